@@ -1,0 +1,109 @@
+"""Read checkpoint files safely, for mmevit and for mmengine's own loaders.
+
+mmengine 0.10 calls `torch.load` with its defaults: before torch 2.6 that runs code from the file,
+and from 2.6 on it refuses mmengine's own checkpoints.
+"""
+
+import hashlib
+import io
+import zipfile
+from pathlib import Path
+from typing import IO, Any
+from urllib.parse import urlparse
+
+import safetensors.torch
+import torch
+from mmengine.fileio import get
+from mmengine.runner import CheckpointLoader, checkpoint
+
+from ..errors import InputError
+from . import safe_pickle
+
+
+class DamagedCheckpoint(InputError):
+    """The file is cut short, corrupted, or no checkpoint at all."""
+
+
+def read_local(filename: str, map_location: Any = 'cpu') -> Any:
+    path = Path(filename).expanduser()
+    if not path.is_file():
+        cause = 'is a folder' if path.is_dir() else 'does not exist'
+        raise InputError(f'The checkpoint {filename} {cause}. Give the path of a checkpoint file.')
+    with path.open('rb') as file:
+        return _read(file, filename, map_location)
+
+
+def read_url(url: str, map_location: Any = 'cpu') -> Any:
+    # The digest keeps two addresses that end in the same name apart.
+    digest = hashlib.sha256(url.encode()).hexdigest()[:8]
+    path = Path(torch.hub.get_dir(), 'checkpoints', f'{digest}-{Path(urlparse(url).path).name}')
+    if not path.exists():
+        path.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            torch.hub.download_url_to_file(url, str(path))
+        except OSError as error:
+            raise InputError(
+                f'Cannot download {url} ({error}). Check the address, or give a local file.'
+            ) from None
+    try:
+        with path.open('rb') as file:
+            return _read(file, url, map_location)
+    except DamagedCheckpoint:
+        path.unlink(missing_ok=True)  # so that the next run downloads it again
+        raise
+
+
+def read_bucket(url: str, map_location: Any = 'cpu') -> Any:
+    return _read(io.BytesIO(get(url)), url, map_location)
+
+
+def _read(file: IO[bytes], name: str, map_location: Any) -> Any:
+    start = file.read(64)
+    file.seek(0)
+    try:
+        if start[8:10] == b'{"':  # a header's length, then its JSON
+            return safetensors.torch.load(file.read())
+        if start.startswith(b'PK'):
+            _check_archive(file)
+        return torch.load(file, map_location, pickle_module=safe_pickle, weights_only=False)
+    except safe_pickle.ForbiddenObject as error:
+        if start.startswith((b'PK', b'\x80')):  # plain text can read as a pickle by chance
+            raise InputError(
+                f'{name} holds {error}, which is not plain data. Loading it could run code, so '
+                'mmevit refuses. Ask its author for a state dict or a safetensors file.'
+            ) from None
+        raise _damaged(name, start, error) from None
+    except MemoryError:
+        raise
+    except Exception as error:  # damaged bytes fail with errors of every type
+        raise _damaged(name, start, error) from None
+
+
+def _check_archive(file: IO[bytes]) -> None:
+    with zipfile.ZipFile(file) as archive:
+        if any(name.endswith('/constants.pkl') for name in archive.namelist()):
+            raise safe_pickle.ForbiddenObject('a TorchScript program')
+        # torch reads altered tensor bytes without complaint. It can also save with no checksums.
+        if any(entry.CRC for entry in archive.infolist()) and (entry := archive.testzip()):
+            raise zipfile.BadZipFile(f'wrong checksum for {entry}')
+    file.seek(0)
+
+
+def _damaged(name: str, start: bytes, error: Exception) -> DamagedCheckpoint:
+    if not start:
+        cause = 'is empty'
+    elif start.lstrip(b'\xef\xbb\xbf \t\r\n').startswith(b'<'):
+        cause = 'is an HTML page, not a checkpoint: the download fetched the page around the file'
+    elif start.startswith(b'version https://git-lfs'):
+        cause = 'is a Git LFS pointer, not the checkpoint itself'
+    else:
+        cause = f'is truncated, damaged or not a checkpoint ({error})'
+    return DamagedCheckpoint(f'{name} {cause}. Download or copy it again.')
+
+
+def install() -> None:
+    CheckpointLoader.register_scheme('', read_local, force=True)
+    CheckpointLoader.register_scheme(('http://', 'https://'), read_url, force=True)
+    CheckpointLoader.register_scheme([r'(\S+\:)?s3://', r'(\S+\:)?petrel://'], read_bucket, True)
+    # torchvision:// and open-mmlab:// names call this function, not the scheme.
+    checkpoint.load_from_http = read_url

@@ -1,0 +1,13 @@
+"""Messages of mmengine 0.10 that bury or contradict what a run has to say."""
+
+import logging
+
+NOISE = (
+    'paramwise_options --',  # up to three lines for each tensor
+    '"FileClient" will be deprecated',  # mmengine's own use of it
+    '"HardDiskBackend" is the alias',
+)
+
+
+def is_worth_logging(record: logging.LogRecord) -> bool:
+    return not str(record.msg).startswith(NOISE)

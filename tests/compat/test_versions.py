@@ -1,0 +1,54 @@
+import importlib
+import subprocess
+import sys
+
+import pytest
+
+from mmevit.compat import versions
+
+
+@pytest.mark.parametrize(
+    ('name', 'version', 'remedy'),
+    [
+        ('mmcv', '2.2.0', 'pip install mmcv-lite==2.1.0.*mim install mmcv==2.1.0'),
+        ('mmdet', '2.28.2', 'pip install mmdet==3.3.0'),
+        ('torch', '1.13.1+cu117', 'upgrade torch torchvision'),
+        ('pycocotools', '2.0.10', 'pycocotools>=2.0.11'),
+    ],
+)
+def test_an_unsupported_version_gives_its_remedy(monkeypatch, name, version, remedy):
+    monkeypatch.setattr(importlib.import_module(name), '__version__', version, raising=False)
+    with pytest.raises(ImportError, match=f'needs {name}.*{remedy}'):
+        versions.check_stack()
+
+
+@pytest.mark.parametrize(
+    ('name', 'remedy'),
+    [
+        ('cv2', 'opencv-python-headless'),
+        ('torchvision', 'matching pair'),
+        ('mmcv._ext', 'compiled for another torch'),
+    ],
+)
+def test_a_binary_that_will_not_load_gives_its_remedy(monkeypatch, name, remedy):
+    def import_module(wanted):
+        if wanted == name:
+            raise OSError('undefined symbol')
+        return importlib.import_module(wanted)
+
+    monkeypatch.setattr(versions, 'import_module', import_module)
+    with pytest.raises(ImportError, match=f'{name} .undefined symbol.*{remedy}'):
+        versions.check_stack()
+
+
+def test_no_mmcv_gives_one_error_with_both_remedies():
+    code = 'import sys; sys.modules["mmcv"] = None; import mmevit'
+    error = subprocess.run([sys.executable, '-c', code], capture_output=True, text=True).stderr
+    assert error.count('Traceback') == 1
+    assert 'pip install mmcv-lite' in error
+    assert 'mim install mmcv' in error
+
+
+def test_import_is_silent():
+    result = subprocess.run([sys.executable, '-c', 'import mmevit'], capture_output=True, text=True)
+    assert (result.returncode, result.stdout, result.stderr) == (0, '', '')
