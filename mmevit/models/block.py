@@ -1,0 +1,28 @@
+"""The Bionic Eagle Vision block (Eq. 1-3)."""
+
+from torch import Tensor, nn
+from torchvision.ops import StochasticDepth
+
+from .layers import DWConv
+
+
+class BEVBlock(nn.Module):
+    def __init__(
+        self, dim: int, bfsa: nn.Module, cffn: nn.Module, drop_path_rate: float, eps: float
+    ) -> None:
+        super().__init__()
+        self.cpe = DWConv(dim)
+        self.norm1 = nn.LayerNorm(dim, eps)
+        self.bfsa = bfsa
+        self.norm2 = nn.LayerNorm(dim, eps)
+        self.cffn = cffn
+        self.drop_path = StochasticDepth(drop_path_rate, mode='row')
+        for layer in self.modules():
+            if isinstance(layer, nn.Linear):
+                nn.init.trunc_normal_(layer.weight, std=0.02)
+                nn.init.zeros_(layer.bias)
+
+    def forward(self, x: Tensor) -> Tensor:
+        x = x + self.cpe(x)
+        x = x + self.drop_path(self.bfsa(self.norm1(x)))
+        return x + self.drop_path(self.cffn(self.norm2(x)))

@@ -1,0 +1,91 @@
+"""EViT, as in Shi et al., arXiv 2310.06629 (October 2023)."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, ClassVar
+
+import mmdet.registry
+import mmpretrain.registry
+from torch import nn
+
+from ..errors import InputError, check_choice
+from .arch import Arch, positive_ints
+from .attention import FoveaAttention
+from .bfsa import BFSA, CONNECTIONS, LIA
+from .block import BEVBlock
+from .layers import Conv, chain, mlp
+from .pyramid import Pyramid
+from .reduction import TIF, csr
+
+REDUCTIONS = {'tif': TIF, 'csr': csr}
+
+
+@mmdet.registry.MODELS.register_module()
+@mmpretrain.registry.MODELS.register_module()
+class EViT(Pyramid):
+    """The Eagle Vision Transformer: images in, maps at strides 4, 8, 16 and 32 out.
+
+    Args:
+        arch: 'tiny', 'small', 'base', 'large', or a dict of sizes.
+        connection: How the two foveae are wired: 'bifovea', 'parallel' or 'cascade' (Table 6).
+        reduction: How keys and values are shrunk: 'tif' or 'csr' (Table 6).
+        shallow_ratios: SFA's reduction ratio c in each stage.
+        deep_ratios: DFA's reduction ratio f in each stage.
+        **options: The arguments of `Pyramid`.
+    """
+
+    # Table 1: stem widths, stage widths C, depths, expansion r.
+    variants: ClassVar = {
+        'tiny': Arch.of((24, 20, 20), (48, 96, 192, 384), (2, 2, 2, 2), 3),
+        'small': Arch.of((28, 24, 24), (56, 112, 224, 448), (2, 2, 6, 2), 3.5),
+        'base': Arch.of((32, 28, 28), (64, 128, 256, 512), (3, 3, 8, 3), 3.5),
+        'large': Arch.of((32, 32, 32), (64, 128, 256, 512), (4, 4, 10, 4), 4),
+    }
+    eps = 1e-5
+
+    def __init__(
+        self,
+        arch: str | Mapping[str, Any] = 'small',
+        *,
+        connection: str = 'bifovea',
+        reduction: str = 'tif',
+        shallow_ratios: Sequence[int] = (8, 4, 2, 1),
+        deep_ratios: Sequence[int] = (4, 2, 1, 1),
+        **options: Any,
+    ) -> None:
+        check_choice('connection', connection, CONNECTIONS)
+        check_choice('reduction', reduction, REDUCTIONS)
+        self.connection = connection
+        self.reduction = reduction
+        self.shallow_ratios = _powers_of_two('shallow_ratios', shallow_ratios)
+        self.deep_ratios = _powers_of_two('deep_ratios', deep_ratios)
+        super().__init__(arch, **options)
+
+    def make_stem(self) -> nn.Module:
+        layers: dict[str, nn.Module] = {}
+        for i, conv in enumerate(self.stem_convs(bias=False), start=1):
+            norm = nn.BatchNorm2d(conv.out_channels)
+            layers |= {f'conv{i}': conv, f'norm{i}': norm, f'act{i}': nn.GELU()}
+        return chain(**layers)
+
+    def make_embed(self, in_dim: int, dim: int) -> nn.Conv2d:
+        return Conv(in_dim, dim, 3, stride=2, padding=1)
+
+    def make_block(self, stage: int, drop_path_rate: float) -> nn.Module:
+        dim, hidden_dim = self.arch.widths[stage], self.arch.hidden_width(stage)
+        sfa, dfa = (
+            FoveaAttention(dim, self.arch.heads[stage], REDUCTIONS[self.reduction](dim, ratio))
+            for ratio in (self.shallow_ratios[stage], self.deep_ratios[stage])
+        )
+        bfsa = BFSA(sfa, LIA(dim, hidden_dim), dfa, self.connection)
+        return BEVBlock(dim, bfsa, mlp(dim, hidden_dim, dim), drop_path_rate, self.eps)
+
+    def architecture(self) -> dict[str, Any]:
+        options = ('connection', 'reduction', 'shallow_ratios', 'deep_ratios')
+        return super().architecture() | {name: getattr(self, name) for name in options}
+
+
+def _powers_of_two(name: str, values: Sequence[int]) -> tuple[int, ...]:
+    ratios = positive_ints(name, values)
+    if any(ratio.bit_count() != 1 for ratio in ratios):
+        raise InputError(f'{name} must be powers of two (1, 2, 4, 8, ...), not {values!r}.')
+    return ratios

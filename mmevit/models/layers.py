@@ -1,0 +1,48 @@
+"""Small layers for (B, H, W, C) tensors. A 1x1 convolution is an `nn.Linear`."""
+
+from collections import OrderedDict
+
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+
+def to_nchw(x: Tensor) -> Tensor:
+    """(B, H, W, C) to (B, C, H, W), as a view: the memory stays channels-last."""
+    return x.permute(0, 3, 1, 2)
+
+
+def to_nhwc(x: Tensor) -> Tensor:
+    return x.permute(0, 2, 3, 1)
+
+
+class Conv(nn.Conv2d):
+    def forward(self, x: Tensor) -> Tensor:
+        return to_nhwc(super().forward(to_nchw(x)))
+
+
+class DWConv(Conv):
+    """Depthwise 3x3 convolution."""
+
+    def __init__(self, dim: int, stride: int = 1) -> None:
+        super().__init__(dim, dim, 3, stride, padding=1, groups=dim)
+
+
+class PatchConv(Conv):
+    """Convolution over disjoint square patches, zero-padded so that no pixel is dropped."""
+
+    def __init__(self, in_dim: int, dim: int, size: int, groups: int = 1) -> None:
+        super().__init__(in_dim, dim, size, stride=size, groups=groups)
+
+    def forward(self, x: Tensor) -> Tensor:
+        _, height, width, _ = x.shape
+        size = self.stride[0]
+        return super().forward(F.pad(x, (0, 0, 0, -width % size, 0, -height % size)))
+
+
+def chain(**layers: nn.Module) -> nn.Sequential:
+    """Layers in sequence, under names that checkpoints keep."""
+    return nn.Sequential(OrderedDict(layers))
+
+
+def mlp(in_dim: int, hidden_dim: int, dim: int) -> nn.Sequential:
+    return chain(fc1=nn.Linear(in_dim, hidden_dim), act=nn.GELU(), fc2=nn.Linear(hidden_dim, dim))

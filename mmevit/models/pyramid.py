@@ -1,0 +1,137 @@
+"""The four-stage backbone that both revisions of EViT share."""
+
+from abc import abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict
+from typing import Any, ClassVar
+
+import torch
+import torch.nn.functional as F
+from mmengine.model import BaseModule
+from torch import Tensor, nn
+from torch.nn.modules.batchnorm import _BatchNorm
+
+from ..errors import InputError, check_choice
+from .arch import STAGES, Arch, resolve_arch
+from .layers import to_nchw, to_nhwc
+from .stage import Stage
+
+
+class Pyramid(BaseModule):
+    """A stem and up to four stages. A subclass supplies the variants and the layers.
+
+    Args:
+        arch: A variant's name, or a dict of `stem_widths`, `widths`, `depths`, `expansion` and
+            optionally `heads`.
+        in_channels: Channels of the input image.
+        out_indices: The stages to emit, in increasing order. Later stages are not built.
+        drop_path_rate: The last block's drop-path rate. It rises linearly from 0 at the first.
+        frozen_stages: -1 freezes nothing, 0 the stem, and n the stem and the first n stages.
+        norm_eval: Keep BatchNorm's statistics fixed during training.
+        with_cp: Recompute each block in the backward pass, to save memory.
+        init_cfg: `dict(type='Pretrained', checkpoint=FILE)` loads weights in `init_weights()`.
+
+    Attributes:
+        out_channels: The channels of each emitted map.
+        out_strides: The stride of each emitted map.
+    """
+
+    variants: ClassVar[Mapping[str, Arch]]
+    eps: ClassVar[float]  # of the blocks' and the outputs' LayerNorms
+
+    def __init__(
+        self,
+        arch: str | Mapping[str, Any] = 'small',
+        *,
+        in_channels: int = 3,
+        out_indices: int | Sequence[int] = (0, 1, 2, 3),
+        drop_path_rate: float = 0.0,
+        frozen_stages: int = -1,
+        norm_eval: bool = False,
+        with_cp: bool = False,
+        init_cfg: dict | list[dict] | None = None,
+    ) -> None:
+        super().__init__(init_cfg)
+        self.arch = resolve_arch(arch, self.variants)
+        self.out_indices = _stage_indices(out_indices)
+        built = self.out_indices[-1] + 1
+        check_choice('frozen_stages', frozen_stages, range(-1, built + 1))
+        check_choice('norm_eval', norm_eval, (False, True))
+        check_choice('with_cp', with_cp, (False, True))
+        if type(in_channels) is not int or in_channels < 1:
+            raise InputError(f'in_channels must be a positive integer, not {in_channels!r}.')
+        if not isinstance(drop_path_rate, int | float) or not 0 <= drop_path_rate < 1:
+            raise InputError(f'drop_path_rate must be from 0 to below 1, not {drop_path_rate!r}.')
+        self.in_channels = in_channels
+        self.frozen_stages = int(frozen_stages)
+        self.norm_eval = norm_eval
+        self.out_channels = tuple(self.arch.widths[i] for i in self.out_indices)
+        self.out_strides = tuple(4 * 2**i for i in self.out_indices)
+
+        widths = (self.arch.stem_widths[-1], *self.arch.widths)
+        total = sum(self.arch.depths)
+        rates = (drop_path_rate * n / (total - 1) for n in range(total))
+        self.stem = self.make_stem()
+        self.stages = nn.ModuleList(
+            Stage(
+                self.make_embed(widths[i], widths[i + 1]),
+                [self.make_block(i, next(rates)) for _ in range(self.arch.depths[i])],
+                with_cp,
+            )
+            for i in range(built)
+        )
+        self.train()
+
+    @abstractmethod
+    def make_stem(self) -> nn.Module:
+        """The layers from the image to stride 2, on (B, C, H, W)."""
+
+    @abstractmethod
+    def make_embed(self, in_dim: int, dim: int) -> nn.Conv2d:
+        """The stride-2 convolution that opens a stage."""
+
+    @abstractmethod
+    def make_block(self, stage: int, drop_path_rate: float) -> nn.Module:
+        """One block of the given stage."""
+
+    def stem_convs(self, bias: bool) -> list[nn.Conv2d]:
+        widths = (self.in_channels, *self.arch.stem_widths)
+        return [
+            nn.Conv2d(widths[i], widths[i + 1], 3, stride, padding=1, bias=bias)
+            for i, stride in enumerate((2, 1, 1))
+        ]
+
+    def architecture(self) -> dict[str, Any]:
+        """All that decides the function computed from the weights, as checkpoints record it."""
+        return {'in_channels': self.in_channels, **asdict(self.arch)}
+
+    def forward(self, images: Tensor) -> tuple[Tensor, ...]:
+        x = to_nhwc(self.stem(images.contiguous(memory_format=torch.channels_last)))
+        maps = []
+        for i, stage in enumerate(self.stages):
+            x = stage(x)
+            if i in self.out_indices:
+                out = F.layer_norm(x, (self.arch.widths[i],), eps=self.eps)
+                # Necks keep their input's layout, and mmcv's RoIAlign misreads channels-last.
+                maps.append(to_nchw(out).contiguous())
+        return tuple(maps)
+
+    def train(self, mode: bool = True) -> 'Pyramid':
+        super().train(mode)
+        for part in [self.stem, *self.stages][: self.frozen_stages + 1]:
+            part.eval().requires_grad_(False)
+        if self.norm_eval:
+            for module in self.modules():
+                if isinstance(module, _BatchNorm):
+                    module.eval()
+        return self
+
+
+def _stage_indices(out_indices: int | Sequence[int]) -> tuple[int, ...]:
+    indices = list(out_indices) if isinstance(out_indices, Sequence) else [out_indices]
+    known = [i for i in range(STAGES) if i in indices]
+    if not indices or indices != known:
+        raise InputError(
+            f'out_indices must be some of 0, 1, 2, 3, in increasing order, not {out_indices!r}.'
+        )
+    return tuple(known)

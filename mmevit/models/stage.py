@@ -1,0 +1,49 @@
+"""One level of the pyramid."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, nullcontext
+
+import torch
+from torch import Tensor, nn
+from torch.nn.modules.batchnorm import _BatchNorm
+from torch.utils.checkpoint import checkpoint
+
+
+class Stage(nn.Module):
+    """Halve the resolution, then run the blocks."""
+
+    def __init__(self, embed: nn.Conv2d, blocks: Iterable[nn.Module], with_cp: bool) -> None:
+        super().__init__()
+        self.embed = embed
+        self.norm = nn.LayerNorm(embed.out_channels)
+        self.blocks = nn.ModuleList(blocks)
+        self.with_cp = with_cp
+
+    def forward(self, x: Tensor) -> Tensor:
+        x = self.norm(self.embed(x))
+        for block in self.blocks:
+            x = _recomputed(block, x) if self.with_cp and torch.is_grad_enabled() else block(x)
+        return x
+
+
+def _recomputed(block: nn.Module, x: Tensor) -> Tensor:
+    # The reentrant form breaks under DDP, and drops gradients after a frozen stage.
+    return checkpoint(
+        block, x, use_reentrant=False, context_fn=lambda: (nullcontext(), _statistics_held(block))
+    )
+
+
+@contextmanager
+def _statistics_held(block: nn.Module) -> Iterator[None]:
+    """Keep BatchNorm from counting a batch again when the backward pass recomputes it."""
+    norms = [m for m in block.modules() if isinstance(m, _BatchNorm)]
+    before = [(norm.momentum, norm.num_batches_tracked) for norm in norms]
+    for norm in norms:
+        norm.momentum = 0.0
+        if norm.num_batches_tracked is not None:
+            norm.num_batches_tracked = norm.num_batches_tracked.clone()
+    try:
+        yield
+    finally:
+        for norm, state in zip(norms, before, strict=True):
+            norm.momentum, norm.num_batches_tracked = state

@@ -1,0 +1,62 @@
+"""Scaled-down models and configs that the tests share."""
+
+from pathlib import Path
+
+import torch
+
+ROOT = Path(__file__).parents[1]
+CONFIGS = ROOT / 'configs'
+MINI = dict(stem_widths=[4, 4, 4], widths=[8, 16, 24, 32], depths=[1, 1, 1, 1], expansion=2)
+
+DETECTOR = """
+_base_ = {base!r}
+model = dict(
+    backbone=dict(arch=dict(_delete_=True, **{arch})),
+    neck=dict(in_channels={arch[widths]}, out_channels=8),
+    {heads}
+)
+_base_.train_pipeline[2].scale = _base_.test_pipeline[1].scale = (64, 64)
+metainfo = dict(classes=('circle', 'square', 'triangle', 'star'))
+loader = dict(num_workers=0, persistent_workers=False)
+train_dataloader = dict(**loader, dataset=dict(metainfo=metainfo, pipeline=_base_.train_pipeline))
+val_dataloader = dict(**loader, dataset=dict(metainfo=metainfo, pipeline=_base_.test_pipeline))
+test_dataloader = val_dataloader
+train_cfg = dict(max_epochs=1)
+randomness = dict(seed=0)
+"""
+HEADS = {
+    'retinanet': """
+    bbox_head=dict(num_classes=4, in_channels=8, feat_channels=8, stacked_convs=1),
+    test_cfg=dict(score_thr=0.0, nms_pre=20, max_per_img=10),""",
+    'mask_rcnn': """
+    rpn_head=dict(in_channels=8, feat_channels=8),
+    roi_head=dict(
+        bbox_roi_extractor=dict(out_channels=8),
+        bbox_head=dict(num_classes=4, in_channels=8, fc_out_channels=16),
+        mask_roi_extractor=dict(out_channels=8),
+        mask_head=dict(num_classes=4, in_channels=8, conv_out_channels=8, num_convs=1),
+    ),
+    train_cfg=dict(rpn_proposal=dict(nms_pre=30, max_per_img=20)),
+    test_cfg=dict(rpn=dict(nms_pre=30, max_per_img=20), rcnn=dict(max_per_img=10)),""",
+}
+
+
+def mini_config(folder, detector='retinanet', extra='', base=None):
+    """Write a child of a Table 3 config that trains on the shapes in about a second."""
+    base = base or str(CONFIGS / f'{detector}_evit_small_fpn_1x_coco.py')
+    path = Path(folder, f'mini_{detector}.py')
+    path.write_text(DETECTOR.format(base=base, arch=MINI, heads=HEADS[detector]) + extra)
+    return path
+
+
+def scrambled(module):
+    """Give every parameter a value of its own, so that no zero or one hides a mistake."""
+    with torch.no_grad():
+        for parameter in module.parameters():
+            parameter.normal_(std=0.3)
+    return module
+
+
+def assert_same_tensors(actual, expected):
+    assert list(actual) == list(expected)
+    assert [key for key in expected if not torch.equal(actual[key], expected[key])] == []
