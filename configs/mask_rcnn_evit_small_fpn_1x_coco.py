@@ -1,0 +1,11 @@
+# Mask R-CNN with EViT-Small (Table 3). Give it ImageNet weights with --pretrained.
+_base_ = [
+    'mmdet::_base_/models/mask-rcnn_r50_fpn.py',
+    'mmdet::_base_/datasets/coco_instance.py',
+    '_base_/schedule_1x.py',
+]
+
+model = dict(
+    backbone=dict(_delete_=True, type='EViT', arch='small', drop_path_rate=0.1),
+    neck=dict(in_channels=[56, 112, 224, 448]),
+)

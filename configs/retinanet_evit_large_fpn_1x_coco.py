@@ -1,0 +1,4 @@
+# RetinaNet with EViT-Large (the recipe of Table 3, which has no such row).
+_base_ = 'retinanet_evit_small_fpn_1x_coco.py'
+
+model = dict(backbone=dict(arch='large'), neck=dict(in_channels=[64, 128, 256, 512]))

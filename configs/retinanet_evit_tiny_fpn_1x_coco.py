@@ -1,0 +1,4 @@
+# RetinaNet with EViT-Tiny (the recipe of Table 3, which has no such row).
+_base_ = 'retinanet_evit_small_fpn_1x_coco.py'
+
+model = dict(backbone=dict(arch='tiny'), neck=dict(in_channels=[48, 96, 192, 384]))

@@ -1,0 +1,31 @@
+"""The `mmevit` command. Each module here is one subcommand: `add_arguments`, then `run`."""
+
+import argparse
+import sys
+from collections.abc import Sequence
+
+from ..errors import InputError
+from ..version import __version__
+from . import complexity, env, test, train
+
+COMMANDS = (train, test, complexity, env)
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    parser = argparse.ArgumentParser('mmevit', description='EViT for mmdet and mmpretrain.')
+    parser.add_argument('--version', action='version', version=f'mmevit {__version__}')
+    commands = parser.add_subparsers(dest='command', metavar='COMMAND', required=True)
+    for module in COMMANDS:
+        name = module.__name__.rpartition('.')[2].replace('_', '-')
+        command = commands.add_parser(name, help=module.__doc__, description=module.__doc__)
+        module.add_arguments(command)
+        command.set_defaults(run=module.run)
+    args = parser.parse_args(argv)
+    try:
+        args.run(args)
+    except InputError as error:
+        # A loader's worker puts its whole traceback before the message.
+        message = str(error).rpartition('mmevit.errors.InputError: ')[2].strip()
+        print(f'mmevit {args.command}: error: {message}', file=sys.stderr)
+        return 1
+    return 0

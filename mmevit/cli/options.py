@@ -1,0 +1,60 @@
+"""Flags that several commands share."""
+
+import os
+from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from pathlib import Path
+
+from mmengine.config import Config, DictAction
+from mmengine.registry import RUNNERS
+from mmengine.runner import Runner
+
+from ..config import load_config
+from ..data.locations import set_data_root
+
+
+def positive(text: str) -> int:
+    if not text.isdecimal() or int(text) < 1:
+        raise ArgumentTypeError(f'must be a positive integer, not {text!r}')
+    return int(text)
+
+
+def add_config(parser: ArgumentParser) -> None:
+    parser.add_argument('config', help='config file')
+    parser.add_argument(
+        '--cfg-options',
+        nargs='+',
+        action=DictAction,
+        metavar='KEY=VALUE',
+        help='override config entries, as in train_dataloader.batch_size=4 or key="[a,b]"',
+    )
+
+
+def add_run_options(parser: ArgumentParser) -> None:
+    add_config(parser)
+    parser.add_argument('--work-dir', help='folder for the output (default: work_dirs/CONFIG)')
+    parser.add_argument('--data-root', metavar='DIR', help='redirect every loader and evaluator')
+    parser.add_argument(
+        '--launcher',
+        choices=['none', 'pytorch', 'slurm', 'mpi'],
+        default='none',
+        help='what started the processes of a distributed run',
+    )
+    parser.add_argument(
+        '--local_rank', '--local-rank', type=int, default=0, help='set by launchers'
+    )
+
+
+def run_config(args: Namespace) -> Config:
+    """The config with the flags of `add_run_options` applied."""
+    os.environ.setdefault('LOCAL_RANK', str(args.local_rank))
+    cfg = load_config(args.config, args.cfg_options)
+    cfg.launcher = args.launcher
+    cfg.work_dir = args.work_dir or cfg.get('work_dir') or f'work_dirs/{Path(args.config).stem}'
+    if args.data_root:
+        set_data_root(cfg, args.data_root)
+    return cfg
+
+
+def build_runner(cfg: Config) -> Runner:
+    cfg.setdefault('runner_type', 'EViTRunner')
+    return RUNNERS.build(cfg)

@@ -1,0 +1,47 @@
+"""Evaluate a checkpoint."""
+
+from argparse import ArgumentParser, Namespace
+
+from mmdet.evaluation import DumpDetResults
+from mmengine.config import Config
+from mmengine.evaluator import DumpResults
+
+from ..config import is_classifier
+from ..engine.tta import enable_tta
+from ..errors import InputError
+from .options import add_run_options, build_runner, run_config
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    add_run_options(parser)
+    parser.add_argument('checkpoint', help='checkpoint file')
+    parser.add_argument('--out', metavar='FILE.pkl', help='save the predictions as a pickle')
+    parser.add_argument('--show', action='store_true', help='show the predictions in a window')
+    parser.add_argument('--show-dir', metavar='DIR', help='save pictures of the predictions')
+    parser.add_argument('--wait-time', type=float, default=2, help='seconds to show each picture')
+    parser.add_argument('--tta', action='store_true', help='use test-time augmentation')
+
+
+def run(args: Namespace) -> None:
+    if args.out and not args.out.endswith(('.pkl', '.pickle')):
+        raise InputError(f'--out writes a pickle, so {args.out} must end in .pkl.')
+    cfg = run_config(args)
+    cfg.load_from, cfg.resume = args.checkpoint, False
+    if args.show or args.show_dir:
+        _enable_pictures(cfg, args)
+    if args.tta:
+        enable_tta(cfg)
+    runner = build_runner(cfg)
+    if args.out:
+        dump = DumpResults if is_classifier(cfg) else DumpDetResults
+        runner.test_evaluator.metrics.append(dump(out_file_path=args.out))
+    runner.test()
+
+
+def _enable_pictures(cfg: Config, args: Namespace) -> None:
+    if is_classifier(cfg):
+        hook = dict(type='VisualizationHook', enable=True, out_dir=args.show_dir, interval=1)
+    else:
+        hook = dict(type='DetVisualizationHook', draw=True, test_out_dir=args.show_dir)
+    hook.update(show=args.show, wait_time=args.wait_time)
+    cfg.merge_from_dict({'default_hooks.visualization': hook})

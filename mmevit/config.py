@@ -1,0 +1,42 @@
+"""Read a config, and build what it describes."""
+
+import os
+from collections.abc import Mapping
+from typing import Any
+
+from mmengine.config import Config
+from mmengine.registry import MODELS, init_default_scope
+from torch import nn
+
+from .errors import InputError
+
+
+def load_config(path: str, overrides: Mapping[str, Any] | None = None) -> Config:
+    if not os.path.isfile(path):
+        raise InputError(f'The config {path} does not exist. Give the path of a config file.')
+    try:
+        cfg = Config.fromfile(path)
+    except Exception as error:  # a config is a program, and may raise anything
+        raise InputError(
+            f'Cannot read the config {path}: {type(error).__name__}: {error}'
+        ) from error
+    if 'model' not in cfg:
+        raise InputError(f'{path} defines no `model`. Give a whole config, not one of its bases.')
+    try:
+        cfg.merge_from_dict(overrides or {})
+    except (KeyError, TypeError) as error:
+        raise InputError(f'--cfg-options does not fit {path}: {error}') from None
+    return cfg
+
+
+def is_classifier(cfg: Config) -> bool:
+    return bool(cfg.get('default_scope') == 'mmpretrain')
+
+
+def build_model(cfg: Config) -> nn.Module:
+    """The config's model in eval mode, with no weights loaded."""
+    init_default_scope(cfg.get('default_scope', 'mmdet'))
+    model = cfg.model.copy()
+    if 'data_preprocessor' in cfg:  # mmpretrain keeps it outside the model
+        model.setdefault('data_preprocessor', cfg.data_preprocessor.copy())
+    return MODELS.build(model).eval()

@@ -1,0 +1,102 @@
+"""Where a config's data lies: find it, move it, and explain its absence."""
+
+import os
+from collections.abc import Iterator
+from pathlib import Path
+
+from mmengine.config import Config, ConfigDict
+
+from ..errors import InputError
+
+SPLITS = ('train', 'val', 'test')
+
+COCO_HELP = """\
+The COCO configs expect this layout:
+  {root}/
+    annotations/instances_train2017.json
+    annotations/instances_val2017.json
+    train2017/*.jpg
+    val2017/*.jpg
+To get COCO 2017, unzip train2017.zip, val2017.zip and annotations_trainval2017.zip from
+https://cocodataset.org/#download into one folder."""
+
+
+def datasets(cfg: Config, split: str) -> Iterator[ConfigDict]:
+    """The dataset configs of a split, found inside any RepeatDataset or ConcatDataset."""
+
+    def leaves(node: ConfigDict) -> Iterator[ConfigDict]:
+        if 'dataset' in node:
+            yield from leaves(node['dataset'])
+        elif 'datasets' in node:
+            for child in node['datasets']:
+                yield from leaves(child)
+        else:
+            yield node
+
+    if loader := cfg.get(f'{split}_dataloader'):
+        yield from leaves(loader)
+
+
+def metrics(cfg: Config, split: str) -> list[ConfigDict]:
+    evaluator = cfg.get(f'{split}_evaluator') or []
+    if isinstance(evaluator, dict):
+        evaluator = evaluator.get('metrics', evaluator)
+    return [evaluator] if isinstance(evaluator, dict) else list(evaluator)
+
+
+def set_data_root(cfg: Config, root: str) -> None:
+    """Point every loader and evaluator at `root`."""
+    root = os.path.expanduser(root)
+    for split in SPLITS:
+        old_roots = [dataset.get('data_root') or '' for dataset in datasets(cfg, split)]
+        for dataset, old_root in zip(datasets(cfg, split), old_roots, strict=True):
+            for owner, key in _path_fields(dataset):
+                if os.path.isabs(owner[key]):
+                    owner[key] = _moved(owner[key], [old_root], root)
+            dataset.data_root = root
+        for metric in metrics(cfg, split):
+            if metric.get('ann_file'):
+                metric.ann_file = _moved(metric.ann_file, old_roots, root)
+    if 'data_root' in cfg:
+        cfg.data_root = root
+
+
+def _moved(path: str, old_roots: list[str], root: str) -> str:
+    for old_root in [*old_roots, root]:
+        if Path(path).absolute().is_relative_to(Path(old_root).absolute()):
+            return os.path.abspath(
+                root / Path(path).absolute().relative_to(Path(old_root).absolute())
+            )
+    raise InputError(
+        f"--data-root cannot redirect {path}, which is not under the config's data_root. "
+        'Make that path relative to data_root, or set the paths in the config and drop the flag.'
+    )
+
+
+def _path_fields(dataset: ConfigDict) -> list[tuple[dict, str]]:
+    fields = [(dataset, 'ann_file'), (dataset, 'data_prefix')]
+    if isinstance(prefix := dataset.get('data_prefix'), dict):
+        fields += [(prefix, key) for key in prefix]
+    return [(owner, key) for owner, key in fields if isinstance(owner.get(key), str)]
+
+
+def check_data_exists(cfg: Config, split: str) -> None:
+    for dataset in datasets(cfg, split):
+        if dataset.get('backend_args'):
+            return  # not on this file system
+        root = dataset.get('data_root') or ''
+        paths = [os.path.join(root, owner[key]) for owner, key in _path_fields(dataset)]
+        paths += [metric.ann_file for metric in metrics(cfg, split) if metric.get('ann_file')]
+        for path in paths:
+            if path and '://' not in path and not os.path.exists(os.path.expanduser(path)):
+                raise InputError(
+                    f'The {split} data is missing: {os.path.abspath(path)} does not exist.\n'
+                    f'{_layout_help(dataset)}'
+                    'If the data is elsewhere, pass --data-root DIR or correct the config.'
+                )
+
+
+def _layout_help(dataset: ConfigDict) -> str:
+    if '2017' in (dataset.get('ann_file') or ''):
+        return COCO_HELP.format(root=os.path.normpath(dataset.get('data_root') or '.')) + '\n'
+    return ''

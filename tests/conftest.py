@@ -1,0 +1,92 @@
+import os
+from pathlib import Path
+
+import pytest
+import torch
+from mmengine.logging import MessageHub, MMLogger
+from mmengine.registry import DefaultScope
+from mmengine.visualization import Visualizer
+
+from mmevit.cli import main
+from mmevit.data import shapes as shapes_module
+from tests.helpers import mini_config
+
+
+def forget_runs():
+    """mmengine names these by the second, and would hand one run's to the next."""
+    from mmdet.visualization import DetLocalVisualizer
+    from mmpretrain.visualization import UniversalVisualizer
+
+    kinds = (
+        DefaultScope,
+        MessageHub,
+        MMLogger,
+        Visualizer,
+        DetLocalVisualizer,
+        UniversalVisualizer,
+    )
+    for kind in kinds:
+        kind._instance_dict.clear()
+
+
+@pytest.fixture(autouse=True)
+def isolated(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    forget_runs()
+    torch.manual_seed(0)
+
+
+@pytest.fixture(scope='session')
+def shared():
+    if not os.environ.get('MMEVIT_TEST_DATA'):
+        pytest.skip('MMEVIT_TEST_DATA is not set')
+    return Path(os.environ['MMEVIT_TEST_DATA'])
+
+
+@pytest.fixture(params=['cpu', 'cuda'])
+def device(request):
+    if request.param == 'cuda' and not torch.cuda.is_available():
+        pytest.skip('no CUDA device')
+    return request.param
+
+
+@pytest.fixture(scope='session')
+def shapes(tmp_path_factory):
+    root = tmp_path_factory.mktemp('shapes')
+    shapes_module.generate(root, train=10, val=5)
+    return root
+
+
+@pytest.fixture
+def cli(capsys):
+    """Run a command, check its exit status, and return its output, or its error if it failed."""
+
+    def run(*args, status=0):
+        forget_runs()
+        capsys.readouterr()
+        actual = main([str(arg) for arg in args])
+        out, err = capsys.readouterr()
+        assert actual == status, err
+        return err if status else out
+
+    return run
+
+
+@pytest.fixture(scope='session')
+def trained(tmp_path_factory, shapes):
+    """The config and the checkpoint of a miniature detector after one epoch."""
+    runs = {}
+
+    def get(detector='retinanet'):
+        if detector not in runs:
+            folder = tmp_path_factory.mktemp(detector)
+            config = mini_config(folder, detector)
+            forget_runs()
+            assert (
+                main(['train', str(config), f'--data-root={shapes}', f'--work-dir={folder}/run'])
+                == 0
+            )
+            runs[detector] = config, folder / 'run' / 'epoch_1.pth'
+        return runs[detector]
+
+    return get
