@@ -15,6 +15,11 @@ def add_arguments(parser: ArgumentParser) -> None:
         metavar='FILE',
         help='continue from FILE, or from the newest checkpoint in the work directory',
     )
+    parser.add_argument(
+        '--pretrained',
+        metavar='FILE',
+        help="start the backbone from a classifier's, a detector's or a bare checkpoint",
+    )
     parser.add_argument('--amp', action='store_true', help='use mixed precision')
     parser.add_argument(
         '--auto-scale-lr', action='store_true', help='scale the learning rate with the batch size'
@@ -24,6 +29,13 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(args: Namespace) -> None:
     cfg = run_config(args)
+    if args.pretrained:
+        if cfg.get('load_from') and not args.resume:
+            raise InputError(
+                f'load_from={cfg.load_from!r} would overwrite the weights from --pretrained. '
+                'Drop the flag, or pass --cfg-options load_from=None.'
+            )
+        cfg.model.backbone.init_cfg = dict(type='Pretrained', checkpoint=args.pretrained)
     if args.resume:
         cfg.resume = True
         cfg.load_from = None if args.resume == 'auto' else args.resume

@@ -7,6 +7,7 @@ allow-list serves every torch, and files written under numpy 1 and numpy 2.
 import argparse
 import codecs
 import collections
+import pathlib
 import pickle
 from typing import IO, Any
 
@@ -57,6 +58,7 @@ ALLOWED: dict[str, object] = {
     'numpy.ndarray': None,  # only ever an argument of _reconstruct
     'numpy.core.multiarray._reconstruct': _empty_array,
     'numpy.core.multiarray.scalar': _scalar,
+    'pathlib.PosixPath': pathlib.PurePosixPath,
     'torch.Size': torch.Size,
     'torch.device': torch.device,
     'torch._utils._rebuild_parameter': torch._utils._rebuild_parameter,

@@ -1,1 +1,3 @@
 """Datasets, metrics, and the checks on them."""
+
+from . import inaturalist  # noqa: F401

@@ -7,18 +7,9 @@ from pathlib import Path
 from mmengine.config import Config, ConfigDict
 
 from ..errors import InputError
+from .layout_help import layout_help, needed_paths
 
 SPLITS = ('train', 'val', 'test')
-
-COCO_HELP = """\
-The COCO configs expect this layout:
-  {root}/
-    annotations/instances_train2017.json
-    annotations/instances_val2017.json
-    train2017/*.jpg
-    val2017/*.jpg
-To get COCO 2017, unzip train2017.zip, val2017.zip and annotations_trainval2017.zip from
-https://cocodataset.org/#download into one folder."""
 
 
 def datasets(cfg: Config, split: str) -> Iterator[ConfigDict]:
@@ -86,17 +77,12 @@ def check_data_exists(cfg: Config, split: str) -> None:
             return  # not on this file system
         root = dataset.get('data_root') or ''
         paths = [os.path.join(root, owner[key]) for owner, key in _path_fields(dataset)]
+        paths += [os.path.join(root, path) for path in ('', *needed_paths(dataset))]
         paths += [metric.ann_file for metric in metrics(cfg, split) if metric.get('ann_file')]
         for path in paths:
             if path and '://' not in path and not os.path.exists(os.path.expanduser(path)):
                 raise InputError(
                     f'The {split} data is missing: {os.path.abspath(path)} does not exist.\n'
-                    f'{_layout_help(dataset)}'
+                    f'{layout_help(dataset)}'
                     'If the data is elsewhere, pass --data-root DIR or correct the config.'
                 )
-
-
-def _layout_help(dataset: ConfigDict) -> str:
-    if '2017' in (dataset.get('ann_file') or ''):
-        return COCO_HELP.format(root=os.path.normpath(dataset.get('data_root') or '.')) + '\n'
-    return ''

@@ -1,14 +1,14 @@
 """EViT, as in Shi et al., arXiv 2310.06629 (October 2023)."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any, ClassVar
+from typing import Any
 
 import mmdet.registry
 import mmpretrain.registry
 from torch import nn
 
 from ..errors import InputError, check_choice
-from .arch import Arch, positive_ints
+from .arch import positive_ints
 from .attention import FoveaAttention
 from .bfsa import BFSA, CONNECTIONS, LIA
 from .block import BEVBlock
@@ -33,13 +33,7 @@ class EViT(Pyramid):
         **options: The arguments of `Pyramid`.
     """
 
-    # Table 1: stem widths, stage widths C, depths, expansion r.
-    variants: ClassVar = {
-        'tiny': Arch.of((24, 20, 20), (48, 96, 192, 384), (2, 2, 2, 2), 3),
-        'small': Arch.of((28, 24, 24), (56, 112, 224, 448), (2, 2, 6, 2), 3.5),
-        'base': Arch.of((32, 28, 28), (64, 128, 256, 512), (3, 3, 8, 3), 3.5),
-        'large': Arch.of((32, 32, 32), (64, 128, 256, 512), (4, 4, 10, 4), 4),
-    }
+    network = 'EViT'
     eps = 1e-5
 
     def __init__(

@@ -7,18 +7,22 @@ from typing import Any, ClassVar
 
 import torch
 import torch.nn.functional as F
-from mmengine.model import BaseModule
+from mmengine.model import BaseModule, initialize
+from mmengine.runner import CheckpointLoader
 from torch import Tensor, nn
 from torch.nn.modules.batchnorm import _BatchNorm
 
 from ..errors import InputError, check_choice
-from .arch import STAGES, Arch, resolve_arch
+from .arch import STAGES, resolve_arch
 from .layers import to_nchw, to_nhwc
+from .layouts import model_state
 from .stage import Stage
+from .variants import VARIANTS
+from .weights import load_trunk, read_meta
 
 
 class Pyramid(BaseModule):
-    """A stem and up to four stages. A subclass supplies the variants and the layers.
+    """A stem and up to four stages. A subclass supplies the layers.
 
     Args:
         arch: A variant's name, or a dict of `stem_widths`, `widths`, `depths`, `expansion` and
@@ -36,7 +40,7 @@ class Pyramid(BaseModule):
         out_strides: The stride of each emitted map.
     """
 
-    variants: ClassVar[Mapping[str, Arch]]
+    network: ClassVar[str]  # its name in VARIANTS
     eps: ClassVar[float]  # of the blocks' and the outputs' LayerNorms
 
     def __init__(
@@ -52,7 +56,7 @@ class Pyramid(BaseModule):
         init_cfg: dict | list[dict] | None = None,
     ) -> None:
         super().__init__(init_cfg)
-        self.arch = resolve_arch(arch, self.variants)
+        self.arch = resolve_arch(arch, VARIANTS[self.network])
         self.out_indices = _stage_indices(out_indices)
         built = self.out_indices[-1] + 1
         check_choice('frozen_stages', frozen_stages, range(-1, built + 1))
@@ -103,7 +107,21 @@ class Pyramid(BaseModule):
 
     def architecture(self) -> dict[str, Any]:
         """All that decides the function computed from the weights, as checkpoints record it."""
-        return {'in_channels': self.in_channels, **asdict(self.arch)}
+        return {'network': self.network, 'in_channels': self.in_channels, **asdict(self.arch)}
+
+    def init_weights(self) -> None:
+        """Apply `init_cfg`. Unlike mmengine's, a pretrained file that does not fit is an error."""
+        if self.is_init:
+            return
+        steps = [self.init_cfg] if isinstance(self.init_cfg, dict) else self.init_cfg or []
+        initialize(self, [step for step in steps if step['type'] != 'Pretrained'])
+        for step in steps:
+            if step['type'] == 'Pretrained':
+                name = str(step['checkpoint'])
+                checkpoint = CheckpointLoader.load_checkpoint(name, 'cpu')
+                state = model_state(checkpoint, name, step.get('prefix'))
+                load_trunk(self, state, read_meta(checkpoint, name), name)
+        self.is_init = True
 
     def forward(self, images: Tensor) -> tuple[Tensor, ...]:
         x = to_nhwc(self.stem(images.contiguous(memory_format=torch.channels_last)))

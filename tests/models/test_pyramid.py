@@ -10,14 +10,14 @@ import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_flatten
 
-from mmevit import EViT
+from mmevit import EViT, EViT2024
 from mmevit.errors import InputError
 from tests.helpers import MINI, assert_same_tensors
 
 SUBSETS = [s for n in range(1, 5) for s in itertools.combinations(range(4), n)]
 
 
-@pytest.fixture(params=[EViT])
+@pytest.fixture(params=[EViT, EViT2024])
 def network(request):
     return request.param
 

@@ -1,0 +1,4 @@
+# RetinaNet with EViT2024-Base. Give it the authors' weights with --pretrained.
+_base_ = '../retinanet_evit_base_fpn_1x_coco.py'
+
+model = dict(backbone=dict(type='EViT2024', arch='base'))

@@ -1,0 +1,9 @@
+# EViT-Tiny on ImageNet-1K at 160 (Table 2).
+_base_ = 'evit_base_in1k.py'
+
+model = dict(backbone=dict(arch='tiny', drop_path_rate=0.1), neck=dict(in_channels=384))
+
+_base_.train_pipeline[1].scale = _base_.test_pipeline[2].crop_size = 160
+_base_.test_pipeline[1].scale = 182
+train_dataloader = dict(dataset=dict(pipeline=_base_.train_pipeline))
+val_dataloader = test_dataloader = dict(dataset=dict(pipeline=_base_.test_pipeline))

@@ -1,0 +1,58 @@
+"""Checks that a model and its data belong together, before any work is done."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from mmengine.logging import MMLogger
+from torch import nn
+
+from ..errors import InputError, first_few
+
+
+def classes_of(dataset: Any) -> tuple[str, ...]:
+    return tuple(getattr(dataset, 'metainfo', {}).get('classes') or ())
+
+
+def check_class_count(model: nn.Module, dataset: Any) -> None:
+    count = len(classes_of(dataset))
+    wrong = [
+        f'{"model." * (name != "data_preprocessor")}{name}.num_classes'
+        for name, module in model.named_modules()
+        if (type(module).__name__.endswith('Head') or name == 'data_preprocessor')
+        and not name.startswith('rpn_head')  # it tells objects from background only
+        and getattr(module, 'num_classes', None) not in (None, count)
+    ]
+    if count and wrong:
+        raise InputError(
+            f'The data has {count} classes ({first_few(classes_of(dataset))}), but the model is '
+            'built for another number. Set it in the config, or pass --cfg-options '
+            + ' '.join(f'{option}={count}' for option in wrong)
+        )
+
+
+def check_same_classes(train: Any, val: Any) -> None:
+    first, second = classes_of(train), classes_of(val)
+    if first and second and first != second:
+        odd = sorted(set(first) ^ set(second))
+        difference = f'only one has {first_few(odd)}' if odd else 'their order differs'
+        raise InputError(
+            f'The training and validation sets have different classes: {difference}. Give both '
+            'the same class folders, or the same metainfo=dict(classes=...).'
+        )
+
+
+def check_trained_classes(meta: Mapping[str, Any], classes: Sequence[str], name: str) -> None:
+    """A label is a position, so a class in another position would be scored as another class."""
+    trained = tuple(meta.get('dataset_meta', {}).get('classes') or ())
+    if not trained or not classes or trained == tuple(classes):
+        return
+    known = set(trained)
+    if any(new != old and new in known for old, new in zip(trained, classes, strict=False)):
+        raise InputError(
+            f'{name} was trained on the classes {first_few(trained, 8)}, but the test data has '
+            f'them in other positions: {first_few(classes, 8)}. Use the order of the training.'
+        )
+    MMLogger.get_current_instance().warning(
+        f'{name} was trained on classes with other names ({first_few(trained)}). '
+        "They are matched to the data's by position."
+    )

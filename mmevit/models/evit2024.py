@@ -1,0 +1,78 @@
+"""The authors' revision of October 2024: the network behind their released weights."""
+
+import mmdet.registry
+import mmpretrain.registry
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from .attention import FoveaAttention
+from .block import BEVBlock
+from .layers import DWConv, PatchConv, chain, to_nchw, to_nhwc
+from .pyramid import Pyramid
+
+RATIOS = (8, 4, 2, 1)
+
+
+class BFSA2024(nn.Module):
+    """Two foveae at one ratio. The second looks at the first's output."""
+
+    def __init__(self, dim: int, heads: int, ratio: int) -> None:
+        super().__init__()
+
+        def fovea() -> FoveaAttention:
+            conv = PatchConv(dim, dim, ratio, groups=dim)
+            return FoveaAttention(
+                dim, heads, chain(conv=conv, norm=nn.LayerNorm(dim), act=nn.GELU())
+            )
+
+        self.sfa = fovea()
+        self.dfa = fovea()
+
+    def forward(self, x: Tensor) -> Tensor:
+        s = self.sfa(x)
+        return self.dfa.proj(s + self.dfa.attend(s))
+
+
+class CFFN2024(nn.Module):
+    """Two depthwise steps between the 1x1s, summed."""
+
+    def __init__(self, dim: int, hidden_dim: int) -> None:
+        super().__init__()
+        self.fc1 = nn.Linear(dim, hidden_dim)
+        self.dwconv1 = DWConv(hidden_dim)
+        self.norm1 = nn.BatchNorm2d(hidden_dim)
+        self.dwconv2 = DWConv(hidden_dim)
+        self.norm2 = nn.BatchNorm2d(hidden_dim)
+        self.fc2 = nn.Linear(hidden_dim, dim)
+
+    def forward(self, x: Tensor) -> Tensor:
+        a = to_nhwc(self.norm1(to_nchw(F.gelu(self.dwconv1(self.fc1(x))))))
+        b = to_nhwc(self.norm2(to_nchw(F.gelu(self.dwconv2(a)))))
+        return self.fc2(a + b)
+
+
+@mmdet.registry.MODELS.register_module()
+@mmpretrain.registry.MODELS.register_module()
+class EViT2024(Pyramid):
+    """The revised Eagle Vision Transformer. It takes the arguments of `Pyramid`."""
+
+    network = 'EViT2024'
+    eps = 1e-6
+
+    def make_stem(self) -> nn.Module:
+        layers: dict[str, nn.Module] = {}
+        for i, conv in enumerate(self.stem_convs(bias=True), start=1):
+            norm = nn.BatchNorm2d(conv.out_channels)
+            layers |= {f'conv{i}': conv, f'act{i}': nn.GELU(), f'norm{i}': norm}
+        return chain(**layers)
+
+    def make_embed(self, in_dim: int, dim: int) -> nn.Conv2d:
+        return PatchConv(in_dim, dim, 2)
+
+    def make_block(self, stage: int, drop_path_rate: float) -> nn.Module:
+        dim, heads, ratio = self.arch.widths[stage], self.arch.heads[stage], RATIOS[stage]
+        bfsa = (
+            BFSA2024(dim, heads, ratio) if ratio > 1 else FoveaAttention(dim, heads, nn.Identity())
+        )
+        cffn = CFFN2024(dim, self.arch.hidden_width(stage))
+        return BEVBlock(dim, bfsa, cffn, drop_path_rate, self.eps)
