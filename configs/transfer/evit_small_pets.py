@@ -1,0 +1,6 @@
+_base_ = '../_base_/transfer_small.py'
+
+model = dict(head=dict(num_classes=37))
+dataset = dict(type='OxfordIIITPet', data_root='data/oxford_pets')
+train_dataloader = dict(dataset=dict(dataset, split='trainval'))
+val_dataloader = test_dataloader = dict(dataset=dict(dataset, split='test'))
