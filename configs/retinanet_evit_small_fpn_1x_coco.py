@@ -9,3 +9,6 @@ model = dict(
     backbone=dict(_delete_=True, type='EViT', arch='small', drop_path_rate=0.1),
     neck=dict(in_channels=[56, 112, 224, 448]),
 )
+
+train_dataloader = val_dataloader = test_dataloader = dict(dataset=dict(type='EViTCocoDataset'))
+val_evaluator = test_evaluator = dict(type='EViTCocoMetric')

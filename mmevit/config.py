@@ -9,11 +9,16 @@ from mmengine.registry import MODELS, init_default_scope
 from torch import nn
 
 from .errors import InputError
+from .shipped import shipped_config
 
 
 def load_config(path: str, overrides: Mapping[str, Any] | None = None) -> Config:
+    """Read a config file, or the shipped config of that name."""
     if not os.path.isfile(path):
-        raise InputError(f'The config {path} does not exist. Give the path of a config file.')
+        try:
+            path = shipped_config(path.removeprefix('mmevit::'))
+        except InputError as error:
+            raise InputError(f'The file {path} does not exist, and {error}') from None
     try:
         cfg = Config.fromfile(path)
     except Exception as error:  # a config is a program, and may raise anything
@@ -27,6 +32,11 @@ def load_config(path: str, overrides: Mapping[str, Any] | None = None) -> Config
     except (KeyError, TypeError) as error:
         raise InputError(f'--cfg-options does not fit {path}: {error}') from None
     return cfg
+
+
+def escape_templates(source: str) -> str:
+    """Keep `{{` in a config's strings as text: mmengine would fill in variables there."""
+    return source.replace('{{', r'\x7b\x7b')
 
 
 def is_classifier(cfg: Config) -> bool:

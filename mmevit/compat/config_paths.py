@@ -1,7 +1,8 @@
-"""Find `mmdet::` and `mmpretrain::` bases directly.
+"""Resolve `mmevit::` bases, and find `mmdet::` and `mmpretrain::` ones directly.
 
-For each such base, mmengine 0.10 reloads `pkg_resources`, which warns and which setuptools 81
-removes, and parses the package's whole model index, which takes seconds.
+mmengine 0.10 knows `package::path` only for a fixed list of packages, and stamps the package's
+scope on the base, which would hide mmdet's hooks and metrics from ours. For each such base it also
+reloads `pkg_resources`, which warns, and parses the package's model index, which takes seconds.
 """
 
 from importlib import import_module
@@ -9,14 +10,16 @@ from pathlib import Path
 
 from mmengine.config import Config
 
-PACKAGES = ('mmdet', 'mmpretrain')
+from ..shipped import shipped_config
 
 _stock_resolve = Config._get_cfg_path
 
 
 def _resolve(base: str, child: str) -> tuple[str, str | None]:
-    package, _, name = base.partition('::')
-    if package in PACKAGES:
+    package, separator, name = base.partition('::')
+    if separator and package == 'mmevit':
+        return shipped_config(name), None
+    if separator and package in ('mmdet', 'mmpretrain'):
         path = Path(import_module(package).__path__[0], '.mim', 'configs', name)
         if path.is_file():
             return str(path), package

@@ -1,3 +1,3 @@
 """Datasets, metrics, and the checks on them."""
 
-from . import inaturalist  # noqa: F401
+from . import coco, inaturalist  # noqa: F401

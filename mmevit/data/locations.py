@@ -77,9 +77,9 @@ def check_data_exists(cfg: Config, split: str) -> None:
             return  # not on this file system
         root = dataset.get('data_root') or ''
         paths = [os.path.join(root, owner[key]) for owner, key in _path_fields(dataset)]
-        paths += [os.path.join(root, path) for path in ('', *needed_paths(dataset))]
+        paths += [os.path.join(root, path) for path in needed_paths(dataset)]
         paths += [metric.ann_file for metric in metrics(cfg, split) if metric.get('ann_file')]
-        for path in paths:
+        for path in paths or [root]:
             if path and '://' not in path and not os.path.exists(os.path.expanduser(path)):
                 raise InputError(
                     f'The {split} data is missing: {os.path.abspath(path)} does not exist.\n'

@@ -4,13 +4,37 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from mmengine.logging import MMLogger
+from mmengine.runner import TestLoop, ValLoop
 from torch import nn
 
+from ..data.coco.dataset import EViTCocoDataset
+from ..data.coco.metric import EViTCocoMetric
 from ..errors import InputError, first_few
 
 
 def classes_of(dataset: Any) -> tuple[str, ...]:
     return tuple(getattr(dataset, 'metainfo', {}).get('classes') or ())
+
+
+def check_images(dataset: Any) -> None:
+    for part in _parts(dataset):
+        if isinstance(part, EViTCocoDataset):
+            part.check_images()
+
+
+def _parts(dataset: Any) -> list[Any]:
+    inner = getattr(dataset, 'datasets', None) or [getattr(dataset, 'dataset', None)]
+    return [dataset] if inner[0] is None else [part for child in inner for part in _parts(child)]
+
+
+def check_evaluation(model: nn.Module, loop: ValLoop | TestLoop) -> None:
+    dataset = loop.dataloader.dataset
+    check_class_count(model, dataset)
+    for metric in loop.evaluator.metrics:
+        if isinstance(metric, EViTCocoMetric) and len(_parts(dataset)) == 1:
+            part = _parts(dataset)[0]
+            metric.check(map(part.get_data_info, range(len(part))))
+    check_images(dataset)
 
 
 def check_class_count(model: nn.Module, dataset: Any) -> None:
@@ -20,6 +44,7 @@ def check_class_count(model: nn.Module, dataset: Any) -> None:
         for name, module in model.named_modules()
         if (type(module).__name__.endswith('Head') or name == 'data_preprocessor')
         and not name.startswith('rpn_head')  # it tells objects from background only
+        and 'semantic' not in name  # it has classes of its own
         and getattr(module, 'num_classes', None) not in (None, count)
     ]
     if count and wrong:

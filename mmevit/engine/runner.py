@@ -1,18 +1,21 @@
 """mmengine's runner, with early checks and strict loading."""
 
+from pathlib import Path
 from typing import Any
 
+from mmengine.dist import master_only
 from mmengine.logging import MMLogger
 from mmengine.registry import RUNNERS
 from mmengine.runner import CheckpointLoader, Runner
 from torch import nn
 
 from ..compat.log_noise import is_worth_logging
-from ..config import is_classifier
+from ..config import escape_templates, is_classifier
 from ..data.locations import check_data_exists, datasets
 from ..models.layouts import model_state
 from ..models.pyramid import Pyramid
 from ..models.weights import load_model, read_meta, stamp
+from ..output import write_text
 from . import preflight
 
 
@@ -33,12 +36,19 @@ class EViTRunner(Runner):
         logger.addFilter(is_worth_logging)
         return logger
 
+    @master_only
+    def dump_config(self) -> None:
+        name = Path(self.cfg.filename or f'{self.timestamp}.py').with_suffix('.py').name
+        write_text(Path(self.work_dir, name), escape_templates(self.cfg.pretty_text))
+
     def train(self) -> nn.Module:
         check_data_exists(self.cfg, 'train')
         check_data_exists(self.cfg, 'val')
         preflight.check_class_count(self.bare_model, self.train_dataloader.dataset)
         if self.val_loop:
             preflight.check_same_classes(self.train_dataloader.dataset, self.val_dataloader.dataset)
+            preflight.check_evaluation(self.bare_model, self.val_loop)
+        preflight.check_images(self.train_dataloader.dataset)
         self._training = True
         return super().train()
 
@@ -70,7 +80,7 @@ class EViTRunner(Runner):
         load_model(self.bare_model, checkpoint['state_dict'], meta, filename, new_classes)
         if not self._training and self._test_loop is not None:
             dataset = self.test_dataloader.dataset
-            preflight.check_class_count(self.bare_model, dataset)
+            preflight.check_evaluation(self.bare_model, self.test_loop)
             preflight.check_trained_classes(meta, preflight.classes_of(dataset), filename)
         self._has_loaded = True
         return checkpoint

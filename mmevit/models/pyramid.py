@@ -42,6 +42,7 @@ class Pyramid(BaseModule):
 
     network: ClassVar[str]  # its name in VARIANTS
     eps: ClassVar[float]  # of the blocks' and the outputs' LayerNorms
+    is_init: bool
 
     def __init__(
         self,
