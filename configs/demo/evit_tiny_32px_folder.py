@@ -15,7 +15,7 @@ train_dataloader = dict(num_workers=0, dataset=dict(pipeline=train_pipeline))
 val_dataloader = test_dataloader = dict(num_workers=0, dataset=dict(pipeline=test_pipeline))
 
 train_cfg = dict(max_epochs=12, val_interval=4)
-optim_wrapper = dict(optimizer=dict(lr=1e-3), clip_grad=dict(max_norm=5))
+optim_wrapper = dict(optimizer=dict(lr=3e-4), clip_grad=dict(max_norm=5))
 param_scheduler = [
     dict(type='LinearLR', start_factor=0.01, end=1, convert_to_iter_based=True),
     dict(type='CosineAnnealingLR', convert_to_iter_based=True),

@@ -6,9 +6,9 @@ from collections.abc import Sequence
 
 from ..errors import InputError
 from ..version import __version__
-from . import complexity, env, test, train
+from . import check, complexity, configs, env, eval, new_config, predict, test, train
 
-COMMANDS = (train, test, complexity, env)
+COMMANDS = (check, new_config, train, test, predict, eval, complexity, configs, env)
 
 
 def main(argv: Sequence[str] | None = None) -> int:

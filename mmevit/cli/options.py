@@ -3,8 +3,11 @@
 import os
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from pathlib import Path
+from typing import Any
 
+import torch
 from mmengine.config import Config, DictAction
+from mmengine.device import get_device
 from mmengine.registry import RUNNERS
 from mmengine.runner import Runner
 
@@ -18,8 +21,41 @@ def positive(text: str) -> int:
     return int(text)
 
 
+def fraction(text: str) -> float:
+    if not 0 <= float(text) <= 1:
+        raise ArgumentTypeError(f'must be from 0 to 1, not {text!r}')
+    return float(text)
+
+
+def device(text: str) -> str:
+    try:
+        torch.empty(0, device=text)
+    except (AssertionError, RuntimeError):
+        raise ArgumentTypeError(f'this machine has no {text!r}; see `mmevit env`') from None
+    return text
+
+
+def add_device(parser: ArgumentParser) -> None:
+    parser.add_argument('--device', type=device, default=get_device(), help='default: %(default)s')
+
+
+def add_image_options(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        '--exif',
+        choices=['apply', 'ignore'],
+        help='read turned photographs upright, or as they are stored',
+    )
+    parser.add_argument(
+        '--bit-depth', type=positive, metavar='N', help='bits of a 16-bit image that hold data'
+    )
+
+
+def image_options(args: Namespace) -> dict[str, Any]:
+    return {key: value for key in ('exif', 'bit_depth') if (value := getattr(args, key))}
+
+
 def add_config(parser: ArgumentParser) -> None:
-    parser.add_argument('config', help='config file')
+    parser.add_argument('config', help='config file, or the name of a shipped config')
     parser.add_argument(
         '--cfg-options',
         nargs='+',
@@ -49,7 +85,7 @@ def run_config(args: Namespace) -> Config:
     os.environ.setdefault('LOCAL_RANK', str(args.local_rank))
     cfg = load_config(args.config, args.cfg_options)
     cfg.launcher = args.launcher
-    cfg.work_dir = args.work_dir or cfg.get('work_dir') or f'work_dirs/{Path(args.config).stem}'
+    cfg.work_dir = args.work_dir or cfg.get('work_dir') or f'work_dirs/{Path(cfg.filename).stem}'
     if args.data_root:
         set_data_root(cfg, args.data_root)
     return cfg

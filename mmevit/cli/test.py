@@ -1,5 +1,6 @@
 """Evaluate a checkpoint."""
 
+import os
 from argparse import ArgumentParser, Namespace
 
 from mmdet.evaluation import DumpDetResults
@@ -7,6 +8,7 @@ from mmengine.config import Config
 from mmengine.evaluator import DumpResults
 
 from ..config import is_classifier
+from ..data.locations import datasets, metrics
 from ..engine.tta import enable_tta
 from ..errors import InputError
 from .options import add_run_options, build_runner, run_config
@@ -16,6 +18,13 @@ def add_arguments(parser: ArgumentParser) -> None:
     add_run_options(parser)
     parser.add_argument('checkpoint', help='checkpoint file')
     parser.add_argument('--out', metavar='FILE.pkl', help='save the predictions as a pickle')
+    parser.add_argument(
+        '--coco-results',
+        metavar='PREFIX',
+        help='write PREFIX.bbox.json, and PREFIX.segm.json for masks; needs no labels',
+    )
+    parser.add_argument('--annotations', metavar='FILE', help='test on this COCO file instead')
+    parser.add_argument('--images', metavar='DIR', help='read the images from this folder instead')
     parser.add_argument('--show', action='store_true', help='show the predictions in a window')
     parser.add_argument('--show-dir', metavar='DIR', help='save pictures of the predictions')
     parser.add_argument('--wait-time', type=float, default=2, help='seconds to show each picture')
@@ -27,6 +36,7 @@ def run(args: Namespace) -> None:
         raise InputError(f'--out writes a pickle, so {args.out} must end in .pkl.')
     cfg = run_config(args)
     cfg.load_from, cfg.resume = args.checkpoint, False
+    _apply_coco_options(cfg, args)
     if args.show or args.show_dir:
         _enable_pictures(cfg, args)
     if args.tta:
@@ -36,6 +46,21 @@ def run(args: Namespace) -> None:
         dump = DumpResults if is_classifier(cfg) else DumpDetResults
         runner.test_evaluator.metrics.append(dump(out_file_path=args.out))
     runner.test()
+
+
+def _apply_coco_options(cfg: Config, args: Namespace) -> None:
+    if is_classifier(cfg) and (args.coco_results or args.annotations or args.images):
+        raise InputError('--coco-results, --annotations and --images are for detectors only.')
+    for dataset in datasets(cfg, 'test'):
+        if args.annotations:
+            dataset.ann_file = os.path.abspath(args.annotations)
+        if args.images:
+            dataset.data_prefix = dict(img=os.path.abspath(args.images))
+    for metric in metrics(cfg, 'test'):
+        if args.annotations:
+            metric.ann_file = os.path.abspath(args.annotations)
+        if args.coco_results:
+            metric.outfile_prefix = args.coco_results
 
 
 def _enable_pictures(cfg: Config, args: Namespace) -> None:

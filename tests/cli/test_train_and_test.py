@@ -64,7 +64,9 @@ def test_missing_data_shows_the_layout_and_exits_non_zero():
 
 
 def test_a_bad_config_is_named(cli, tmp_path):
-    assert 'absent.py does not exist' in cli('train', 'absent.py', status=1)
+    assert 'absent.py does not exist, and mmevit has no config named' in cli(
+        'train', 'absent.py', status=1
+    )
     (tmp_path / 'bad.py').write_text('model = dict(')
     assert 'Cannot read the config bad.py: SyntaxError' in cli('train', 'bad.py', status=1)
 

@@ -1,0 +1,206 @@
+"""check, new-config, predict and eval, and the checks that training runs by itself."""
+
+import json
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+import torch
+from mmengine.runner import CheckpointLoader
+
+from mmevit.config import build_model, load_config
+from tests.data.coco_cases import change, clean, dataset, plain_pycocotools, save
+from tests.helpers import MINI, mini_config
+
+EXPORTS = ['cvat_1', 'cvat_2', 'labelme2coco_1', 'labelme_1', 'labelstudio_1', 'via_1']
+EXPORTS += ['roboflow_1', 'roboflow_2', 'roboflow_3']
+TRAIN, VAL = (f'data/annotations/instances_{split}2017.json' for split in ('train', 'val'))
+NEW = ['new-config', '--train', TRAIN, '--val', VAL, '--images', 'data/train2017']
+NEW += ['--val-images', 'data/val2017', '--out', 'mine.py']
+
+
+def read(path):
+    return json.loads(Path(path).read_text(encoding='utf-8'))
+
+
+def edit(path, step):
+    content = read(path)
+    step(content)
+    save(content, path)
+
+
+@pytest.fixture
+def data(shapes):
+    return Path(shutil.copytree(shapes, 'data'))
+
+
+@pytest.mark.parametrize('name', EXPORTS)
+def test_an_export_scores_1_against_itself(cli, shared, name):
+    path = shared / f'data/coco_exports/{name}.json'
+    annotations = read(path)['annotations']
+    out = cli('check', path)
+    assert f'{len(annotations)} annotations' in out
+    cli('eval', path, save([a | {'score': 1} for a in annotations]), '--json', 'scores.json')
+    scores = read('scores.json')
+    assert scores['bbox_mAP'] == 1
+    assert scores.get('segm_mAP') == (1 if all(a['segmentation'] for a in annotations) else None)
+
+    used = [c for c, ap in scores['bbox_mAP_per_class'].items() if ap is not None]
+    loaded = dataset(path, used)
+    assert sum(len(loaded.get_data_info(i)['instances']) for i in range(len(loaded))) > 0
+
+
+def test_an_export_with_no_categories_is_refused(cli, shared):
+    error = cli('check', shared / 'data/coco_exports/makesense_1.json', status=1)
+    assert "makesense_1.json has no list of 'categories'" in error
+
+
+def test_eval_of_nothing_and_of_the_wrong_file(cli):
+    cli('eval', save(clean()), save([], 'r.json'), '--json', 's.json')
+    assert read('s.json')['bbox_mAP'] == read('s.json')['segm_mAP_50'] == 0
+    result = dict(image_id=1, category_id=1, score=1, bbox=[0, 0, 5, 5])
+    error = cli('eval', 'labels.json', save([result], 'r.json'), status=1)
+    assert 'results[0] has image_id 1, which is not in labels.json' in error
+    assert 'not a COCO annotation file' in cli('eval', 'r.json', 'labels.json', status=1)
+    assert 'overwrite' in cli('eval', 'labels.json', 'r.json', '--json', 'r.json', status=1)
+
+
+def test_check_decodes_and_draws(cli, data):
+    command = ['check', VAL, '--images', data / 'val2017', '--draw', 'drawn']
+    assert 'all its images can be used' in cli(*command)
+    assert len(os.listdir('drawn')) == 5
+    (data / 'val2017/val_0002.jpg').write_bytes(b'')
+    (data / 'val2017/val_0004.jpg').unlink()
+    error = cli(*command, status=1)
+    assert 'val_0002.jpg is empty' in error
+    assert 'val_0004.jpg: No such file' in error
+
+
+@pytest.mark.parametrize(
+    ('fault', 'detector', 'message'),
+    [
+        (
+            lambda: os.remove('data/train2017/train_0003.jpg'),
+            'retinanet',
+            'train_0003.jpg: No such',
+        ),
+        (lambda: os.truncate('data/val2017/val_0001.jpg', 2000), 'retinanet', 'is cut short'),
+        (lambda: edit(VAL, change('images', width=lambda _: 99)), 'retinanet', 'RLE of size'),
+        (lambda: edit(VAL, lambda c: c.update(annotations=[])), 'retinanet', 'no labels to score'),
+        (lambda: edit(TRAIN, change('annotations', segmentation=None)), 'mask_rcnn', 'RetinaNet'),
+    ],
+)
+def test_training_refuses_before_its_first_step(cli, data, fault, detector, message):
+    fault()
+    assert message in cli('train', mini_config('.', detector), '--data-root', data, status=1)
+    assert not list(Path('work_dirs').rglob('*.pth'))
+
+
+def test_a_wrong_num_classes_gives_the_right_option(cli, shapes):
+    option = 'model.roi_head.mask_head.num_classes'
+    command = ['train', mini_config('.', 'mask_rcnn'), '--data-root', shapes]
+    assert f'{option}=4' in cli(*command, '--cfg-options', f'{option}=80', status=1)
+
+
+@pytest.mark.parametrize('detector', ['retinanet', 'mask_rcnn'])
+def test_any_class_name_survives_from_new_config_to_predict(cli, data, detector):
+    names = (
+        'it\'s "x" \\n\n',
+        '{{ fileDirname }} {{{_base_.model}}}',
+        '{{$HOME:a}} %s',
+        'crème $\\a$ 猫',
+    )
+    for path in (TRAIN, VAL):
+        edit(
+            path, lambda c: [k.update(name=n) for k, n in zip(c['categories'], names, strict=True)]
+        )
+    cli(*NEW, '--detector', detector, '--light', '--epochs', 1)
+    assert load_config('mine.py').metainfo.classes == names
+    assert 'exists' in cli(*NEW, status=1)
+
+    Path('small.py').write_text(
+        f"_base_ = 'mine.py'\nmodel = dict(backbone=dict(arch=dict(_delete_=True, **{MINI})), "
+        f'neck=dict(in_channels={MINI["widths"]}))'
+    )
+    cli('train', 'small.py', '--work-dir', 'run')
+    assert load_config('run/small.py').metainfo.classes == names
+    meta = CheckpointLoader.load_checkpoint('run/epoch_1.pth')['meta']
+    assert meta['dataset_meta']['classes'] == names
+    assert 'Saved 5 pictures' in cli(
+        'predict', 'run/epoch_1.pth', data / 'val2017', '--score-thr', 0
+    )
+
+
+def test_new_config_suits_the_size_of_the_data(cli, shared):
+    root = shared / 'data/bccd'
+    files = [
+        '--train',
+        root / 'coco/instances_train.json',
+        '--val',
+        root / 'coco/instances_val.json',
+    ]
+    cli('new-config', *files, '--images', root / 'JPEGImages', '--out', 'a.py')
+    cli('new-config', *files, '--images', root / 'JPEGImages', '--out', 'b.py', '--size', 240, 320)
+    full, half = load_config('a.py'), load_config('b.py')
+    assert full.metainfo.classes == ('RBC', 'WBC', 'Platelets')
+    assert [c.test_dataloader.dataset.pipeline[1].scale for c in (full, half)] == [
+        (640, 480),
+        (320, 240),
+    ]
+    assert [c.model.bbox_head.anchor_generator.octave_base_scale for c in (full, half)] == [4, 2]
+    assert full.train_cfg.max_epochs == 58  # 3000 iterations of 4 images
+    assert build_model(full).bbox_head.num_classes == 3
+
+
+@pytest.mark.parametrize(('detector', 'kind'), [('retinanet', 'bbox'), ('mask_rcnn', 'segm')])
+def test_predict_gives_the_results_of_test(cli, data, trained, detector, kind):
+    config, checkpoint = trained(detector)
+    edit(VAL, change('images', id=lambda i: i * 7))
+    edit(VAL, change('annotations', image_id=lambda i: i * 7))
+    cli('test', config, checkpoint, '--data-root', data, '--coco-results', 'out/r')
+    cli('predict', checkpoint, data / 'val2017', '--annotations', VAL, '--out', 'p')
+    expected, actual = read(f'out/r.{kind}.json'), read('p/results.json')
+    assert {result['image_id'] for result in expected} == {7, 14, 21, 28, 35}
+    assert [{k: v for k, v in r.items() if k != 'file_name'} for r in actual] == expected
+    assert len(plain_pycocotools(VAL, 'p/results.json', kind)) == 6
+
+    cli('predict', checkpoint, data / 'val2017', '--out', 'p')
+    assert 'not in' in cli('eval', VAL, 'p/results.json', status=1)
+
+
+def test_results_without_labels(cli, data, trained):
+    edit(VAL, lambda content: content.pop('annotations'))
+    command = ['test', *trained('mask_rcnn'), '--annotations', VAL, '--images', data / 'val2017']
+    assert '--coco-results' in cli(*command, status=1)
+    cli(*command, '--coco-results', 'dev')
+    assert {result['image_id'] for result in read('dev.segm.json')} == {1, 2, 3, 4, 5}
+
+
+def test_one_unreadable_image_does_not_lose_the_rest(cli, data, trained):
+    (data / 'val2017/val_0002.jpg').write_text('no picture')
+    error = cli('predict', trained()[1], data / 'val2017', '--out', 'p', status=1)
+    assert 'val_0002.jpg is damaged' in error
+    assert {result['image_id'] for result in read('p/results.json')} == {1, 3, 4, 5}
+    assert len(list(Path('p').glob('*.jpg'))) == 4
+
+
+@pytest.mark.parametrize(
+    ('old', 'new'),
+    [
+        ('model = ', 'import os; os.mkdir("ran")\nmodel = '),
+        ('num_classes=4', 'num_classes=__import__("os").mkdir("ran")'),
+        ("type='nms'", 'type=\'__import__("os").mkdir("ran")\''),
+        ("type='L1Loss'", "type='os.mkdir', path='ran'"),
+        ("type='Resize'", "type='os.makedirs', name='ran'"),
+    ],
+)
+def test_a_stored_config_is_never_executed(cli, data, trained, old, new):
+    config, source = trained()
+    checkpoint = CheckpointLoader.load_checkpoint(str(source))
+    assert old in checkpoint['meta']['cfg']
+    checkpoint['meta']['cfg'] = checkpoint['meta']['cfg'].replace(old, new)
+    torch.save(checkpoint, 'odd.pth')
+    assert '--config FILE' in cli('predict', 'odd.pth', data / 'val2017', status=1)
+    cli('predict', 'odd.pth', data / 'val2017', '--config', config)
+    assert not os.path.exists('ran')

@@ -1,0 +1,52 @@
+"""Whole training runs on real data."""
+
+import json
+import re
+
+import pytest
+
+pytestmark = pytest.mark.slow
+
+
+def test_mask_rcnn_overfits_eight_coco_images(cli, shared, tmp_path):
+    root = shared / 'data/coco_sample'
+    coco = json.loads((root / 'annotations/instances_train2017.json').read_text())
+    crowded = sorted({a['image_id'] for a in coco['annotations'] if a['iscrowd']})
+    others = sorted({a['image_id'] for a in coco['annotations']} - set(crowded))
+    chosen = crowded[:2] + others[:6]
+    coco['images'] = [image for image in coco['images'] if image['id'] in chosen]
+    coco['annotations'] = [a for a in coco['annotations'] if a['image_id'] in chosen]
+    (tmp_path / 'eight.json').write_text(json.dumps(coco))
+
+    data = ['--train', 'eight.json', '--val', 'eight.json', '--images', root / 'train2017']
+    recipe = ['--detector', 'mask_rcnn', '--light', '--size', 320, 256]
+    cli('new-config', *data, *recipe, '--out', 'light.py')
+    (tmp_path / 'small.py').write_text("""
+_base_ = 'light.py'
+widths = [16, 32, 64, 96]
+arch = dict(_delete_=True, stem_widths=[12] * 3, widths=widths, depths=[1] * 4, expansion=2)
+narrow = dict(in_channels=48)
+model = dict(
+    backbone=dict(arch=arch, drop_path_rate=0.0),
+    neck=dict(in_channels=widths, out_channels=48),
+    rpn_head=dict(narrow, feat_channels=48),
+    roi_head=dict(
+        bbox_roi_extractor=dict(out_channels=48), bbox_head=narrow,
+        mask_roi_extractor=dict(out_channels=48), mask_head=dict(narrow, conv_out_channels=48),
+    ),
+)
+unflipped = [step for step in _base_.train_pipeline if step.type != 'RandomFlip']
+train_dataloader = dict(
+    batch_size=1, num_workers=0, persistent_workers=False, dataset=dict(pipeline=unflipped)
+)
+train_cfg = dict(max_epochs=100, val_interval=50)
+optim_wrapper = dict(optimizer=dict(lr=1e-3))
+default_hooks = dict(checkpoint=dict(interval=50))
+randomness = dict(seed=0)
+""")
+    out = cli('train', 'small.py')
+    box, mask = (
+        float(re.findall(rf'{kind}_mAP_50: ([\d.]+)', out)[-1]) for kind in ('bbox', 'segm')
+    )
+    print(f'box AP50 {box}, mask AP50 {mask}')
+    assert min(box, mask) >= 0.5
