@@ -59,4 +59,5 @@ def scrambled(module):
 
 def assert_same_tensors(actual, expected):
     assert list(actual) == list(expected)
-    assert [key for key in expected if not torch.equal(actual[key], expected[key])] == []
+    different = [key for key in expected if not torch.equal(actual[key], expected[key])]
+    assert not different, different

@@ -28,4 +28,6 @@ def main(argv: Sequence[str] | None = None) -> int:
         message = str(error).rpartition('mmevit.errors.InputError: ')[2].strip()
         print(f'mmevit {args.command}: error: {message}', file=sys.stderr)
         return 1
+    except KeyboardInterrupt:
+        return 130
     return 0

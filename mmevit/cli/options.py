@@ -70,6 +70,11 @@ def add_run_options(parser: ArgumentParser) -> None:
     parser.add_argument('--work-dir', help='folder for the output (default: work_dirs/CONFIG)')
     parser.add_argument('--data-root', metavar='DIR', help='redirect every loader and evaluator')
     parser.add_argument(
+        '--amp',
+        action='store_true',
+        help='mixed precision: bf16 where the device has it, else fp16',
+    )
+    parser.add_argument(
         '--launcher',
         choices=['none', 'pytorch', 'slurm', 'mpi'],
         default='none',
@@ -92,5 +97,6 @@ def run_config(args: Namespace) -> Config:
 
 
 def build_runner(cfg: Config) -> Runner:
-    cfg.setdefault('runner_type', 'EViTRunner')
+    if cfg.setdefault('runner_type', 'EViTRunner') != 'EViTRunner' and cfg.get('resume') == 'auto':
+        cfg.resume, cfg.load_from = True, None  # how other runners spell it
     return RUNNERS.build(cfg)

@@ -39,6 +39,8 @@ def run(args: Namespace) -> None:
     _apply_coco_options(cfg, args)
     if args.show or args.show_dir:
         _enable_pictures(cfg, args)
+    if args.amp:
+        cfg.test_cfg.fp16 = True
     if args.tta:
         enable_tta(cfg)
     runner = build_runner(cfg)

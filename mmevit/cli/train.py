@@ -3,7 +3,7 @@
 from argparse import ArgumentParser, Namespace
 
 from ..errors import InputError
-from .options import add_run_options, build_runner, run_config
+from .options import add_run_options, build_runner, positive, run_config
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -20,7 +20,10 @@ def add_arguments(parser: ArgumentParser) -> None:
         metavar='FILE',
         help="start the backbone from a classifier's, a detector's or a bare checkpoint",
     )
-    parser.add_argument('--amp', action='store_true', help='use mixed precision')
+    parser.add_argument(
+        '--save-every', type=positive, metavar='N', help='save every N iterations too'
+    )
+    parser.add_argument('--sync-bn', action='store_true', help='share BatchNorm across GPUs')
     parser.add_argument(
         '--auto-scale-lr', action='store_true', help='scale the learning rate with the batch size'
     )
@@ -30,17 +33,24 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(args: Namespace) -> None:
     cfg = run_config(args)
     if args.pretrained:
-        if cfg.get('load_from') and not args.resume:
+        if cfg.get('load_from'):
             raise InputError(
                 f'load_from={cfg.load_from!r} would overwrite the weights from --pretrained. '
                 'Drop the flag, or pass --cfg-options load_from=None.'
             )
         cfg.model.backbone.init_cfg = dict(type='Pretrained', checkpoint=args.pretrained)
-    if args.resume:
-        cfg.resume = True
-        cfg.load_from = None if args.resume == 'auto' else args.resume
+    if args.resume == 'auto':
+        cfg.resume = 'auto'  # `load_from` stays, for a run with no checkpoint yet
+    elif args.resume:
+        cfg.resume, cfg.load_from = True, args.resume
     if args.amp:
         cfg.optim_wrapper.type = 'AmpOptimWrapper'
+        if cfg.get('val_cfg') is not None:
+            cfg.val_cfg.fp16 = True
+    if args.sync_bn:
+        cfg.sync_bn = 'torch'
+    if args.save_every:
+        cfg.merge_from_dict({'default_hooks.checkpoint.every_n_iters': args.save_every})
     if args.auto_scale_lr:
         if 'base_batch_size' not in (cfg.get('auto_scale_lr') or {}):
             raise InputError(

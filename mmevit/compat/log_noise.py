@@ -4,6 +4,7 @@ import logging
 
 NOISE = (
     'paramwise_options --',  # up to three lines for each tensor
+    'Resumed iteration number is not divisible',  # EViTTrainLoop counts within the epoch
     '"FileClient" will be deprecated',  # mmengine's own use of it
     '"HardDiskBackend" is the alias',
 )

@@ -1,10 +1,10 @@
 """Checks that a model and its data belong together, before any work is done."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any
 
 from mmengine.logging import MMLogger
-from mmengine.runner import TestLoop, ValLoop
+from mmengine.runner import BaseLoop, TestLoop, ValLoop
 from torch import nn
 
 from ..data.coco.dataset import EViTCocoDataset
@@ -27,9 +27,16 @@ def _parts(dataset: Any) -> list[Any]:
     return [dataset] if inner[0] is None else [part for child in inner for part in _parts(child)]
 
 
-def check_evaluation(model: nn.Module, loop: ValLoop | TestLoop) -> None:
+def check_training(model: nn.Module, loop: BaseLoop, val_loop: ValLoop | None) -> None:
+    check_class_count(model, loop.dataloader.dataset)
+    if val_loop:
+        check_same_classes(loop.dataloader.dataset, val_loop.dataloader.dataset)
+        check_evaluation(val_loop)
+    check_images(loop.dataloader.dataset)
+
+
+def check_evaluation(loop: ValLoop | TestLoop) -> None:
     dataset = loop.dataloader.dataset
-    check_class_count(model, dataset)
     for metric in loop.evaluator.metrics:
         if isinstance(metric, EViTCocoMetric) and len(_parts(dataset)) == 1:
             part = _parts(dataset)[0]
@@ -66,15 +73,16 @@ def check_same_classes(train: Any, val: Any) -> None:
         )
 
 
-def check_trained_classes(meta: Mapping[str, Any], classes: Sequence[str], name: str) -> None:
+def check_trained_classes(meta: Mapping[str, Any], dataset: Any, name: str) -> None:
     """A label is a position, so a class in another position would be scored as another class."""
+    classes = classes_of(dataset)
     trained = tuple(meta.get('dataset_meta', {}).get('classes') or ())
-    if not trained or not classes or trained == tuple(classes):
+    if not trained or not classes or trained == classes:
         return
     known = set(trained)
     if any(new != old and new in known for old, new in zip(trained, classes, strict=False)):
         raise InputError(
-            f'{name} was trained on the classes {first_few(trained, 8)}, but the test data has '
+            f'{name} was trained on the classes {first_few(trained, 8)}, but the data has '
             f'them in other positions: {first_few(classes, 8)}. Use the order of the training.'
         )
     MMLogger.get_current_instance().warning(

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from mmdet.evaluation import CocoMetric
 from mmdet.registry import METRICS
 from mmengine import fileio
@@ -24,6 +25,7 @@ class EViTCocoMetric(CocoMetric):
 
     def __init__(self, ann_file: str | None = None, *args: Any, **options: Any) -> None:
         super().__init__(None, *args, **options)
+        self.iou_thrs: np.ndarray = np.array(self.iou_thrs)  # a list fails under numpy 2
         self.coco: CocoFile | None = None
         if ann_file:
             with fileio.get_local_path(ann_file, self.backend_args) as path:

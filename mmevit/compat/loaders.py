@@ -1,0 +1,27 @@
+"""Keep a loader's workers alive while the run saves (torch 2.1 to 2.14).
+
+Ctrl-C, torchrun and Slurm signal every process of a job. torch's workers die of that, and the
+main process then raises wherever it is, even halfway through a save.
+"""
+
+import os
+import signal
+import threading
+from collections.abc import Callable
+
+
+def start_worker(stock_init: Callable[[int], None] | None, worker_id: int) -> None:
+    """A `worker_init_fn` that leaves SIGINT and SIGTERM to the main process."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    if hasattr(signal, 'sigwaitinfo'):  # Linux
+        signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGTERM})
+        threading.Thread(target=_obey_only_the_parent, daemon=True).start()
+    if stock_init:
+        stock_init(worker_id)
+
+
+def _obey_only_the_parent() -> None:
+    # The parent ends its workers with SIGTERM when it exits, and waits for them.
+    while signal.sigwaitinfo({signal.SIGTERM}).si_pid != os.getppid():
+        pass
+    os._exit(0)

@@ -1,0 +1,137 @@
+"""Save first and prune afterwards, so that a run always has a whole checkpoint."""
+
+from pathlib import Path
+from typing import Any
+
+from mmengine.dist import is_main_process
+from mmengine.hooks import CheckpointHook
+from mmengine.registry import HOOKS
+
+from ..errors import InputError
+from ..output import PARTIAL, write_text
+from .checkpoint_files import CheckpointFiles
+
+
+@HOOKS.register_module()
+class EViTCheckpointHook(CheckpointHook):
+    """Takes the arguments of CheckpointHook, and `every_n_iters` to save within epochs too."""
+
+    last_ckpt: str | None
+
+    def __init__(self, *args: Any, every_n_iters: int = 0, **options: Any) -> None:
+        super().__init__(*args, **options)
+        if type(every_n_iters) is not int or every_n_iters < 0:
+            raise InputError(f'every_n_iters must be 0 or more, not {every_n_iters!r}.')
+        self.every_n_iters = every_n_iters if self.by_epoch else max(self.interval, 0)
+        self._parent = self.out_dir
+        self._due = False
+        self._saved_at = (0, 0)  # the epoch and the iteration of the newest checkpoint
+
+    def files(self, runner: Any) -> CheckpointFiles:
+        folder = Path(runner.work_dir)
+        if self._parent not in (None, runner.work_dir):
+            folder = Path(self._parent, folder.name)
+        if self.by_epoch:
+            return CheckpointFiles(folder, self.filename_tmpl, 'iter_{}.pth')
+        return CheckpointFiles(folder, 'epoch_{}.pth', self.filename_tmpl)
+
+    def before_train(self, runner: Any) -> None:
+        super().before_train(runner)
+        self._saved_at = (runner.epoch, runner.iter)
+        if is_main_process():
+            for partial in self.files(runner).folder.glob(f'*.pth{PARTIAL}'):
+                partial.unlink()
+            self._set_later_files_aside(runner)
+
+    def after_train_iter(self, runner: Any, *args: Any, **kwargs: Any) -> None:
+        done = runner.iter + 1
+        self._due |= bool(self.every_n_iters) and done % self.every_n_iters == 0
+        self._due |= not self.by_epoch and self.save_last and self.is_last_train_iter(runner)
+        if self._due and runner.train_loop.has_stepped:
+            self._save(runner, runner.epoch, done, whole_epoch=False)
+
+    def _save_checkpoint(self, runner: Any) -> None:
+        self._save(runner, runner.epoch + 1, runner.iter, whole_epoch=True)
+
+    def save_now(self, runner: Any) -> str:
+        """Save between two iterations, and say what came of it."""
+        if self._saved_at != (runner.epoch, runner.iter):
+            whole_epoch = runner.iter == runner.train_loop.epoch_start
+            self._save(runner, runner.epoch, runner.iter, whole_epoch)
+        return f'continue from {self.last_ckpt or "the last checkpoint"} with --resume'
+
+    def _save(self, runner: Any, epoch: int, iteration: int, whole_epoch: bool) -> None:
+        files = self.files(runner)
+        name = (
+            files.epoch_template.format(epoch)
+            if whole_epoch
+            else files.iter_template.format(iteration)
+        )
+        self.last_ckpt = str(files.folder / name)
+        runner.message_hub.update_info('last_ckpt', self.last_ckpt)
+        runner.save_checkpoint(
+            str(files.folder),
+            name,
+            save_optimizer=self.save_optimizer,
+            save_param_scheduler=self.save_param_scheduler,
+            meta={**self.args.get('meta', {}), 'epoch': epoch, 'iter': iteration},
+        )
+        self._saved_at, self._due = (epoch, iteration), False
+        if is_main_process():
+            write_text(Path(runner.work_dir, 'last_checkpoint'), self.last_ckpt)  # for other tools
+            if self.max_keep_ckpts > 0:
+                others = [path for path in self._ordered(runner) if path.name != name]
+                for path in others[::-1][self.max_keep_ckpts - 1 :]:
+                    path.unlink()
+
+    def _save_best_checkpoint(self, runner: Any, metrics: dict) -> None:
+        if not self.save_best:
+            return
+        # Shown no old paths, mmengine neither deletes the old best first nor saves the epoch again.
+        old, last_ckpt = self._best_paths(), self.last_ckpt
+        self._set_best_paths(dict.fromkeys(old))
+        self.last_ckpt = None
+        try:
+            super()._save_best_checkpoint(runner, metrics)
+        finally:
+            self.last_ckpt = last_ckpt
+        new = self._best_paths()
+        self._set_best_paths({key: path or old.get(key) for key, path in new.items()})
+        for key, path in new.items():
+            if path and is_main_process():
+                template = f'best_{key}_{self.filename_tmpl}'.replace('/', '_')
+                for stale in set(self.files(runner).numbered(template)) - {Path(path)}:
+                    stale.unlink()
+
+    def _best_paths(self) -> dict[str, str | None]:
+        if len(self.key_indicators) == 1:
+            return {self.key_indicators[0]: self.best_ckpt_path}
+        return self.best_ckpt_path_dict
+
+    def _set_best_paths(self, paths: dict[str, str | None]) -> None:
+        if len(self.key_indicators) == 1:
+            self.best_ckpt_path: str | None = next(iter(paths.values()))
+        else:
+            self.best_ckpt_path_dict: dict[str, str | None] = paths
+
+    def _ordered(self, runner: Any) -> dict[Path, float]:
+        loop = runner.train_loop
+        return self.files(runner).oldest_first(
+            lambda epoch: loop.epoch_start + (epoch - loop.epoch) * len(loop.dataloader)
+        )
+
+    def _set_later_files_aside(self, runner: Any) -> None:
+        """Files from beyond this point are another run's, and would win the next --resume."""
+        files = self.files(runner)
+        reached = {files.epoch_template: runner.epoch, files.iter_template: runner.iter}
+        later = [
+            p for t, limit in reached.items() for p, n in files.numbered(t).items() if n > limit
+        ]
+        if not runner.iter:
+            later += files.folder.glob('best_*.pth')
+        if later:
+            aside = files.folder / f'replaced_{runner.timestamp}'
+            aside.mkdir(exist_ok=True)
+            for path in later:
+                path.replace(aside / path.name)
+            runner.logger.warning(f'Moved {len(later)} checkpoint(s) of an earlier run to {aside}.')

@@ -1,0 +1,69 @@
+"""Stop a run at a non-finite loss or gradient, before the optimiser applies it."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from functools import partial
+from typing import Any
+
+import torch
+from mmengine import dist
+from mmengine.runner import Runner
+from torch import Tensor, nn
+from torch.optim import Optimizer
+
+from ..errors import InputError
+from .optimizer import each_wrapper
+
+
+class NonFiniteGuard:
+    """Watches the model and the optimiser themselves, so it works under any optimiser wrapper."""
+
+    def __init__(self, runner: Runner) -> None:
+        self.runner = runner
+        self.batch: Any = None  # the loop keeps this current
+
+    @contextmanager
+    def watching(self) -> Iterator[None]:
+        model = getattr(self.runner.model, 'module', self.runner.model)
+        with ExitStack() as hooks:
+            hooks.enter_context(model.register_forward_hook(self._check_losses))
+            for each in each_wrapper(self.runner.optim_wrapper):
+                # fp16 gradients overflow by design, and the loss scaler skips those steps.
+                if not (hasattr(each, 'loss_scaler') and each.loss_scaler.is_enabled()):
+                    check = partial(self._check_gradients, model)
+                    hooks.enter_context(each.optimizer.register_step_pre_hook(check))
+            yield
+
+    def _check_losses(self, model: nn.Module, inputs: Any, output: Any) -> None:
+        if not model.training or not isinstance(output, Mapping):
+            return
+        losses = {
+            name: sum(t.detach().float().sum() for t in ([v] if isinstance(v, Tensor) else v))
+            for name, v in output.items()
+            if 'loss' in name
+        }
+        is_finite = torch.as_tensor(sum(losses.values())).isfinite()
+        failures = is_finite.logical_not().int()
+        dist.all_reduce(failures)
+        if failures:
+            values = ', '.join(f'{name}={float(value):.4g}' for name, value in losses.items())
+            self._stop('loss', None if is_finite else f'{self._images()} ({values})')
+
+    def _check_gradients(self, model: nn.Module, optimizer: Optimizer, *_: Any) -> None:
+        # DDP has averaged them, so every rank sees the same.
+        gradients = [p.grad for p in model.parameters() if p.grad is not None]
+        if gradients and not torch.stack(torch._foreach_norm(gradients)).isfinite().all():
+            self._stop('gradient', self._images())
+
+    def _images(self) -> str:
+        samples = self.batch.get('data_samples', []) if isinstance(self.batch, Mapping) else []
+        return ', '.join(str(s.get('img_path') or f'sample {s.get("sample_idx")}') for s in samples)
+
+    def _stop(self, what: str, images: str | None) -> None:
+        culprits = ''.join(f'\n  {found}' for found in dist.all_gather_object(images) if found)
+        raise InputError(
+            f'The {what} is not finite at iteration {self.runner.iter + 1} '
+            f'(epoch {self.runner.epoch + 1}), on these images:{culprits}\n'
+            'It reached neither the weights nor a checkpoint. Check their labels with `mmevit '
+            'check`, or lower the learning rate, or set optim_wrapper.clip_grad.'
+        )

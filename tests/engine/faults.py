@@ -1,0 +1,64 @@
+"""Hooks that bring a fault into a run at a chosen moment. Configs import this module."""
+
+import os
+import resource
+import signal
+import time
+from pathlib import Path
+
+import torch
+from mmengine.hooks import Hook
+from mmengine.registry import HOOKS
+
+
+@HOOKS.register_module()
+class Signal(Hook):
+    """Signal this process, or its whole group, in a training or a validation iteration."""
+
+    def __init__(self, at, number=signal.SIGTERM, rank=0, group=False, phase='train'):
+        self.moment, self.number, self.group = (at, rank, phase), number, group
+
+    def _before_iter(self, runner, batch_idx, data_batch=None, mode='train'):
+        if (runner.iter, runner.rank, mode) == self.moment:
+            self.moment = None
+            os.kill(0 if self.group else os.getpid(), self.number)
+
+
+@HOOKS.register_module()
+class Poison(Hook):
+    def __init__(self, at, what, rank=0):
+        self.moment, self.what = (at, rank), what
+
+    def before_train_iter(self, runner, batch_idx, data_batch=None):
+        if (runner.iter, runner.rank) != self.moment:
+            return
+        self.weights = [p.detach().clone() for p in runner.model.parameters()]
+        self.images = [sample.img_path for sample in data_batch['data_samples']]
+        if self.what == 'loss':
+            data_batch['inputs'][0] = data_batch['inputs'][0] * torch.nan
+        else:
+            next(runner.model.parameters()).register_hook(lambda grad: grad * torch.inf)
+
+
+@HOOKS.register_module()
+class FillDisk(Hook):
+    """From this iteration on, the kernel refuses to let a file grow to a checkpoint's size."""
+
+    def __init__(self, at):
+        self.at = at
+
+    def before_train_iter(self, runner, batch_idx, data_batch=None):
+        if runner.iter == self.at:
+            resource.setrlimit(resource.RLIMIT_FSIZE, (200_000, 200_000))
+
+
+@HOOKS.register_module()
+class Announce(Hook):
+    """Touch `training` at the first step, and hold each save open long enough to be hit."""
+
+    def before_train(self, runner):
+        fsync = os.fsync
+        os.fsync = lambda descriptor: (time.sleep(0.02), fsync(descriptor))
+
+    def before_train_iter(self, runner, batch_idx, data_batch=None):
+        Path('training').touch()

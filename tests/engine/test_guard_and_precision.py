@@ -1,0 +1,83 @@
+import sys
+
+import pytest
+import torch
+from mmdet.models.task_modules import DeltaXYWHBBoxCoder
+
+from mmevit.cli.options import build_runner
+from mmevit.config import load_config
+from mmevit.data.locations import set_data_root
+from mmevit.engine import precision
+from mmevit.engine.guard import NonFiniteGuard
+from mmevit.errors import InputError
+from mmevit.models.stage import Stage
+from tests.engine.runs import config, fault
+
+
+@pytest.mark.parametrize('wrapper', ['OptimWrapper', 'AmpOptimWrapper'])
+@pytest.mark.parametrize('what', ['loss', 'gradient'])
+def test_a_non_finite_value_never_reaches_the_weights(shapes, tmp_path, what, wrapper):
+    path = config(shapes, fault('Poison', at=6, what=what))[0]
+    cfg = load_config(path, {'work_dir': 'run', 'optim_wrapper.type': wrapper})
+    set_data_root(cfg, str(shapes))
+    runner = build_runner(cfg)
+    with pytest.raises(InputError, match=f'The {what} is not finite at iteration 7') as error:
+        runner.train()
+    (poison,) = (hook for hook in runner.hooks if type(hook).__name__ == 'Poison')
+    assert all(image in str(error.value) for image in poison.images)
+    assert all(map(torch.equal, runner.model.parameters(), poison.weights))
+    assert [path.name for path in tmp_path.glob('run/*.pth')] == ['epoch_1.pth']
+
+
+@pytest.mark.skipif(not hasattr(torch.amp, 'GradScaler'), reason='this torch scales only on CUDA')
+def test_a_loss_scale_skip_is_no_fault():
+    from types import SimpleNamespace
+
+    model = torch.nn.Linear(1, 1)
+    optimizer = torch.optim.SGD(model.parameters(), lr=1)
+    scaler = torch.amp.GradScaler('cpu', init_scale=2.0**127)
+    wrapper = SimpleNamespace(optimizer=optimizer, loss_scaler=scaler)
+    with NonFiniteGuard(SimpleNamespace(model=model, optim_wrapper=wrapper)).watching():
+        scaler.scale(model(torch.tensor([9.0]))).backward()
+        scaler.step(optimizer)
+        scaler.update()
+    assert scaler.get_scale() == 2.0**126
+
+
+@pytest.mark.parametrize('detector', ['retinanet', 'mask_rcnn'])
+def test_amp_runs_the_backbone_in_half_and_the_boxes_in_fp32(cli, shapes, monkeypatch, detector):
+    seen = {}
+
+    def spy(owner, name, key):
+        original = getattr(owner, name)
+
+        def call(*args, **options):
+            floats = {a.dtype for a in args if torch.is_tensor(a) and a.is_floating_point()}
+            seen.setdefault(key, set()).update(floats)
+            return original(*args, **options)
+
+        monkeypatch.setattr(owner, name, call)
+
+    spy(DeltaXYWHBBoxCoder, 'decode', 'decode')
+    spy(sys.modules['mmcv.ops.nms'].ext_module, 'nms', 'nms')
+    spy(sys.modules['mmcv.ops.roi_align'].ext_module, 'roi_align_forward', 'roi_align')
+    embedded, forward = set(), Stage.forward
+    monkeypatch.setattr(
+        Stage, 'forward', lambda m, x: embedded.add((m.training, m.embed(x).dtype)) or forward(m, x)
+    )
+
+    arguments = config(shapes, 'train_cfg = dict(max_epochs=1)', detector)
+    assert 'coco/bbox_mAP' in cli('train', *arguments, '--amp')
+    assert 'coco/bbox_mAP' in cli('test', *arguments, 'run/epoch_1.pth', '--amp')
+    assert embedded == {(True, precision.amp_dtype()), (False, precision.amp_dtype())}
+    expected = ['decode', 'nms', *['roi_align'] * (detector == 'mask_rcnn')]
+    assert seen == {key: {torch.float32} for key in expected}
+
+
+@pytest.mark.parametrize(('major', 'kind'), [(7, 'AmpOptimWrapper'), (8, 'EViTBf16OptimWrapper')])
+def test_a_gpu_gets_bf16_only_if_it_has_it(monkeypatch, major, kind):
+    monkeypatch.setattr(precision, 'get_device', lambda: 'cuda')
+    monkeypatch.setattr(torch.cuda, 'get_device_capability', lambda: (major, 0))
+    assert precision.choose_wrapper(dict(type='AmpOptimWrapper')) == dict(type=kind)
+    asked = dict(type='AmpOptimWrapper', dtype='float16')
+    assert precision.choose_wrapper(asked) == asked

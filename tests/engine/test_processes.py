@@ -1,0 +1,165 @@
+"""Kills, signals, a full disk and several ranks, with real processes."""
+
+import json
+import os
+import random
+import re
+import signal
+import socket
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import pytest
+import torch
+
+from mmevit.compat.checkpoints import read_local
+from tests.engine.runs import assert_same_run, config, fault, finish, start
+from tests.helpers import ROOT
+
+pytestmark = pytest.mark.skipif(
+    torch.cuda.is_available() or sys.platform != 'linux', reason='exact only on the CPU, on Linux'
+)
+KEEP_ONE = 'default_hooks = dict(checkpoint=dict(max_keep_ckpts=1))\n'
+
+
+def wait_for(condition, process):
+    while not condition():
+        assert process.is_alive(), Path('log.txt').read_text()[-3000:]
+        time.sleep(0.002)
+
+
+@pytest.mark.parametrize('kills', [4, pytest.param(20, marks=pytest.mark.slow)])
+def test_kills_at_random_moments_change_nothing(shapes, kills):
+    epochs = 2 * kills
+    extra = f'{KEEP_ONE}train_cfg = dict(max_epochs={epochs}, val_interval=4)\n'
+    finish(start(['train', *config(shapes, extra, work_dir='whole')]))
+
+    command = ['train', *config(shapes, extra + fault('Announce')), '--resume', '--save-every', '2']
+    rng, in_a_save = random.Random(0), 0
+    for kill in range(kills):
+        Path('training').unlink(missing_ok=True)
+        process = start(command)
+        wait_for(Path('training').exists, process)
+        time.sleep(rng.uniform(0, 0.8))
+        if kill % 2:
+            wait_for(lambda: any(Path('run').glob('*.pth.partial')), process)
+        os.killpg(process.pid, signal.SIGKILL)
+        finish(process, -signal.SIGKILL)
+        in_a_save += any(Path('run').glob('*.pth.partial'))
+    assert 'resumed epoch' in finish(start(command))
+    print(f'{kills} kills, {in_a_save} during a save')
+    assert in_a_save
+    assert [path.name for path in Path('run').glob('*.pth*')] == [f'epoch_{epochs}.pth']
+    assert_same_run(f'run/epoch_{epochs}.pth', f'whole/epoch_{epochs}.pth')
+
+
+def test_a_full_disk_loses_no_checkpoint(shapes):
+    log = finish(start(['train', *config(shapes, KEEP_ONE + fault('FillDisk', at=7))]), 1)
+    assert re.search(r'Cannot write \S*epoch_2\.pth.*Earlier files are intact', log)
+    assert [path.name for path in Path('run').glob('*.pth*')] == ['epoch_1.pth']
+    assert 'resumed epoch: 1' in finish(start(['train', *config(shapes, KEEP_ONE), '--resume']))
+
+
+@pytest.mark.parametrize('number', [2, 15])
+def test_a_signal_to_the_whole_group_spares_the_workers_until_the_save(shapes, number):
+    extra = 'val_dataloader.update(num_workers=2, persistent_workers=True)\n'
+    extra += fault('Signal', at=6, number=number, group=True)
+    log = finish(start(['train', *config(shapes, extra)]), 128 + number)
+    assert 'Traceback' not in log
+    assert read_local('run/iter_7.pth')['meta']['mmevit']['position']['batch'] == 2
+
+
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(('127.0.0.1', 0))
+        return probe.getsockname()[1]
+
+
+def launch(script, *arguments, nodes=1):
+    """Start one of the shell launchers on each node, all on loopback."""
+    env = dict(os.environ, PYTHON=sys.executable, PYTHONPATH=str(ROOT), GLOO_SOCKET_IFNAME='lo')
+    env |= dict(NNODES=str(nodes), PORT=str(free_port()), OMP_NUM_THREADS='1')
+    processes = []
+    for node in range(nodes):
+        with open(f'node{node}.txt', 'w') as log:
+            command = [ROOT / 'tools' / script, *map(str, arguments)]
+            options = dict(env=env | dict(NODE_RANK=str(node)), stdout=log, stderr=log)
+            processes.append(subprocess.Popen(command, **options))
+    return processes
+
+
+def wait(processes, ok=True):
+    try:
+        codes = [process.wait(300) for process in processes]
+    finally:
+        for process in processes:
+            process.terminate()
+    log = Path('node0.txt').read_text()
+    assert [code == 0 for code in codes] == [ok] * len(codes), log[-4000:]
+    return log
+
+
+@pytest.mark.parametrize(
+    ('nodes', 'ranks'), [(1, 2), (2, 1), pytest.param(1, 3, marks=pytest.mark.slow)]
+)
+def test_ranks_stop_together_and_resume_exactly(shapes, nodes, ranks):
+    extra = "model['backbone'].update(with_cp=True, frozen_stages=1)\n"
+    extra += 'train_dataloader["batch_size"] = 1\ntrain_cfg = dict(max_epochs=3, val_interval=3)\n'
+
+    def train(more='', *flags, work_dir='run'):
+        path, *arguments = config(shapes, extra + more, work_dir=work_dir)
+        return launch('dist_train.sh', path, ranks, *arguments, *flags, nodes=nodes)
+
+    if nodes == 1:  # as a scheduler would: to the script
+        (process,) = train(fault('Announce'))
+        while not Path('training').exists():
+            assert process.poll() is None, Path('node0.txt').read_text()[-4000:]
+            time.sleep(0.01)
+        process.terminate()
+        log = wait([process], ok=False)
+    else:  # to the rank that does not save
+        log = wait(train(fault('Signal', at=6, rank=1)), ok=False)
+    assert 'Stopped by SIGTERM' in log
+    assert not Path('run/epoch_3.pth').exists()
+    assert 'coco/bbox_mAP' in wait(train('', '--resume'))
+    wait(train('', '--no-validate', work_dir='whole'))
+    assert_same_run('run/epoch_3.pth', 'whole/epoch_3.pth')
+
+
+def test_two_ranks_score_five_images_as_one_does(cli, shapes, trained):
+    path, checkpoint = trained('mask_rcnn')
+    # At this IoU an untrained detector scores above 0, so that equal numbers mean something.
+    flags = ['--data-root', shapes, '--cfg-options', 'test_evaluator.iou_thrs=[0.01]']
+    flags += ['test_evaluator.metric_items=[AR@100,AR@1000]']
+    one = cli('test', path, checkpoint, *flags, '--coco-results', 'one')
+    two = wait(launch('dist_test.sh', path, checkpoint, 2, *flags, '--coco-results', 'two'))
+    scores = [re.findall(r'(?:Average .* = |coco/\S+ )([-\d.]+)', log) for log in (one, two)]
+    assert scores[0] == scores[1]
+    assert max(map(float, scores[0])) > 0
+    results = [json.loads(Path(f'{name}.bbox.json').read_text()) for name in ('one', 'two')]
+    assert [r['score'] for r in results[0]] == pytest.approx([r['score'] for r in results[1]])
+
+
+def test_slurm_script_starts_ranks_from_the_variables_of_srun(shapes, tmp_path, monkeypatch):
+    (tmp_path / 'scontrol').write_text('#!/bin/sh\necho 127.0.0.1\n')
+    (tmp_path / 'srun').write_text("""#!/bin/bash
+echo "$@" > srun.txt
+while [[ $1 != "$PYTHON" ]]; do shift; done
+export SLURM_NTASKS=2 SLURM_NODELIST=here MASTER_PORT=$PORT
+SLURM_PROCID=1 SLURM_LOCALID=1 "$@" &
+SLURM_PROCID=0 SLURM_LOCALID=0 "$@"; status=$?
+wait; exit $status
+""")
+    for name in ('srun', 'scontrol'):
+        (tmp_path / name).chmod(0o755)
+    monkeypatch.setenv('PATH', str(tmp_path), prepend=os.pathsep)
+    monkeypatch.setenv('GPUS', '2')
+    path = config(shapes, fault('Poison', at=4, what='loss', rank=1))[0]
+    log = wait(
+        launch('slurm_train.sh', 'queue', 'job', path, 'run', '--data-root', shapes), ok=False
+    )
+    assert '--ntasks 2 --ntasks-per-node 2 --gres gpu:2' in Path('srun.txt').read_text()
+    assert log.count('The loss is not finite at iteration 5') == 2  # both ranks stop
+    assert read_local('run/epoch_1.pth')['meta']['mmevit']['position']['ranks'] == 2

@@ -1,0 +1,158 @@
+import os
+import shutil
+import signal
+from pathlib import Path
+
+import pytest
+import torch
+
+from mmevit.compat.checkpoints import read_local
+from mmevit.data.images import ImageReader
+from tests.engine.runs import assert_same_run, config, fault
+
+NO_WORKERS = 'train_dataloader.update(num_workers=0, persistent_workers=False)\n'
+
+
+def checkpoints(folder='run'):
+    return sorted(path.name for path in Path(folder).glob('*.pth*'))
+
+
+def stopped(cli, *arguments):
+    with pytest.raises(SystemExit) as exit_:
+        cli('train', *arguments)
+    return exit_.value.code
+
+
+@pytest.mark.parametrize(
+    ('detector', 'extra', 'stop', 'saved'),
+    [
+        ('retinanet', '', dict(at=2), 'iter_3.pth'),
+        ('retinanet', '', dict(at=4, number=2), 'epoch_1.pth'),
+        (
+            'retinanet',
+            'default_hooks = dict(checkpoint=dict(interval=9))',
+            dict(at=5, phase='val'),
+            'epoch_1.pth',
+        ),
+        ('retinanet', 'optim_wrapper = dict(accumulative_counts=3)', dict(at=5), 'iter_8.pth'),
+        ('retinanet', 'optim_wrapper = dict(accumulative_counts=3)', dict(at=3), 'epoch_1.pth'),
+        ('mask_rcnn', '', dict(at=6), 'iter_7.pth'),
+    ],
+)
+def test_a_stopped_run_with_no_seed_resumes_exactly(cli, shapes, detector, extra, stop, saved):
+    extra += '\nrandomness = dict(seed=None)\n'
+    status = stopped(cli, *config(shapes, extra + fault('Signal', **stop), detector))
+    assert status == 128 + stop.get('number', signal.SIGTERM)
+    assert checkpoints()[-1] == saved
+
+    os.rename('run', 'moved')
+    out = cli('train', *config(shapes, extra, detector, 'moved'), '--resume')
+    assert f'moved/{saved}' in out
+    assert ('Epoch(val) [1]' in out) == (saved in ('iter_3.pth', 'epoch_1.pth'))
+
+    extra += (
+        f'randomness = dict(seed={read_local(f"moved/{saved}")["meta"]["seed"]})\n' + NO_WORKERS
+    )
+    cli('train', *config(shapes, extra, detector, 'whole'), '--no-validate')
+    assert_same_run('moved/epoch_2.pth', 'whole/epoch_2.pth')
+
+
+def test_a_classifier_resumes_exactly(cli, shapes):
+    for split in ('train', 'val'):
+        for i, path in enumerate(sorted((shapes / f'{split}2017').iterdir())):
+            os.makedirs(f'data/{split}/{i % 2}', exist_ok=True)
+            shutil.copy(path, f'data/{split}/{i % 2}')
+    Path('mixup.py').write_text("""
+_base_ = 'mmevit::evit_tiny_in1k'
+arch = dict(_delete_=True, stem_widths=[4] * 3, widths=[8] * 4, depths=[1] * 4, expansion=1)
+model = dict(backbone=dict(arch=arch), neck=dict(in_channels=8), head=dict(num_classes=2))
+data_preprocessor = dict(num_classes=2)
+train_dataloader = dict(batch_size=2, num_workers=2, dataset=dict(classes=['0', '1']))
+train_cfg = dict(max_epochs=2)
+param_scheduler = [dict(type='CosineAnnealingLR', convert_to_iter_based=True)]
+""")
+    command = ['train', 'mixup.py', '--data-root', 'data', '--no-validate', '--save-every', 7]
+    cli(*command, '--work-dir', 'whole')
+    cli(*command, '--work-dir', 'run', '--resume', 'whole/iter_7.pth')
+    assert_same_run('run/epoch_2.pth', 'whole/epoch_2.pth')
+
+
+def test_skipping_ahead_decodes_nothing(cli, shapes, monkeypatch):
+    arguments = ['train', *config(shapes, NO_WORKERS), '--no-validate']
+    cli(*arguments, '--save-every', 4)
+    assert checkpoints() == ['epoch_1.pth', 'epoch_2.pth', 'iter_4.pth', 'iter_8.pth']
+    decoded, decode = [], ImageReader.decode
+    monkeypatch.setattr(ImageReader, 'decode', lambda *a: decoded.append(a[2]) or decode(*a))
+    cli(*arguments, '--resume', 'run/iter_8.pth')
+    assert len(decoded) == 4
+
+
+def test_each_epoch_and_seed_augments_differently(cli, shapes, monkeypatch):
+    from mmdet.datasets.transforms import PhotoMetricDistortion
+
+    seen, transform = [], PhotoMetricDistortion.transform
+
+    def record(self, results):
+        results = transform(self, results)
+        seen.append(torch.rand(()).item())
+        return results
+
+    monkeypatch.setattr(PhotoMetricDistortion, 'transform', record)
+    for seed in (0, 1):
+        cli(
+            'train', *config(shapes, f'{NO_WORKERS}randomness = dict(seed={seed})'), '--no-validate'
+        )
+    assert len(set(seen)) == 40
+
+
+def test_damaged_files_are_named_and_passed_over(cli, shapes):
+    arguments = ['train', *config(shapes, NO_WORKERS), '--no-validate', '--resume']
+    assert 'Nothing to resume from' in cli(*arguments)
+    shutil.copy('run/epoch_2.pth', 'whole.pth')
+    os.truncate('run/epoch_2.pth', 5000)
+    Path('run/last_checkpoint').write_text('')
+    out = cli(*arguments)
+    assert 'run/epoch_2.pth is truncated' in out
+    assert 'resumed epoch: 1, iter: 5' in out
+    assert_same_run('run/epoch_2.pth', 'whole.pth')
+
+    for name in checkpoints():
+        os.truncate(f'run/{name}', 0)
+    assert 'Every checkpoint' in cli(*arguments, status=1)
+
+
+def test_pruning_keeps_the_newest_and_the_best_is_refused_for_resuming(cli, shapes):
+    hook = "default_hooks = dict(checkpoint=dict(max_keep_ckpts=2, save_best='auto', rule='less'))"
+    arguments = ['train', *config(shapes, NO_WORKERS + hook)]
+    cli(*arguments, '--save-every', 3)
+    best, *kept = checkpoints()
+    assert kept == ['epoch_2.pth', 'iter_9.pth']
+    error = cli(*arguments, '--resume', f'run/{best}', status=1)
+    assert f'load_from=run/{best}' in error
+
+
+def test_an_earlier_run_in_the_folder_is_kept_but_not_resumed(cli, shapes):
+    cli('train', *config(shapes, NO_WORKERS), '--no-validate')
+    stopped(cli, *config(shapes, NO_WORKERS + fault('Signal', at=1)))
+    assert checkpoints(next(Path('run').glob('replaced_*'))) == ['epoch_1.pth', 'epoch_2.pth']
+    assert 'iter: 2' in cli('train', *config(shapes, NO_WORKERS), '--no-validate', '--resume')
+
+
+def test_resume_with_nothing_saved_still_honours_load_from(cli, shapes, trained):
+    extra = f'{NO_WORKERS}load_from = {str(trained()[1])!r}'
+    out = cli('train', *config(shapes, extra), '--no-validate', '--resume')
+    assert f'tensors from {trained()[1]}' in out
+    assert 'resumed epoch' not in out
+
+
+def test_another_batch_size_restarts_the_epoch_and_says_so(cli, shapes):
+    stopped(cli, *config(shapes, NO_WORKERS + fault('Signal', at=1)))
+    extra = NO_WORKERS + 'train_dataloader["batch_size"] = 5'
+    assert 'not exact' in cli('train', *config(shapes, extra), '--no-validate', '--resume')
+    assert read_local('run/epoch_2.pth')['meta']['iter'] == 2 + 2 * 2
+
+
+def test_curves_go_to_tensorboard(trained):
+    events = pytest.importorskip('tensorboard.backend.event_processing.event_accumulator')
+    (path,) = trained()[1].parent.rglob('events.out.*')
+    assert 'loss' in events.EventAccumulator(str(path)).Reload().Tags()['scalars']
