@@ -9,14 +9,14 @@ from mmengine.registry import MODELS, init_default_scope
 from torch import nn
 
 from .errors import InputError
-from .shipped import shipped_config
+from .shipped import config_path
 
 
 def load_config(path: str, overrides: Mapping[str, Any] | None = None) -> Config:
     """Read a config file, or the shipped config of that name."""
     if not os.path.isfile(path):
         try:
-            path = shipped_config(path.removeprefix('mmevit::'))
+            path = config_path(path.removeprefix('mmevit::'))
         except InputError as error:
             raise InputError(f'The file {path} does not exist, and {error}') from None
     try:
@@ -41,6 +41,20 @@ def escape_templates(source: str) -> str:
 
 def is_classifier(cfg: Config) -> bool:
     return bool(cfg.get('default_scope') == 'mmpretrain')
+
+
+def normalisation(cfg: Config) -> dict[str, Any]:
+    """How the config turns pixels from 0 to 255 into the model's input."""
+    options = cfg.model.get('data_preprocessor') or cfg.get('data_preprocessor') or {}
+    # CIFAR's pictures arrive as RGB, with no loading step, and so are not converted.
+    steps = (cfg.get('test_dataloader') or {}).get('dataset', {}).get('pipeline')
+    arrives_as_rgb = bool(steps) and 'Load' not in str(steps[0]['type'])
+    is_rgb = options.get('bgr_to_rgb') or options.get('to_rgb') or arrives_as_rgb
+    return {
+        'channel_order': 'RGB' if is_rgb else 'BGR',
+        'mean': options.get('mean') or [0.0],
+        'std': options.get('std') or [1.0],
+    }
 
 
 def build_model(cfg: Config) -> nn.Module:

@@ -17,7 +17,7 @@ def shipped_configs() -> list[str]:
     return [path.relative_to(CONFIGS).as_posix() for path in paths]
 
 
-def shipped_config(name: str) -> str:
+def config_path(name: str) -> str:
     """The path of the config with this name. Its folder and `.py` may be left out."""
     file = name.removeprefix('configs/').removesuffix('.py') + '.py'
     by_name = {Path(path).name: path for path in shipped_configs()}

@@ -1,6 +1,8 @@
 """Read the config stored in a checkpoint as data. The file may come from anyone."""
 
 import ast
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import mmdet.registry
@@ -9,7 +11,6 @@ from mmengine.config import Config
 
 from .data.locations import datasets
 from .errors import InputError
-from .models.variants import VARIANTS
 
 # mmengine imports a `type` that it does not know, and mmcv evaluates an NMS's type as Python.
 # Some registered classes evaluate their arguments, or download. So the types are limited too.
@@ -33,24 +34,29 @@ STEPS = ('LoadImageFromFile', 'LoadAnnotations', 'Resize', 'Pad', 'PackDetInputs
 DROPPED = ('_scope_', 'init_cfg', 'pretrained', 'backend_args')  # each leads to an import or a file
 
 
-def stored_config(meta: dict[str, Any], name: str, backbone_only: bool = False) -> Config:
-    """The model and the test pipeline that a checkpoint was trained with."""
+def stored_config(meta: dict[str, Any], name: str) -> Config:
+    """The config that a checkpoint was trained with. Read values from it, but build nothing."""
     if not isinstance(meta.get('cfg'), str):
         raise InputError(
             f'{name} holds no config. Pass the one it was trained with: --config FILE.'
         )
-    try:
-        stored = Config(_parse(meta['cfg']))
-        if stored.model.backbone.type not in VARIANTS:
-            raise ValueError(f'the backbone {stored.model.backbone.type!r}')
-        if backbone_only:
-            return Config({'model': {'backbone': _checked(stored.model.backbone)}})
-        if stored.get('default_scope') == 'mmpretrain':
-            return Config({'default_scope': 'mmpretrain'})
+    with _refusing(name):
+        return Config(_parse(meta['cfg']))
+
+
+def safe_detector_config(stored: Config, name: str) -> Config:
+    """A stored config's model and test pipeline, checked so that they are safe to build."""
+    with _refusing(name):
         dataset = next(datasets(stored, 'test'), None) or next(datasets(stored, 'val'), None)
         dataset = dataset or {'pipeline': stored.test_pipeline}
         kept = {key: dataset[key] for key in ('pipeline', 'exif', 'bit_depth') if key in dataset}
         return Config(_checked({'model': stored.model, 'test_dataloader': {'dataset': kept}}))
+
+
+@contextmanager
+def _refusing(name: str) -> Iterator[None]:
+    try:
+        yield
     except (AttributeError, KeyError, RecursionError, SyntaxError, TypeError, ValueError) as error:
         raise InputError(
             f'The config stored in {name} is not plain data of known parts ({error}), and mmevit '

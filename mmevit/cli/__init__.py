@@ -6,12 +6,40 @@ from collections.abc import Sequence
 
 from ..errors import InputError
 from ..version import __version__
-from . import check, complexity, configs, env, eval, new_config, predict, test, train
+from . import (
+    attention,
+    benchmark,
+    check,
+    complexity,
+    configs,
+    demo,
+    env,
+    eval,
+    export,
+    new_config,
+    predict,
+    test,
+    train,
+)
 
-COMMANDS = (check, new_config, train, test, predict, eval, complexity, configs, env)
+COMMANDS = (
+    demo,
+    check,
+    new_config,
+    train,
+    test,
+    predict,
+    eval,
+    attention,
+    complexity,
+    benchmark,
+    export,
+    configs,
+    env,
+)
 
 
-def main(argv: Sequence[str] | None = None) -> int:
+def parse(argv: Sequence[str] | None) -> argparse.Namespace:
     parser = argparse.ArgumentParser('mmevit', description='EViT for mmdet and mmpretrain.')
     parser.add_argument('--version', action='version', version=f'mmevit {__version__}')
     commands = parser.add_subparsers(dest='command', metavar='COMMAND', required=True)
@@ -20,7 +48,11 @@ def main(argv: Sequence[str] | None = None) -> int:
         command = commands.add_parser(name, help=module.__doc__, description=module.__doc__)
         module.add_arguments(command)
         command.set_defaults(run=module.run)
-    args = parser.parse_args(argv)
+    return parser.parse_args(argv)
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    args = parse(argv)
     try:
         args.run(args)
     except InputError as error:

@@ -74,6 +74,7 @@ def add_run_options(parser: ArgumentParser) -> None:
         action='store_true',
         help='mixed precision: bf16 where the device has it, else fp16',
     )
+    parser.add_argument('--compile', action='store_true', help='compile the backbone')
     parser.add_argument(
         '--launcher',
         choices=['none', 'pytorch', 'slurm', 'mpi'],
@@ -91,6 +92,8 @@ def run_config(args: Namespace) -> Config:
     cfg = load_config(args.config, args.cfg_options)
     cfg.launcher = args.launcher
     cfg.work_dir = args.work_dir or cfg.get('work_dir') or f'work_dirs/{Path(cfg.filename).stem}'
+    if args.compile:
+        cfg.compile = cfg.get('compile') or True
     if args.data_root:
         set_data_root(cfg, args.data_root)
     return cfg

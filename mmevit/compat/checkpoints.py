@@ -24,7 +24,7 @@ class DamagedCheckpoint(InputError):
     """The file is cut short, corrupted, or no checkpoint at all."""
 
 
-def read_local(filename: str, map_location: Any = 'cpu') -> Any:
+def load_from_local(filename: str, map_location: Any = 'cpu') -> Any:
     path = Path(filename).expanduser()
     if not path.is_file():
         cause = 'is a folder' if path.is_dir() else 'does not exist'
@@ -33,7 +33,7 @@ def read_local(filename: str, map_location: Any = 'cpu') -> Any:
         return _read(file, filename, map_location)
 
 
-def read_url(url: str, map_location: Any = 'cpu') -> Any:
+def load_from_url(url: str, map_location: Any = 'cpu') -> Any:
     # The digest keeps two addresses that end in the same name apart.
     digest = hashlib.sha256(url.encode()).hexdigest()[:8]
     path = Path(torch.hub.get_dir(), 'checkpoints', f'{digest}-{Path(urlparse(url).path).name}')
@@ -53,7 +53,7 @@ def read_url(url: str, map_location: Any = 'cpu') -> Any:
         raise
 
 
-def read_bucket(url: str, map_location: Any = 'cpu') -> Any:
+def load_from_bucket(url: str, map_location: Any = 'cpu') -> Any:
     return _read(io.BytesIO(get(url)), url, map_location)
 
 
@@ -102,8 +102,10 @@ def _damaged(name: str, start: bytes, error: Exception) -> DamagedCheckpoint:
 
 
 def install() -> None:
-    CheckpointLoader.register_scheme('', read_local, force=True)
-    CheckpointLoader.register_scheme(('http://', 'https://'), read_url, force=True)
-    CheckpointLoader.register_scheme([r'(\S+\:)?s3://', r'(\S+\:)?petrel://'], read_bucket, True)
+    CheckpointLoader.register_scheme('', load_from_local, force=True)
+    CheckpointLoader.register_scheme(('http://', 'https://'), load_from_url, force=True)
+    CheckpointLoader.register_scheme(
+        [r'(\S+\:)?s3://', r'(\S+\:)?petrel://'], load_from_bucket, True
+    )
     # torchvision:// and open-mmlab:// names call this function, not the scheme.
-    checkpoint.load_from_http = read_url
+    checkpoint.load_from_http = load_from_url

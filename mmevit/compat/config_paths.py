@@ -10,7 +10,7 @@ from pathlib import Path
 
 from mmengine.config import Config
 
-from ..shipped import shipped_config
+from ..shipped import config_path
 
 _stock_resolve = Config._get_cfg_path
 
@@ -18,7 +18,7 @@ _stock_resolve = Config._get_cfg_path
 def _resolve(base: str, child: str) -> tuple[str, str | None]:
     package, separator, name = base.partition('::')
     if separator and package == 'mmevit':
-        return shipped_config(name), None
+        return config_path(name), None
     if separator and package in ('mmdet', 'mmpretrain'):
         path = Path(import_module(package).__path__[0], '.mim', 'configs', name)
         if path.is_file():

@@ -7,6 +7,8 @@ from types import ModuleType
 from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
+from ..errors import InputError
+
 MMCV_REMEDY = (
     'Remove what is there (`pip uninstall -y mmcv mmcv-lite`), then install one of the two: '
     '`pip install mmcv-lite==2.1.0`, which needs no compiler, '
@@ -44,6 +46,16 @@ def check_stack() -> None:
             _check_numpy()
     if find_spec('mmcv._ext') is not None:
         _import('mmcv._ext', f'It was compiled for another torch or CUDA. {MMCV_REMEDY}')
+
+
+def require_current_torch(feature: str) -> None:
+    """For what traces dynamic image sizes, which older releases get wrong."""
+    version = version_of(import_module('torch'))
+    if Version(version).release < (2, 9):
+        raise InputError(
+            f'{feature} needs torch 2.9 or later, and this is {version}. '
+            'Use the default install (docs/install.md): checkpoints open on both.'
+        )
 
 
 def version_of(module: ModuleType) -> str:

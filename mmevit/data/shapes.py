@@ -1,10 +1,6 @@
-"""Generate a small COCO-format dataset of overlapping shapes on clutter, for the quick start.
-
-Run `python -m mmevit.data.shapes DIR`. The folder gets COCO 2017's layout.
-"""
+"""Generate a small COCO-format dataset of overlapping shapes on clutter, for the quick start."""
 
 import json
-import sys
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +14,7 @@ MIN_VISIBLE = 0.65  # share of a shape that later ones must leave in sight
 
 
 def generate(root: Path, train: int = 1600, val: int = 100, seed: int = 0) -> None:
+    """Fill `root` in COCO 2017's layout."""
     (root / 'annotations').mkdir(parents=True, exist_ok=True)
     for index, (split, count) in enumerate((('train', train), ('val', val))):
         rng = np.random.default_rng([seed, index])
@@ -90,7 +87,3 @@ def _geometry(mask: np.ndarray) -> dict[str, Any]:
         iscrowd=0,
         segmentation=dict(size=rle['size'], counts=rle['counts'].decode()),
     )
-
-
-if __name__ == '__main__':
-    generate(Path(sys.argv[1]))

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from ..compat.checkpoints import DamagedCheckpoint, read_local
+from ..compat.checkpoints import DamagedCheckpoint, load_from_local
 from ..errors import InputError
 
 
@@ -35,7 +35,7 @@ class CheckpointFiles:
         for template in (self.epoch_template, self.iter_template):
             for path in map(str, reversed(self.numbered(template))):
                 try:
-                    candidates.append((path, read_local(path)))
+                    candidates.append((path, load_from_local(path)))
                     break
                 except DamagedCheckpoint as error:
                     report(f'Passing over a damaged checkpoint: {error}')

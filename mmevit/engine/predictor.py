@@ -8,15 +8,13 @@ from mmdet.structures.mask import encode_mask_results
 from mmengine.config import Config
 from mmengine.dataset import Compose
 from mmengine.device import get_device
-from mmengine.runner import CheckpointLoader
 
 from ..config import build_model, is_classifier
 from ..data.drawing import Mark
 from ..data.locations import datasets
 from ..errors import InputError
-from ..models.layouts import model_state
-from ..models.weights import load_model, read_meta
-from ..stored_config import stored_config
+from ..models.weights import load_model, read_weights
+from ..stored_config import safe_detector_config, stored_config
 
 
 class Predictor:
@@ -25,14 +23,14 @@ class Predictor:
     def __init__(
         self, checkpoint: str, cfg: Config | None = None, device: str | None = None
     ) -> None:
-        stored = CheckpointLoader.load_checkpoint(checkpoint, 'cpu')
-        state, meta = model_state(stored, checkpoint), read_meta(stored, checkpoint)
-        cfg = cfg or stored_config(meta, checkpoint)
-        if is_classifier(cfg):
+        state, meta, _ = read_weights(checkpoint)
+        chosen = cfg or stored_config(meta, checkpoint)
+        if is_classifier(chosen):
             raise InputError(
                 f"{checkpoint} is a classifier, and this command runs detectors. Use mmpretrain's "
                 'ImageClassificationInferencer, or tools/test.py.'
             )
+        cfg = cfg or safe_detector_config(chosen, checkpoint)
         self.model: Any = build_model(cfg).to(device or get_device())
         load_model(self.model, state, meta, checkpoint)
 

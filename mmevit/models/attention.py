@@ -4,14 +4,20 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 
+def split_heads(x: Tensor, heads: int) -> Tensor:
+    """(B, H, W, C) to (B, heads, HW, D), contiguous: a layout that every fused kernel takes."""
+    return x.flatten(1, 2).unflatten(2, (heads, -1)).transpose(1, 2).contiguous()
+
+
+def merge_heads(x: Tensor, like: Tensor) -> Tensor:
+    """(B, heads, HW, D) to (B, H, W, C)."""
+    return x.transpose(1, 2).reshape(like.shape)
+
+
 def multi_head_attention(q: Tensor, k: Tensor, v: Tensor, heads: int) -> Tensor:
     """softmax(QK^T / sqrt(D)) V in each head, fused: the matrix QK^T is never stored."""
-
-    def split(x: Tensor) -> Tensor:  # (B, H, W, C) -> (B, heads, HW, D)
-        return x.flatten(1, 2).unflatten(2, (heads, -1)).transpose(1, 2).contiguous()
-
-    out = F.scaled_dot_product_attention(split(q), split(k), split(v))
-    return out.transpose(1, 2).reshape(q.shape)  # (B, heads, HW, D) -> (B, H, W, C)
+    queries, keys, values = (split_heads(x, heads) for x in (q, k, v))
+    return merge_heads(F.scaled_dot_product_attention(queries, keys, values), like=q)
 
 
 class FoveaAttention(nn.Module):
@@ -20,6 +26,7 @@ class FoveaAttention(nn.Module):
     def __init__(self, dim: int, heads: int, reduce: nn.Module) -> None:
         super().__init__()
         self.heads = heads
+        self.kernel = multi_head_attention
         self.reduce = reduce
         self.q = nn.Linear(dim, dim)
         self.k = nn.Linear(dim, dim)
@@ -29,7 +36,7 @@ class FoveaAttention(nn.Module):
     def attend(self, x: Tensor) -> Tensor:
         """The heads, concatenated (Eq. 5)."""
         reduced = self.reduce(x)
-        return multi_head_attention(self.q(x), self.k(reduced), self.v(reduced), self.heads)
+        return self.kernel(self.q(x), self.k(reduced), self.v(reduced), self.heads)
 
     def forward(self, x: Tensor) -> Tensor:
         return self.proj(self.attend(x))

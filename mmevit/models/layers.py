@@ -34,9 +34,8 @@ class PatchConv(Conv):
         super().__init__(in_dim, dim, size, stride=size, groups=groups)
 
     def forward(self, x: Tensor) -> Tensor:
-        _, height, width, _ = x.shape
-        size = self.stride[0]
-        return super().forward(F.pad(x, (0, 0, 0, -width % size, 0, -height % size)))
+        extra = self.stride[0] - 1  # completes a partial patch, and never makes a new one
+        return super().forward(F.pad(x, (0, 0, 0, extra, 0, extra)))
 
 
 def chain(**layers: nn.Module) -> nn.Sequential:

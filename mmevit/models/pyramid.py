@@ -8,17 +8,15 @@ from typing import Any, ClassVar
 import torch
 import torch.nn.functional as F
 from mmengine.model import BaseModule, initialize
-from mmengine.runner import CheckpointLoader
 from torch import Tensor, nn
 from torch.nn.modules.batchnorm import _BatchNorm
 
 from ..errors import InputError, check_choice
 from .arch import STAGES, resolve_arch
 from .layers import to_nchw, to_nhwc
-from .layouts import model_state
 from .stage import Stage
 from .variants import VARIANTS
-from .weights import load_trunk, read_meta
+from .weights import load_trunk, read_weights
 
 
 class Pyramid(BaseModule):
@@ -118,10 +116,7 @@ class Pyramid(BaseModule):
         initialize(self, [step for step in steps if step['type'] != 'Pretrained'])
         for step in steps:
             if step['type'] == 'Pretrained':
-                name = str(step['checkpoint'])
-                checkpoint = CheckpointLoader.load_checkpoint(name, 'cpu')
-                state = model_state(checkpoint, name, step.get('prefix'))
-                load_trunk(self, state, read_meta(checkpoint, name), name)
+                load_trunk(self, *read_weights(str(step['checkpoint']), step.get('prefix')))
         self.is_init = True
 
     def forward(self, images: Tensor) -> tuple[Tensor, ...]:

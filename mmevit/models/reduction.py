@@ -21,7 +21,8 @@ class TIF(nn.Module):
         scales = []
         for i, step in enumerate(self.steps):
             window = 2 ** (len(self.steps) - i)
-            scales.append(to_nhwc(F.avg_pool2d(to_nchw(x), window, ceil_mode=True)))
+            pooled = F.avg_pool2d(to_nchw(x), window, ceil_mode=True, count_include_pad=False)
+            scales.append(to_nhwc(pooled))
             x = step(x)
         return self.norm(self.fuse(torch.cat([*scales, x], dim=-1) if scales else x))
 

@@ -8,6 +8,8 @@ from torch import Tensor, nn
 from torch.nn.modules.batchnorm import _BatchNorm
 from torch.utils.checkpoint import checkpoint
 
+is_compiling = getattr(torch.compiler, 'is_compiling', lambda: False)  # torch 2.1 has none
+
 
 class Stage(nn.Module):
     """Halve the resolution, then run the blocks."""
@@ -27,6 +29,8 @@ class Stage(nn.Module):
 
 
 def _recomputed(block: nn.Module, x: Tensor) -> Tensor:
+    if is_compiling():  # a compiled graph updates its buffers once anyway
+        return checkpoint(block, x, use_reentrant=False)
     # The reentrant form breaks under DDP, and drops gradients after a frozen stage.
     return checkpoint(
         block, x, use_reentrant=False, context_fn=lambda: (nullcontext(), _statistics_held(block))

@@ -2,14 +2,15 @@
 
 import re
 from collections.abc import Callable, Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 from mmengine.logging import print_log
+from mmengine.runner import CheckpointLoader
 from torch import nn
 
 from ..errors import InputError, first_few
 from .arch import STAGES
-from .layouts import State
+from .layouts import State, model_state
 from .variants import VARIANTS
 
 FORMAT_VERSION = 1
@@ -35,6 +36,17 @@ def read_meta(checkpoint: Mapping[str, Any], name: str) -> dict[str, Any]:
             f'{FORMAT_VERSION}. Upgrade mmevit.'
         )
     return meta
+
+
+class Weights(NamedTuple):
+    state: State
+    meta: dict[str, Any]
+    name: str
+
+
+def read_weights(name: str, prefix: str | None = None) -> Weights:
+    checkpoint = CheckpointLoader.load_checkpoint(name, 'cpu')
+    return Weights(model_state(checkpoint, name, prefix), read_meta(checkpoint, name), name)
 
 
 def load_trunk(backbone: nn.Module, state: State, meta: Mapping[str, Any], name: str) -> None:

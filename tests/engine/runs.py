@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 
 from mmevit.cli import main
-from mmevit.compat.checkpoints import read_local
+from mmevit.compat.checkpoints import load_from_local
 from tests.helpers import assert_same_tensors, mini_config
 
 RANDOM = """
@@ -34,7 +34,7 @@ def fault(kind, **options):
 
 
 def assert_same_run(first, second):
-    first, second = read_local(first), read_local(second)
+    first, second = load_from_local(first), load_from_local(second)
     assert first['meta']['iter'] == second['meta']['iter']
     assert_same_tensors(first['state_dict'], second['state_dict'])
 

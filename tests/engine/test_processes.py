@@ -14,7 +14,7 @@ from pathlib import Path
 import pytest
 import torch
 
-from mmevit.compat.checkpoints import read_local
+from mmevit.compat.checkpoints import load_from_local
 from tests.engine.runs import assert_same_run, config, fault, finish, start
 from tests.helpers import ROOT
 
@@ -68,7 +68,7 @@ def test_a_signal_to_the_whole_group_spares_the_workers_until_the_save(shapes, n
     extra += fault('Signal', at=6, number=number, group=True)
     log = finish(start(['train', *config(shapes, extra)]), 128 + number)
     assert 'Traceback' not in log
-    assert read_local('run/iter_7.pth')['meta']['mmevit']['position']['batch'] == 2
+    assert load_from_local('run/iter_7.pth')['meta']['mmevit']['position']['batch'] == 2
 
 
 def free_port():
@@ -162,4 +162,4 @@ wait; exit $status
     )
     assert '--ntasks 2 --ntasks-per-node 2 --gres gpu:2' in Path('srun.txt').read_text()
     assert log.count('The loss is not finite at iteration 5') == 2  # both ranks stop
-    assert read_local('run/epoch_1.pth')['meta']['mmevit']['position']['ranks'] == 2
+    assert load_from_local('run/epoch_1.pth')['meta']['mmevit']['position']['ranks'] == 2

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 import torch
 
-from mmevit.compat.checkpoints import read_local
+from mmevit.compat.checkpoints import load_from_local
 from mmevit.data.images import ImageReader
 from tests.engine.runs import assert_same_run, config, fault
 
@@ -51,7 +51,8 @@ def test_a_stopped_run_with_no_seed_resumes_exactly(cli, shapes, detector, extra
     assert ('Epoch(val) [1]' in out) == (saved in ('iter_3.pth', 'epoch_1.pth'))
 
     extra += (
-        f'randomness = dict(seed={read_local(f"moved/{saved}")["meta"]["seed"]})\n' + NO_WORKERS
+        f'randomness = dict(seed={load_from_local(f"moved/{saved}")["meta"]["seed"]})\n'
+        + NO_WORKERS
     )
     cli('train', *config(shapes, extra, detector, 'whole'), '--no-validate')
     assert_same_run('moved/epoch_2.pth', 'whole/epoch_2.pth')
@@ -149,7 +150,7 @@ def test_another_batch_size_restarts_the_epoch_and_says_so(cli, shapes):
     stopped(cli, *config(shapes, NO_WORKERS + fault('Signal', at=1)))
     extra = NO_WORKERS + 'train_dataloader["batch_size"] = 5'
     assert 'not exact' in cli('train', *config(shapes, extra), '--no-validate', '--resume')
-    assert read_local('run/epoch_2.pth')['meta']['iter'] == 2 + 2 * 2
+    assert load_from_local('run/epoch_2.pth')['meta']['iter'] == 2 + 2 * 2
 
 
 def test_curves_go_to_tensorboard(trained):

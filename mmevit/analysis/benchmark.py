@@ -1,0 +1,91 @@
+"""Time backbones in turn within one run, so that a noisy machine slows them all alike."""
+
+import time
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from statistics import median
+from typing import NamedTuple
+
+import torch
+
+from ..compat.memory import peak_bytes
+from ..output import progress
+from .contenders import build_detector, workload
+
+
+class Case(NamedTuple):
+    scope: str
+    mode: str
+    precision: str
+    size: tuple[int, int]
+    batch: int
+
+    def __str__(self) -> str:
+        height, width = self.size
+        return f'{self.scope}, {self.mode}, {self.precision}, {self.batch}x{height}x{width}'
+
+
+@dataclass
+class Measurement:
+    peak_bytes: int
+    seconds: list[float] = field(default_factory=list)
+
+    @property
+    def median(self) -> float:
+        return median(self.seconds)
+
+    @property
+    def spread(self) -> float:
+        """The range of the timings, as a share of their median."""
+        return (max(self.seconds) - min(self.seconds)) / self.median
+
+
+Results = dict[Case, dict[str, Measurement | None]]  # None: it did not fit in the GPU's memory
+
+
+def benchmark(
+    names: Sequence[str], cases: Sequence[Case], repeats: int, device: str
+) -> Iterator[tuple[Case, dict[str, Measurement | None]]]:
+    torch.manual_seed(0)
+    detectors = {name: build_detector(name).to(device) for name in names}
+    for case in cases:
+        images = torch.randn(case.batch, 3, *case.size, device=device)
+        runs = {
+            name: workload(detector, images, case.scope, case.mode, case.precision)
+            for name, detector in detectors.items()
+        }
+        results = {name: _warm_up(run, device) for name, run in runs.items()}
+        for name in progress([*names] * repeats, str(case)):
+            if measurement := results[name]:
+                measurement.seconds.append(_seconds(runs[name], device))
+        yield case, results
+
+
+def _warm_up(run: Callable[[], None], device: str) -> Measurement | None:
+    try:
+        return Measurement(peak_bytes(run, device))
+    except torch.cuda.OutOfMemoryError:
+        return None
+
+
+def matmul_rate(precision: str, device: str) -> float:
+    """The machine's best multiply-accumulates a second, on a large square product."""
+    dtype = torch.bfloat16 if precision == 'bf16' else torch.float32
+    side, seconds = 128, 0.0
+    while seconds < 0.05 and side < 8192:
+        side *= 2
+        a = torch.randn(side, side, device=device).to(dtype)
+        seconds = min(_seconds(partial(torch.matmul, a, a), device) for _ in range(3))
+    return side**3 / seconds
+
+
+def _seconds(run: Callable[[], object], device: str) -> float:
+    def now() -> float:
+        if device.startswith('cuda'):
+            torch.cuda.synchronize(device)
+        return time.perf_counter()
+
+    start = now()
+    run()
+    return now() - start

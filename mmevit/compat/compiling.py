@@ -1,0 +1,44 @@
+"""Compile a backbone once for all image sizes."""
+
+import logging
+from typing import Any
+
+import torch
+from mmengine.logging import print_log
+from torch import Tensor, nn
+
+from .versions import require_current_torch
+
+CELL = 32
+
+
+def compile_backbone(backbone: nn.Module, **options: Any) -> None:
+    """In place, so that the parameters keep their names.
+
+    The compiler gets the size in cells of 32x32 pixels. Every later size is then a plain multiple
+    of that, with no rounding for it to guard on. Other sizes run uncompiled.
+    """
+    require_current_torch('Compiling')
+    from torch._inductor import config  # slow to import
+
+    # The features are channels-last already, and in torch 2.14 this pass fails on dynamic sizes.
+    config.layout_optimization = False
+    plain = backbone.forward
+
+    @torch.compile(**{'fullgraph': True, **options})
+    def compiled(cells: Tensor) -> Any:
+        return plain(cells.flatten(4, 5).flatten(2, 3))
+
+    def forward(images: Tensor) -> Any:
+        batch, channels, height, width = images.shape
+        if height % CELL or width % CELL:
+            message = f'Images whose sides are not multiples of {CELL} run uncompiled.'
+            print_log(message, logger='current', level=logging.WARNING)
+            return plain(images)
+        cells = images.reshape(batch, channels, height // CELL, CELL, width // CELL, CELL).clone()
+        # `dynamic=True` would tie together any two sides that are equal in the first image.
+        for axis in (0, 2, 4):
+            torch._dynamo.maybe_mark_dynamic(cells, axis)
+        return compiled(cells)
+
+    backbone.forward = forward
