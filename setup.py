@@ -1,9 +1,29 @@
+import shutil
 from pathlib import Path
 from runpy import run_path
 
 from setuptools import find_packages, setup
 
 ROOT = Path(__file__).parent
+ONNX = ['onnx', 'onnxruntime', 'onnxscript']
+MIM = ROOT / 'mmevit' / '.mim'
+SHIPPED = (
+    'configs/**/*.py',
+    'tools/*.py',
+    'tools/dist_*.sh',
+    'tools/slurm_*.sh',
+    'tools/launch.sh',
+    'model-index.yml',
+)
+
+# OpenMMLab's tools look for these inside the package. Links keep an editable install current.
+MIM.mkdir(exist_ok=True)
+for name in ('configs', 'tools', 'model-index.yml'):
+    if not (MIM / name).exists():
+        try:
+            (MIM / name).symlink_to(Path('..', '..', name), (ROOT / name).is_dir())
+        except OSError:  # Windows, without the right to link
+            (shutil.copytree if (ROOT / name).is_dir() else shutil.copy)(ROOT / name, MIM / name)
 
 setup(
     name='mmevit',
@@ -14,6 +34,7 @@ setup(
     author='The mmevit contributors',
     license='Apache-2.0',
     packages=find_packages(include=['mmevit', 'mmevit.*']),
+    package_data={'mmevit': [f'.mim/{pattern}' for pattern in SHIPPED]},
     python_requires='>=3.10,<3.14',  # mmengine calls pkgutil.find_loader, which 3.14 removes
     # torch and mmdet have no bounds here, so that pip leaves an existing install alone.
     # `import mmevit` checks their versions.
@@ -30,7 +51,8 @@ setup(
     extras_require={
         'lite': ['mmcv-lite==2.1.0', 'mmengine==0.10.7', 'mmdet==3.3.0', 'mmpretrain==1.2.0'],
         'mmcv': ['mmcv>=2.1.0,<2.2.0'],
-        'dev': ['mypy', 'pytest', 'ruff', 'tensorboard'],
+        'onnx': ONNX,
+        'dev': ['build', 'mypy', 'pytest', 'ruff', 'tensorboard', *ONNX],
     },
     entry_points={'console_scripts': ['mmevit = mmevit.cli:main']},
 )
