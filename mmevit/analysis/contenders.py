@@ -5,6 +5,7 @@ from typing import Any
 
 import torch
 from mmdet.structures import DetDataSample
+from mmengine.model import initialize
 from mmengine.structures import InstanceData
 from torch import Tensor, nn
 
@@ -51,7 +52,7 @@ def build_detector(name: str) -> nn.Module:
     widths = RIVAL_WIDTHS.get(name) or VARIANTS[backbone['type']][backbone['arch']].widths
     cfg.model.neck.in_channels = list(widths)
     detector: Any = build_model(cfg)
-    detector.bbox_head.init_weights()  # its prior keeps NMS from getting every anchor
+    initialize(detector.bbox_head, detector.bbox_head.init_cfg)  # or NMS would get every anchor
     keep_boxes_in_fp32(detector)
     if name.endswith('-plain'):
         for module in detector.modules():

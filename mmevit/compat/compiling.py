@@ -19,13 +19,10 @@ def compile_backbone(backbone: nn.Module, **options: Any) -> None:
     of that, with no rounding for it to guard on. Other sizes run uncompiled.
     """
     require_current_torch('Compiling')
-    from torch._inductor import config  # slow to import
-
-    # The features are channels-last already, and in torch 2.14 this pass fails on dynamic sizes.
-    config.layout_optimization = False
+    _keep_sizes_dynamic()
     plain = backbone.forward
 
-    @torch.compile(**{'fullgraph': True, **options})
+    @torch.compile(**options)
     def compiled(cells: Tensor) -> Any:
         return plain(cells.flatten(4, 5).flatten(2, 3))
 
@@ -42,3 +39,14 @@ def compile_backbone(backbone: nn.Module, **options: Any) -> None:
         return compiled(cells)
 
     backbone.forward = forward
+
+
+def _keep_sizes_dynamic() -> None:
+    """Two parts of torch 2.14's Inductor cannot take a dynamic height and width."""
+    from torch._inductor import config, lowering  # slow to import
+
+    # This pass fails on symbolic strides, and the features are channels-last already.
+    config.layout_optimization = False
+    # This lowering fixes the sizes. Its fallback is the kernel that it would call.
+    backward = torch.ops.aten.convolution_backward.default
+    lowering.lowerings[backward] = lowering.fallback_handler(backward, add_to_fallback_set=False)

@@ -4,6 +4,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from .attention import FoveaAttention
+from .bands import in_bands
 from .layers import DWConv
 
 CONNECTIONS = ('bifovea', 'parallel', 'cascade')
@@ -19,6 +20,9 @@ class LIA(nn.Module):
         self.fc2 = nn.Linear(hidden_dim, dim)
 
     def forward(self, x: Tensor) -> Tensor:
+        return in_bands(self.local, x, self.fc1.out_features, reach=1)
+
+    def local(self, x: Tensor) -> Tensor:
         h = F.gelu(self.fc1(x))
         return self.fc2(F.gelu(h + self.dwconv(h)))
 

@@ -6,6 +6,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from .attention import FoveaAttention
+from .bands import in_bands
 from .block import BEVBlock
 from .layers import DWConv, PatchConv, chain, to_nchw, to_nhwc
 from .pyramid import Pyramid
@@ -46,6 +47,11 @@ class CFFN2024(nn.Module):
         self.fc2 = nn.Linear(hidden_dim, dim)
 
     def forward(self, x: Tensor) -> Tensor:
+        if self.norm1.training:  # its statistics are those of the whole map
+            return self.local(x)
+        return in_bands(self.local, x, self.fc1.out_features, reach=2)
+
+    def local(self, x: Tensor) -> Tensor:
         a = to_nhwc(self.norm1(to_nchw(F.gelu(self.dwconv1(self.fc1(x))))))
         b = to_nhwc(self.norm2(to_nchw(F.gelu(self.dwconv2(a)))))
         return self.fc2(a + b)

@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from torch.nn.modules.batchnorm import _BatchNorm
 from torch.utils.checkpoint import checkpoint
 
-is_compiling = getattr(torch.compiler, 'is_compiling', lambda: False)  # torch 2.1 has none
+from .layers import is_compiling
 
 
 class Stage(nn.Module):

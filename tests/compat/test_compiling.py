@@ -18,8 +18,9 @@ def test_one_graph_serves_every_size(network, with_cp, backend):
     torch._dynamo.reset()
     plain = network(MINI, out_indices=(0, 1), with_cp=with_cp)
     model, counter = copy.deepcopy(plain), CompileCounterWithBackend(backend)
-    compile_backbone(model, backend=counter)
-    for batch, height, width in [(2, 128, 128), (2, 160, 96), (3, 96, 224), (2, 70, 33)]:
+    compile_backbone(model, backend=counter, fullgraph=True)
+    # Inductor has other kernels for sums of under 4096 values, so these sizes are all above that.
+    for batch, height, width in [(2, 384, 384), (2, 480, 352), (3, 320, 448), (2, 70, 33)]:
         images = torch.randn(batch, 3, height, width)
         outputs = [net(images) for net in (model, plain)]
         torch.testing.assert_close(*outputs, atol=1e-3, rtol=1e-3)

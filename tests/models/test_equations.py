@@ -133,8 +133,13 @@ def test_fovea_attention(heads, ratio):
     check(FoveaAttention(8, heads, TIF(8, ratio)), lambda m, x: plain_fovea(m, x, heads, ratio))
 
 
-def test_lia():
-    check(LIA(8, 20), plain_lia)
+@pytest.mark.parametrize('height', [13, 24, 41])
+def test_lia_whole_and_in_bands(monkeypatch, height):
+    monkeypatch.setattr('mmevit.models.bands.BAND', 2 * 8 * 10 * 20)  # 8 rows
+    lia, calls = LIA(8, 20), []
+    lia.fc1.register_forward_hook(lambda *args: calls.append(args))
+    check(lia, plain_lia, (height, 10))
+    assert len(calls) == {13: 1, 24: 3, 41: 6}[height]
 
 
 @pytest.mark.parametrize('reduction', ['tif', 'csr'])

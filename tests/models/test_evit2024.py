@@ -8,10 +8,12 @@ import pytest
 import torch
 import torch.nn.functional as F
 
+from mmevit.analysis.complexity import count_macs
 from mmevit.config import build_model, load_config
+from mmevit.models.evit2024 import CFFN2024
 from mmevit.models.layouts import from_authors, model_state
 from mmevit.models.weights import load_model
-from tests.helpers import CONFIGS
+from tests.helpers import CONFIGS, scrambled
 
 MINIATURE = {
     'model.backbone.arch': dict(
@@ -94,3 +96,12 @@ def test_the_test_command_scores_the_authors_file_with_its_head(cli, shared, tmp
     expected = model(rgb[None, :, None, None].expand(1, 3, 224, 224)).softmax(1)[0]
     first = pickle.loads((tmp_path / 'p.pkl').read_bytes())[0]
     torch.testing.assert_close(first['pred_score'], expected, atol=1e-4, rtol=0)
+
+
+@pytest.mark.parametrize('training', [False, True])
+def test_bands_change_neither_the_result_nor_the_flops(monkeypatch, training):
+    cffn, x = scrambled(CFFN2024(4, 6)).train(training), torch.randn(1, 50, 5, 4)
+    whole, macs = cffn(x), count_macs(lambda: cffn(x))
+    monkeypatch.setattr('mmevit.models.bands.BAND', 16 * 5 * 6)
+    torch.testing.assert_close(cffn(x), whole)
+    assert count_macs(lambda: cffn(x)) == macs
