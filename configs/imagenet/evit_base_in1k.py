@@ -22,6 +22,7 @@ model = dict(
     train_cfg=dict(augments=[dict(type='Mixup', alpha=0.8), dict(type='CutMix', alpha=1.0)]),
 )
 
-train_dataloader = dict(batch_size=128)  # 1024 on 8 devices
+# 1024 on 8 devices. Stacking in the workers makes a batch one copy to the device.
+train_dataloader = dict(batch_size=128, collate_fn=dict(type='default_collate'))
 optim_wrapper = dict(constructor='EViTOptimWrapperConstructor')
 default_hooks = dict(checkpoint=dict(max_keep_ckpts=3))

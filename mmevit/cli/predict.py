@@ -74,7 +74,10 @@ def run(args: Namespace) -> None:
             found = predictor(pixels)
             for score, mark in found:
                 if (category_id := category_ids[mark.label]) is not None:
-                    results.append(_result(image, category_id, score, mark))
+                    category = dict(
+                        category_id=category_id, category_name=predictor.classes[mark.label]
+                    )
+                    results.append(_result(image, score, mark) | category)
             shown = [mark for score, mark in found if score >= args.score_thr]
             save_picture(out / name, pixels, shown)
     finally:  # an interrupted run keeps what it has
@@ -84,6 +87,6 @@ def run(args: Namespace) -> None:
         raise InputError(f'{failures} of {len(images)} images could not be read; see above.')
 
 
-def _result(image: ImageInput, category_id: object, score: float, mark: Mark) -> dict[str, Any]:
-    result = dict(image_id=image.id, file_name=image.path, category_id=category_id, score=score)
+def _result(image: ImageInput, score: float, mark: Mark) -> dict[str, Any]:
+    result = dict(image_id=image.id, file_name=image.path, score=score)
     return {**result, 'bbox': mark.box, **({'segmentation': mark.mask} if mark.mask else {})}

@@ -12,8 +12,9 @@ from ..data.coco.metric import EViTCocoMetric
 from ..errors import InputError, first_few
 
 
-def classes_of(dataset: Any) -> tuple[str, ...]:
-    return tuple(getattr(dataset, 'metainfo', {}).get('classes') or ())
+def classes_of(dataset: Any, kind: str = 'classes') -> tuple[str, ...]:
+    metainfo = getattr(dataset, 'metainfo', None)  # a list, for datasets joined from unlike ones
+    return tuple(metainfo.get(kind) or ()) if isinstance(metainfo, Mapping) else ()
 
 
 def check_images(dataset: Any) -> None:
@@ -46,13 +47,14 @@ def check_evaluation(loop: ValLoop | TestLoop) -> None:
 
 def check_class_count(model: nn.Module, dataset: Any) -> None:
     count = len(classes_of(dataset))
+    things = len(classes_of(dataset, 'thing_classes'))  # what a panoptic model's box head knows
     wrong = [
         f'{"model." * (name != "data_preprocessor")}{name}.num_classes'
         for name, module in model.named_modules()
         if (type(module).__name__.endswith('Head') or name == 'data_preprocessor')
         and not name.startswith('rpn_head')  # it tells objects from background only
         and 'semantic' not in name  # it has classes of its own
-        and getattr(module, 'num_classes', None) not in (None, count)
+        and getattr(module, 'num_classes', None) not in (None, count, things)
     ]
     if count and wrong:
         raise InputError(

@@ -62,6 +62,12 @@ def test_eval_of_nothing_and_of_the_wrong_file(cli):
     result = dict(image_id=1, category_id=1, score=1, bbox=[0, 0, 5, 5])
     error = cli('eval', 'labels.json', save([result], 'r.json'), status=1)
     assert 'results[0] has image_id 1, which is not in labels.json' in error
+    result |= dict(image_id=8, category_name='Dog')
+    assert "is a 'Dog', but its category_id is 'cat'" in cli(
+        'eval', 'labels.json', save([result], 'r.json'), status=1
+    )
+    result |= dict(file_name='a/9.png')
+    assert 'is that of set/8.png' in cli('eval', 'labels.json', save([result], 'r.json'), status=1)
     assert 'not a COCO annotation file' in cli('eval', 'r.json', 'labels.json', status=1)
     assert 'overwrite' in cli('eval', 'labels.json', 'r.json', '--json', 'r.json', status=1)
 
@@ -162,7 +168,7 @@ def test_predict_gives_the_results_of_test(cli, data, trained, detector, kind):
     cli('predict', checkpoint, data / 'val2017', '--annotations', VAL, '--out', 'p')
     expected, actual = read(f'out/r.{kind}.json'), read('p/results.json')
     assert {result['image_id'] for result in expected} == {7, 14, 21, 28, 35}
-    assert [{k: v for k, v in r.items() if k != 'file_name'} for r in actual] == expected
+    assert [{k: v for k, v in r.items() if not k.endswith('_name')} for r in actual] == expected
     assert len(plain_pycocotools(VAL, 'p/results.json', kind)) == 6
 
     cli('predict', checkpoint, data / 'val2017', '--out', 'p')

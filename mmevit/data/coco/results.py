@@ -1,8 +1,10 @@
 """Read a COCO results file, against the annotations that it answers."""
 
+import os
+
 from ...errors import InputError
 from ..files import read_json
-from .file import CocoFile, Record, size_of
+from .file import CocoFile, Record, match_names, size_of
 from .masks import box_of, parse_segmentation, to_rle
 from .reader import each_record
 from .values import BadRecord, id_key, number, numbers
@@ -26,7 +28,7 @@ def read_results(path: str, coco: CocoFile) -> list[Record]:
                 )
             result[field] = id_key(result[field])
         image = coco.images[result['image_id']]
-        _check_same_image(result, image)
+        _check_names(result, image, coco.categories[result['category_id']])
         result['score'] = number(result.get('score'), 'score')
         if given := result.pop('segmentation', None):
             result['segmentation'] = _mask(given, image)
@@ -40,15 +42,17 @@ def read_results(path: str, coco: CocoFile) -> list[Record]:
     return results
 
 
-def _check_same_image(result: Record, image: Record) -> None:
-    names = [
-        str(r.get('file_name', image['file_name'])).replace('\\', '/') for r in (result, image)
-    ]
-    if len({name.rpartition('/')[2] for name in names}) > 1:
+def _check_names(result: Record, image: Record, category: Record) -> None:
+    """`mmevit predict` adds names to its ids, which shows when they are another file's."""
+    remedy = 'Run `mmevit predict` with --annotations to get the same ids'
+    file = str(result.get('file_name', image['file_name'])).replace('\\', '/')
+    if os.path.basename(file) != os.path.basename(image['file_name']):
         raise BadRecord(
-            f'is for {names[0]}, but that image_id belongs to {names[1]}. '
-            'Run `mmevit predict` with --annotations to get the same ids'
+            f'is for {file}, but its image_id is that of {image["file_name"]}. {remedy}'
         )
+    name = str(result.get('category_name', category['name']))
+    if name != category['name'] and match_names([name], [category['name']]) == [None]:
+        raise BadRecord(f'is a {name!r}, but its category_id is {category["name"]!r}. {remedy}')
 
 
 def _mask(given: object, image: Record) -> Record:
