@@ -5,8 +5,8 @@ from torch import Tensor, nn
 
 
 def split_heads(x: Tensor, heads: int) -> Tensor:
-    """(B, H, W, C) to (B, heads, HW, D), contiguous: a layout that every fused kernel takes."""
-    return x.flatten(1, 2).unflatten(2, (heads, -1)).transpose(1, 2).contiguous()
+    """(B, H, W, C) to (B, heads, HW, D), as a view: the fused kernels need only D dense."""
+    return x.flatten(1, 2).unflatten(2, (heads, -1)).transpose(1, 2)
 
 
 def merge_heads(x: Tensor, like: Tensor) -> Tensor:
