@@ -1,0 +1,36 @@
+"""The manual's links lead somewhere, and its commands exist."""
+
+import re
+import shlex
+
+import pytest
+
+from mmevit.cli import COMMANDS, parse
+from tests.helpers import ROOT
+
+PAGES = [ROOT / 'README.md', *sorted(ROOT.glob('docs/*.md')), *ROOT.glob('examples/*/README.md')]
+
+
+@pytest.mark.parametrize('page', PAGES, ids=lambda page: page.name)
+def test_links_and_commands(page):
+    text = page.read_text()
+    for path, anchor in re.findall(r'\]\((?!http)([^)#]*)#?([^)]*)\)', text):
+        target = page.parent / path if path else page
+        assert target.exists()
+        if anchor:
+            titles = re.findall(r'^#+ (.*)', target.read_text(), re.MULTILINE)
+            assert anchor in [re.sub(r'[^\w ]', '', t).lower().replace(' ', '-') for t in titles]
+    assert all(
+        (ROOT / path).exists()
+        for path in re.findall(r'\b(?:configs|tools)/\w+/?\w+_\w+\.(?:py|sh)', text)
+        if 'examples' not in page.parts
+    )
+    for block in re.findall(r'```bash\n(.*?)```', text, re.DOTALL):
+        script = re.sub(r'python tools/(\w+)\.py', r'mmevit \1', block.replace('\\\n', ' '))
+        for command in re.findall(r'^mmevit (.*)', script, re.MULTILINE):
+            assert parse(shlex.split(command, comments=True)).run
+
+
+def test_the_api_page_lists_every_command():
+    text = (ROOT / 'docs/api.md').read_text()
+    assert all(f'`{m.__name__.rpartition(".")[2].replace("_", "-")}`' in text for m in COMMANDS)
