@@ -53,9 +53,7 @@ def draw_fovea_maps(
         extent = (0, width, height, 0)
         axes.imshow(bgr.mean(-1), cmap='gray', extent=extent)
         # In multiples of an even spread, which compares maps of different sizes.
-        heat = axes.imshow(
-            weights * weights.numel(), cmap='inferno', alpha=0.6, extent=extent, vmin=0
-        )
+        heat = axes.imshow(weights * weights.numel(), cmap='inferno', alpha=0.6, extent=extent)
         axes.plot(*point, '+', color='cyan', markersize=14, markeredgewidth=2)
         axes.set_title(f'{FOVEAE[name]}: {weights.shape[1]}x{weights.shape[0]} keys', fontsize=10)
         axes.set_axis_off()

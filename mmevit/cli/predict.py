@@ -29,7 +29,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument(
         '--score-thr',
         type=fraction,
-        default=0.3,
+        default=0.5,
         help='lowest score to draw (default: %(default)s); the results file keeps all',
     )
     add_image_options(parser)
@@ -78,7 +78,9 @@ def run(args: Namespace) -> None:
                         category_id=category_id, category_name=predictor.classes[mark.label]
                     )
                     results.append(_result(image, score, mark) | category)
-            shown = [mark for score, mark in found if score >= args.score_thr]
+            # The surest come last, so that their captions lie on top.
+            ranked = sorted(found, key=lambda detection: detection[0])
+            shown = [mark for score, mark in ranked if score >= args.score_thr]
             save_picture(out / name, pixels, shown)
     finally:  # an interrupted run keeps what it has
         write_text(out / 'results.json', json.dumps(results))
