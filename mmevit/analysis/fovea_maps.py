@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import torch
+from matplotlib.colors import TwoSlopeNorm
 from matplotlib.figure import Figure
 from torch import Tensor
 
@@ -52,9 +53,11 @@ def draw_fovea_maps(
     for axes, (name, weights) in zip(figure.subplots(1, 2), maps.items(), strict=True):
         extent = (0, width, height, 0)
         axes.imshow(bgr.mean(-1), cmap='gray', extent=extent)
-        # In multiples of an even spread, which compares maps of different sizes.
-        heat = axes.imshow(weights * weights.numel(), cmap='inferno', alpha=0.6, extent=extent)
-        axes.plot(*point, '+', color='cyan', markersize=14, markeredgewidth=2)
+        # In multiples of an even spread, on a scale wide enough not to show rounding as a pattern.
+        ratios = weights.numpy() * weights.numel()
+        scale = TwoSlopeNorm(1, min(ratios.min(), 0.9), max(ratios.max(), 1.1))
+        heat = axes.imshow(ratios, cmap='coolwarm', norm=scale, alpha=0.6, extent=extent)
+        axes.plot(*point, '+', color='lime', markersize=14, markeredgewidth=2)
         axes.set_title(f'{FOVEAE[name]}: {weights.shape[1]}x{weights.shape[0]} keys', fontsize=10)
         axes.set_axis_off()
         figure.colorbar(heat, shrink=0.8, label='times an even spread')
