@@ -1,3 +1,4 @@
+import gc
 import os
 from pathlib import Path
 
@@ -9,7 +10,9 @@ from mmengine.visualization import Visualizer
 
 from mmevit.cli import main
 from mmevit.data import shapes as shapes_module
-from tests.helpers import mini_config
+from tests.helpers import mini_config, remember_formatted_configs
+
+remember_formatted_configs()
 
 
 def forget_runs():
@@ -34,6 +37,8 @@ def isolated(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     forget_runs()
     torch.manual_seed(0)
+    gc.collect()
+    gc.freeze()  # every dataset calls the collector, which would scan all of torch each time
 
 
 @pytest.fixture(scope='session')

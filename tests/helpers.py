@@ -1,8 +1,11 @@
 """Scaled-down models and configs that the tests share."""
 
+from functools import cache
 from pathlib import Path
 
+import mmengine.config.config
 import torch
+from yapf.yapflib.yapf_api import FormatCode
 
 ROOT = Path(__file__).parents[1]
 CONFIGS = ROOT / 'configs'
@@ -47,6 +50,14 @@ def mini_config(folder, detector='retinanet', extra='', base=None):
     path = Path(folder, f'mini_{detector}.py')
     path.write_text(DETECTOR.format(base=base, arch=MINI, heads=HEADS[detector]) + extra)
     return path
+
+
+def remember_formatted_configs():
+    """mmengine formats a run's config anew for every log and save: half of a miniature run."""
+    formatted = cache(lambda text, style: FormatCode(text, style_config=dict(style)))
+    mmengine.config.config.FormatCode = lambda text, style_config, **_: formatted(
+        text, tuple(style_config.items())
+    )
 
 
 def scrambled(module):

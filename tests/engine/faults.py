@@ -54,11 +54,12 @@ class FillDisk(Hook):
 
 @HOOKS.register_module()
 class Announce(Hook):
-    """Touch `training` at the first step, and hold each save open long enough to be hit."""
+    """Touch `steps/N` at iteration N, and hold each save open long enough to be hit."""
 
     def before_train(self, runner):
+        Path('steps').mkdir(exist_ok=True)
         fsync = os.fsync
         os.fsync = lambda descriptor: (time.sleep(0.02), fsync(descriptor))
 
     def before_train_iter(self, runner, batch_idx, data_batch=None):
-        Path('training').touch()
+        Path(f'steps/{runner.iter}').touch()

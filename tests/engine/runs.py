@@ -1,5 +1,6 @@
 """Run the miniature detector with every source of randomness on."""
 
+import gc
 import multiprocessing
 import os
 import sys
@@ -7,7 +8,7 @@ from pathlib import Path
 
 from mmevit.cli import main
 from mmevit.compat.checkpoints import load_from_local
-from tests.helpers import assert_same_tensors, mini_config
+from tests.helpers import assert_same_tensors, mini_config, remember_formatted_configs
 
 RANDOM = """
 custom_imports = dict(imports=['mmevit', 'tests.engine.faults'])
@@ -49,6 +50,8 @@ def start(arguments, log='log.txt'):
 
 
 def _run(folder, arguments, log):
+    gc.freeze()
+    remember_formatted_configs()
     os.setsid()
     os.chdir(folder)
     multiprocessing.set_start_method('fork', force=True)

@@ -4,11 +4,13 @@ import json
 import os
 import random
 import re
+import shutil
 import signal
 import socket
 import subprocess
 import sys
 import time
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -24,6 +26,10 @@ pytestmark = pytest.mark.skipif(
 KEEP_ONE = 'default_hooks = dict(checkpoint=dict(max_keep_ckpts=1))\n'
 
 
+def has_reached(iteration):
+    return any(int(path.name) >= iteration for path in Path().glob('steps/*'))
+
+
 def wait_for(condition, process):
     while not condition():
         assert process.is_alive(), Path('log.txt').read_text()[-3000:]
@@ -32,17 +38,18 @@ def wait_for(condition, process):
 
 @pytest.mark.parametrize('kills', [4, pytest.param(20, marks=pytest.mark.slow)])
 def test_kills_at_random_moments_change_nothing(shapes, kills):
-    epochs = 2 * kills
+    epochs = kills + 3
     extra = f'{KEEP_ONE}train_cfg = dict(max_epochs={epochs}, val_interval=4)\n'
     finish(start(['train', *config(shapes, extra, work_dir='whole')]))
 
     command = ['train', *config(shapes, extra + fault('Announce')), '--resume', '--save-every', '2']
     rng, in_a_save = random.Random(0), 0
     for kill in range(kills):
-        Path('training').unlink(missing_ok=True)
+        shutil.rmtree('steps', ignore_errors=True)
         process = start(command)
-        wait_for(Path('training').exists, process)
-        time.sleep(rng.uniform(0, 0.8))
+        # One kill an epoch, placed by iteration so that the machine's speed does not matter.
+        wait_for(partial(has_reached, 5 * kill + rng.randrange(5)), process)
+        time.sleep(rng.uniform(0, 0.05))
         if kill % 2:
             wait_for(lambda: any(Path('run').glob('*.pth.partial')), process)
         os.killpg(process.pid, signal.SIGKILL)
@@ -114,7 +121,7 @@ def test_ranks_stop_together_and_resume_exactly(shapes, nodes, ranks):
 
     if nodes == 1:  # as a scheduler would: to the script
         (process,) = train(fault('Announce'))
-        while not Path('training').exists():
+        while not has_reached(0):
             assert process.poll() is None, Path('node0.txt').read_text()[-4000:]
             time.sleep(0.01)
         process.terminate()
