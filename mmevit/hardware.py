@@ -1,10 +1,12 @@
-"""Describe this machine."""
+"""What this machine is, and what it can do."""
 
+import logging
 import platform
 import re
 from pathlib import Path
 
 import torch
+from mmengine.logging import print_log
 
 
 def describe_device(device: str) -> str:
@@ -18,3 +20,12 @@ def describe_device(device: str) -> str:
         f'cpu: {name[1] if name else platform.machine()}, '
         f'{torch.backends.cpu.get_cpu_capability()}, {torch.get_num_threads()} threads'
     )
+
+
+def warn_if_bf16_is_emulated(device: str) -> None:
+    has_kernels = (
+        torch.backends.mkldnn.is_available() and torch.ops.mkldnn._is_mkldnn_bf16_supported()
+    )
+    if device == 'cpu' and not has_kernels:
+        message = 'This CPU has no bf16 instructions, so bf16 is many times slower than fp32 here.'
+        print_log(message, logger='current', level=logging.WARNING)

@@ -11,7 +11,7 @@ from ..analysis import benchmark_report as report
 from ..analysis.benchmark import Case, Results, benchmark, matmul_rate
 from ..analysis.contenders import BACKBONES
 from ..errors import InputError
-from ..hardware import describe_device
+from ..hardware import describe_device, warn_if_bf16_is_emulated
 from ..output import write_text
 from .options import add_device, positive
 
@@ -58,6 +58,8 @@ def run(args: Namespace) -> None:
         print(
             f'A large {precision} matrix product runs at {rate / 1e9:.1f} G multiply-adds a second.'
         )
+    if 'bf16' in args.precisions:
+        warn_if_bf16_is_emulated(args.device)
 
     cases = list(
         starmap(Case, product(args.scopes, args.modes, args.precisions, sizes, [args.batch]))

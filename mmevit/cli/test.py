@@ -5,12 +5,14 @@ from argparse import ArgumentParser, Namespace
 
 from mmdet.evaluation import DumpDetResults
 from mmengine.config import Config
+from mmengine.device import get_device
 from mmengine.evaluator import DumpResults
 
 from ..config import is_classifier
 from ..data.locations import datasets, metrics
 from ..engine.tta import enable_tta
 from ..errors import InputError
+from ..hardware import warn_if_bf16_is_emulated
 from .options import add_run_options, build_runner, run_config
 
 
@@ -44,6 +46,8 @@ def run(args: Namespace) -> None:
     if args.tta:
         enable_tta(cfg)
     runner = build_runner(cfg)
+    if args.amp:
+        warn_if_bf16_is_emulated(get_device())
     if args.out:
         dump = DumpResults if is_classifier(cfg) else DumpDetResults
         runner.test_evaluator.metrics.append(dump(out_file_path=args.out))

@@ -2,7 +2,10 @@
 
 from argparse import ArgumentParser, Namespace
 
+from mmengine.device import get_device
+
 from ..errors import InputError
+from ..hardware import warn_if_bf16_is_emulated
 from .options import add_run_options, build_runner, positive, run_config
 
 
@@ -59,4 +62,7 @@ def run(args: Namespace) -> None:
         cfg.auto_scale_lr.enable = True
     if args.no_validate:
         cfg.val_cfg = cfg.val_dataloader = cfg.val_evaluator = None
-    build_runner(cfg).train()
+    runner = build_runner(cfg)
+    if args.amp:
+        warn_if_bf16_is_emulated(get_device())
+    runner.train()
