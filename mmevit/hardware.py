@@ -1,12 +1,12 @@
 """What this machine is, and what it can do."""
 
-import logging
 import platform
 import re
 from pathlib import Path
 
 import torch
-from mmengine.logging import print_log
+
+from .output import warn
 
 
 def describe_device(device: str) -> str:
@@ -27,5 +27,4 @@ def warn_if_bf16_is_emulated(device: str) -> None:
         torch.backends.mkldnn.is_available() and torch.ops.mkldnn._is_mkldnn_bf16_supported()
     )
     if device == 'cpu' and not has_kernels:
-        message = 'This CPU has no bf16 instructions, so bf16 is many times slower than fp32 here.'
-        print_log(message, logger='current', level=logging.WARNING)
+        warn('This CPU has no bf16 instructions, so bf16 is many times slower than fp32 here.')

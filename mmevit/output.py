@@ -1,5 +1,6 @@
-"""Write files whole or not at all, and show progress."""
+"""Write files whole or not at all, and show warnings and progress."""
 
+import logging
 import os
 import sys
 from collections.abc import Iterable, Iterator
@@ -7,6 +8,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TypeVar
 
+from mmengine.logging import print_log
 from rich.console import Console
 from rich.progress import track
 
@@ -51,6 +53,10 @@ def write_text(path: str | os.PathLike, text: str) -> None:
 def check_not_an_input(output: str, *inputs: str) -> None:
     if any(Path(output).resolve() == Path(path).resolve() for path in inputs):
         raise InputError(f'Writing {output} would overwrite an input. Choose another name.')
+
+
+def warn(message: str) -> None:
+    print_log(message, logger='current', level=logging.WARNING)
 
 
 def progress(items: Iterable[T], description: str, total: int | None = None) -> Iterable[T]:

@@ -1,12 +1,11 @@
 """Compile a backbone once for all image sizes."""
 
-import logging
 from typing import Any
 
 import torch
-from mmengine.logging import print_log
 from torch import Tensor, nn
 
+from ..output import warn
 from .versions import require_current_torch
 
 CELL = 32
@@ -29,8 +28,7 @@ def compile_backbone(backbone: nn.Module, **options: Any) -> None:
     def forward(images: Tensor) -> Any:
         batch, channels, height, width = images.shape
         if height % CELL or width % CELL:
-            message = f'Images whose sides are not multiples of {CELL} run uncompiled.'
-            print_log(message, logger='current', level=logging.WARNING)
+            warn(f'Images whose sides are not multiples of {CELL} run uncompiled.')
             return plain(images)
         cells = images.reshape(batch, channels, height // CELL, CELL, width // CELL, CELL).clone()
         # `dynamic=True` would tie together any two sides that are equal in the first image.

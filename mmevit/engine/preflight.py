@@ -3,13 +3,13 @@
 from collections.abc import Mapping
 from typing import Any
 
-from mmengine.logging import MMLogger
 from mmengine.runner import BaseLoop, TestLoop, ValLoop
 from torch import nn
 
 from ..data.coco.dataset import EViTCocoDataset
 from ..data.coco.metric import EViTCocoMetric
 from ..errors import InputError, first_few
+from ..output import warn
 
 
 def classes_of(dataset: Any, kind: str = 'classes') -> tuple[str, ...]:
@@ -87,7 +87,7 @@ def check_trained_classes(meta: Mapping[str, Any], dataset: Any, name: str) -> N
             f'{name} was trained on the classes {first_few(trained, 8)}, but the data has '
             f'them in other positions: {first_few(classes, 8)}. Use the order of the training.'
         )
-    MMLogger.get_current_instance().warning(
+    warn(
         f'{name} was trained on classes with other names ({first_few(trained)}). '
         "They are matched to the data's by position."
     )

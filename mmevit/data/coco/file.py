@@ -1,6 +1,5 @@
 """A COCO file after reading."""
 
-import logging
 import os
 import unicodedata
 from collections import Counter
@@ -8,9 +7,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from mmengine.logging import print_log
-
 from ...errors import InputError, first_few
+from ...output import warn
 from ..images import Size
 from .values import Id
 
@@ -104,7 +102,3 @@ def match_names(wanted: Sequence[str], present: Sequence[str]) -> list[str | Non
 
 def size_of(image: Record) -> Size | None:
     return (image['width'], image['height']) if image['width'] else None
-
-
-def warn(message: str) -> None:
-    print_log(message, logger='current', level=logging.WARNING)

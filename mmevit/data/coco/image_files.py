@@ -6,9 +6,9 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
 from ...errors import InputError
-from ...output import progress
+from ...output import progress, warn
 from ..images import ImageReader
-from .file import CocoFile, Record, warn
+from .file import CocoFile, Record
 from .reader import MAX_LISTED
 
 T = TypeVar('T')

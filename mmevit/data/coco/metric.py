@@ -11,7 +11,8 @@ from mmdet.registry import METRICS
 from mmengine import fileio
 
 from ...errors import InputError
-from .file import CocoFile, Record, warn
+from ...output import warn
+from .file import CocoFile, Record
 from .reader import read_coco
 from .scoring import COLUMNS, check_labelled, ground_truth, image_numbers
 from .values import id_key
