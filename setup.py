@@ -6,6 +6,7 @@ from setuptools import find_packages, setup
 
 ROOT = Path(__file__).parent
 ONNX = ['onnx', 'onnxruntime', 'onnxscript']
+CHECKS = ['import-linter', 'mypy', 'pytest', 'pytest-timeout', 'ruff']
 MIM = ROOT / 'mmevit' / '.mim'
 SHIPPED = (
     'configs/**/*.py',
@@ -39,11 +40,16 @@ setup(
     # torch and mmdet have no bounds here, so that pip leaves an existing install alone.
     # `import mmevit` checks their versions.
     install_requires=[
+        'faster-coco-eval>=1.7',
+        'filelock',
         'mmdet',
         'mmpretrain',
+        'pillow>=10.1',
         'pycocotools!=2.0.9,!=2.0.10',
+        'rich',
         'safetensors',
         'setuptools<81',
+        'simplejpeg',
         'torch',
         'torchvision',
     ],
@@ -51,8 +57,10 @@ setup(
     extras_require={
         'lite': ['mmcv-lite==2.1.0', 'mmengine==0.10.7', 'mmdet==3.3.0', 'mmpretrain==1.2.0'],
         'mmcv': ['mmcv>=2.1.0,<2.2.0'],
+        'distill': ['transformers'],
         'onnx': ONNX,
-        'dev': ['build', 'mypy', 'pytest', 'ruff', 'tensorboard', *ONNX],
+        'timm': ['timm'],
+        'dev': [*CHECKS, 'build', 'tensorboard', 'timm', 'transformers', *ONNX],
     },
     entry_points={'console_scripts': ['mmevit = mmevit.cli:main']},
 )

@@ -1,4 +1,4 @@
-# Mask R-CNN with EViT-Small (Table 3). Give it ImageNet weights with --pretrained.
+# Mask R-CNN with EViT-Small (Table 3). Give it weights from configs/distill/ with --pretrained.
 _base_ = [
     'mmdet::_base_/models/mask-rcnn_r50_fpn.py',
     'mmdet::_base_/datasets/coco_instance.py',

@@ -1,4 +1,4 @@
-# RetinaNet with EViT-Small (Table 3). Give it ImageNet weights with --pretrained.
+# RetinaNet with EViT-Small (Table 3). Give it weights from configs/distill/ with --pretrained.
 _base_ = [
     'mmdet::_base_/models/retinanet_r50_fpn.py',
     'mmdet::_base_/datasets/coco_detection.py',

@@ -1,13 +1,29 @@
 """EViT, the Eagle Vision Transformer, for mmdet and mmpretrain."""
 
 from . import compat
+from .config.names import config_path
 
-compat.install()  # first: mmdet cannot be imported without it on mmcv-lite
+compat.install(config_path)  # first: mmdet cannot be imported without it on mmcv-lite
 
-from . import data, engine  # noqa: E402, F401
-from .errors import InputError  # noqa: E402
-from .models import EViT, EViT2024  # noqa: E402
-from .shipped import config_path  # noqa: E402
-from .version import __version__  # noqa: E402
+from . import data, engine, evaluation  # noqa: F401
+from .api.distill import distill
+from .api.evaluate import evaluate
+from .api.load import load
+from .api.test import test
+from .api.train import train
+from .models import EViT, EViT2024
+from .utils.errors import InputError
+from .version import __version__
 
-__all__ = ['EViT', 'EViT2024', 'InputError', '__version__', 'config_path']
+__all__ = [
+    'EViT',
+    'EViT2024',
+    'InputError',
+    '__version__',
+    'config_path',
+    'distill',
+    'evaluate',
+    'load',
+    'test',
+    'train',
+]

@@ -4,9 +4,6 @@ from pathlib import Path
 
 import pytest
 import torch
-from mmengine.logging import MessageHub, MMLogger
-from mmengine.registry import DefaultScope
-from mmengine.visualization import Visualizer
 
 from mmevit.cli import main
 from mmevit.data import shapes as shapes_module
@@ -15,27 +12,9 @@ from tests.helpers import mini_config, remember_formatted_configs
 remember_formatted_configs()
 
 
-def forget_runs():
-    """mmengine names these by the second, and would hand one run's to the next."""
-    from mmdet.visualization import DetLocalVisualizer
-    from mmpretrain.visualization import UniversalVisualizer
-
-    kinds = (
-        DefaultScope,
-        MessageHub,
-        MMLogger,
-        Visualizer,
-        DetLocalVisualizer,
-        UniversalVisualizer,
-    )
-    for kind in kinds:
-        kind._instance_dict.clear()
-
-
 @pytest.fixture(autouse=True)
 def isolated(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    forget_runs()
     torch.manual_seed(0)
     gc.collect()
     gc.freeze()  # every dataset calls the collector, which would scan all of torch each time
@@ -67,7 +46,6 @@ def cli(capsys):
     """Run a command, check its exit status, and return its output, or its error if it failed."""
 
     def run(*args, status=0):
-        forget_runs()
         capsys.readouterr()
         actual = main([str(arg) for arg in args])
         out, err = capsys.readouterr()
@@ -86,7 +64,6 @@ def trained(tmp_path_factory, shapes):
         if detector not in runs:
             folder = tmp_path_factory.mktemp(detector)
             config = mini_config(folder, detector)
-            forget_runs()
             assert (
                 main(['train', str(config), f'--data-root={shapes}', f'--work-dir={folder}/run'])
                 == 0

@@ -11,10 +11,11 @@ import torch
 from mmpretrain.datasets import CIFAR10, CIFAR100
 
 from mmevit.cli.options import build_runner
-from mmevit.config import build_model, load_config
+from mmevit.config.building import build_model
+from mmevit.config.loading import load_config
 from mmevit.data.inaturalist import INaturalist
 from mmevit.data.locations import set_data_root
-from mmevit.errors import InputError
+from mmevit.utils.errors import InputError
 from tests.helpers import CONFIGS, MINI
 
 CLASSIFIERS = [p for p in sorted(CONFIGS.glob('*/evit*.py')) if not p.stem.endswith('_coco')]

@@ -1,6 +1,7 @@
 import pytest
 
-from mmevit.config import build_model, load_config
+from mmevit.config.building import build_model
+from mmevit.config.loading import load_config
 from mmevit.models.variants import VARIANTS
 from tests.helpers import CONFIGS
 

@@ -6,7 +6,6 @@ import subprocess
 import sys
 from pathlib import Path
 
-import mmcv
 import mmdet
 import mmpretrain
 import pytest
@@ -18,8 +17,8 @@ from mmengine.config import Config
 from mmengine.optim import build_optim_wrapper
 
 import mmevit
-from mmevit.config import build_model, load_config, normalisation
-from mmevit.engine.predictor import Predictor
+from mmevit.config.building import build_model, normalisation
+from mmevit.config.loading import load_config
 from tests.helpers import CONFIGS, MINI, ROOT, mini_config
 
 EXAMPLE = ROOT / 'examples/shapes_project'
@@ -52,7 +51,7 @@ optim_wrapper = dict(_delete_=True, optimizer=dict(type='SGD', lr=0.001))
 train_cfg = dict(_delete_=True, type='EpochBasedTrainLoop', max_epochs=1)
 """
     assert 'coco/bbox_mAP' in cli('train', mini_config('.', extra=extra, base=f'mmevit::{NAME}'))
-    predictor = Predictor('work_dirs/mini_retinanet/epoch_1.pth')
+    predictor = mmevit.load('work_dirs/mini_retinanet/epoch_1.pth')
     assert predictor.classes == ['circle', 'square', 'triangle', 'star']
 
 
@@ -72,7 +71,7 @@ def test_the_example_under_the_scripts_of_mmdet(shapes, monkeypatch, capsys):
 def test_the_inference_of_mmdet_agrees_with_ours(trained, shapes, detector):
     config, checkpoint = map(str, trained(detector))
     image = str(shapes / 'val2017/val_0001.jpg')
-    ours = [score for score, _ in Predictor(checkpoint, device='cpu')(mmcv.imread(image))]
+    ours = mmevit.load(checkpoint, device='cpu')(image, score_thr=0).scores.tolist()
     assert ours
     model = init_detector(config, checkpoint, device='cpu')
     assert inference_detector(model, image).pred_instances.scores.tolist() == pytest.approx(ours)

@@ -7,9 +7,9 @@ import pytest
 import torch
 
 from mmevit.compat.checkpoints import load_from_local
-from mmevit.config import build_model
+from mmevit.config.building import build_model
+from mmevit.config.stored import stored_config
 from mmevit.models.weights import load_model, read_weights
-from mmevit.stored_config import stored_config
 from tests.helpers import ROOT
 
 FIXTURES = sorted((ROOT / 'tests/fixtures').glob('*.pth'))

@@ -1,4 +1,4 @@
-# Fine-tuning EViT-Base at 224 (Table 5). Give it ImageNet weights with --pretrained.
+# Fine-tuning EViT-Base at 224 (Table 5). Give it trained weights with --pretrained.
 # The paper states no recipe for this: the one below is mmevit's own choice.
 _base_ = '../imagenet/evit_base_in1k.py'
 

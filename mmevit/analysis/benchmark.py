@@ -1,5 +1,7 @@
 """Time backbones in turn within one run, so that a noisy machine slows them all alike."""
 
+import os
+import tempfile
 import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -9,9 +11,11 @@ from typing import NamedTuple
 
 import torch
 
-from ..compat.memory import peak_bytes
-from ..output import progress
-from .contenders import build_detector, workload
+from ..compat.profiling import gpu_busy_seconds, peak_bytes
+from ..compat.singletons import separate_singletons
+from ..utils.console import progress
+from .peers import build_detector
+from .workloads import STEP_SHAPES, single_pass, training_steps
 
 
 class Case(NamedTuple):
@@ -30,6 +34,7 @@ class Case(NamedTuple):
 class Measurement:
     peak_bytes: int
     seconds: list[float] = field(default_factory=list)
+    busy_share: float | None = None  # of that time, on a GPU
 
     @property
     def median(self) -> float:
@@ -41,25 +46,34 @@ class Measurement:
         return (max(self.seconds) - min(self.seconds)) / self.median
 
 
-Results = dict[Case, dict[str, Measurement | None]]  # None: it did not fit in the GPU's memory
-
-
-def benchmark(
+def measure(
     names: Sequence[str], cases: Sequence[Case], repeats: int, device: str
 ) -> Iterator[tuple[Case, dict[str, Measurement | None]]]:
+    """None marks a model that did not fit in the GPU's memory."""
     torch.manual_seed(0)
-    detectors = {name: build_detector(name).to(device) for name in names}
     for case in cases:
-        images = torch.randn(case.batch, 3, *case.size, device=device)
-        runs = {
-            name: workload(detector, images, case.scope, case.mode, case.precision)
-            for name, detector in detectors.items()
-        }
-        results = {name: _warm_up(run, device) for name, run in runs.items()}
-        for name in progress([*names] * repeats, str(case)):
-            if measurement := results[name]:
-                measurement.seconds.append(_seconds(runs[name], device))
+        with tempfile.TemporaryDirectory() as folder, separate_singletons():
+            runs = {name: _workload(name, case, device, folder) for name in names}
+            results = {name: _warm_up(run, device) for name, run in runs.items()}
+            steps = len(STEP_SHAPES) if case.scope == 'step' else 1
+            for name in progress([*names] * repeats, str(case)):
+                if measurement := results[name]:
+                    measurement.seconds.append(_seconds(runs[name], device) / steps)
+            for name, measurement in results.items():
+                if measurement and device.startswith('cuda'):
+                    busy = gpu_busy_seconds(runs[name]) / steps
+                    measurement.busy_share = busy / measurement.median
         yield case, results
+
+
+def _workload(name: str, case: Case, device: str, folder: str) -> Callable[[], None]:
+    detector = build_detector(name).to(device)
+    if case.scope == 'step':
+        is_ours = name.startswith('evit') and not name.endswith('-stock')
+        own_folder = os.path.join(folder, name)
+        return training_steps(detector, case.size, case.batch, case.precision, is_ours, own_folder)
+    images = torch.randn(case.batch, 3, *case.size, device=device)
+    return single_pass(detector, images, case.scope, case.mode, case.precision)
 
 
 def _warm_up(run: Callable[[], None], device: str) -> Measurement | None:

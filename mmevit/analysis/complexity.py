@@ -10,7 +10,7 @@ from mmdet.structures import DetDataSample
 from torch import nn
 from torch.utils.flop_counter import FlopCounterMode
 
-from ..models.bands import whole_maps
+from ..accelerate.kernels import plain_kernels
 
 # The counter leaves this kernel out. Before torch 2.2 the CPU shares CUDA's, which it knows.
 CPU_ATTENTION = getattr(torch.ops.aten, '_scaled_dot_product_flash_attention_for_cpu', None)
@@ -25,7 +25,7 @@ class Cost:
 def count_macs(run: Callable[[], object]) -> int:
     """The multiply-accumulates in the convolutions, matrix products and attention of a call."""
     extra = {CPU_ATTENTION: _attention_flops} if CPU_ATTENTION else {}
-    with whole_maps(), FlopCounterMode(display=False, custom_mapping=extra) as counter:
+    with plain_kernels(), FlopCounterMode(display=False, custom_mapping=extra) as counter:
         run()
     return counter.get_total_flops() // 2
 
@@ -34,7 +34,7 @@ def _attention_flops(q: torch.Size, k: torch.Size, *args: Any, **kwargs: Any) ->
     return 2 * 2 * prod(q) * k[-2]  # QK^T, and its product with V
 
 
-def complexity(model: nn.Module, height: int, width: int) -> dict[str, Cost]:
+def model_costs(model: nn.Module, height: int, width: int) -> dict[str, Cost]:
     """The cost of a detector or classifier, and of its backbone, on one image."""
     model = model.eval().requires_grad_(False)
     backbone: Any = model.backbone

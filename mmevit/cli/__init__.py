@@ -1,10 +1,11 @@
 """The `mmevit` command. Each module here is one subcommand: `add_arguments`, then `run`."""
 
 import argparse
+import io
 import sys
 from collections.abc import Sequence
 
-from ..errors import InputError
+from ..utils.errors import InputError, Interrupted
 from ..version import __version__
 from . import (
     attention,
@@ -13,6 +14,7 @@ from . import (
     complexity,
     configs,
     demo,
+    distill,
     env,
     eval,
     export,
@@ -25,6 +27,7 @@ from . import (
 COMMANDS = (
     demo,
     check,
+    distill,
     new_config,
     train,
     test,
@@ -52,14 +55,19 @@ def parse(argv: Sequence[str] | None) -> argparse.Namespace:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    args = parse(argv)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors='backslashreplace')  # for a terminal that is not UTF-8
+    options = vars(parse(argv))
+    command, run = options.pop('command'), options.pop('run')
     try:
-        args.run(args)
+        # A flag that was not given leaves the default to the function that it goes to.
+        run(**{key: value for key, value in options.items() if value is not None})
     except InputError as error:
-        # A loader's worker puts its whole traceback before the message.
-        message = str(error).rpartition('mmevit.errors.InputError: ')[2].strip()
-        print(f'mmevit {args.command}: error: {message}', file=sys.stderr)
+        print(f'mmevit {command}: error: {error}', file=sys.stderr)
         return 1
+    except Interrupted as stop:
+        print(f'mmevit {command}: {stop}', file=sys.stderr)
+        raise SystemExit(stop.status) from None
     except KeyboardInterrupt:
         return 130
     return 0

@@ -1,9 +1,10 @@
 """Print a model's parameters and FLOPs, with attention counted."""
 
-from argparse import ArgumentParser, Namespace
+from argparse import ArgumentParser
+from typing import Any
 
-from ..analysis.complexity import complexity
-from ..config import build_model, is_classifier, load_config
+from ..api.complexity import complexity
+from ..utils.console import table
 from .options import add_config, positive
 
 
@@ -18,10 +19,11 @@ def add_arguments(parser: ArgumentParser) -> None:
     )
 
 
-def run(args: Namespace) -> None:
-    cfg = load_config(args.config, args.cfg_options)
-    height, width = args.shape or ((224, 224) if is_classifier(cfg) else (800, 1344))
-    costs = complexity(build_model(cfg), height, width)
-    print(f'One {height}x{width} image. A FLOP is one multiply-accumulate, as in the paper.')
-    for name, cost in costs.items():
-        print(f'{name:12}{cost.parameters / 1e6:8.2f} M parameters{cost.macs / 1e9:10.2f} G FLOPs')
+def run(**options: Any) -> None:
+    (height, width), costs = complexity(**options)
+    print(f'One {height}x{width} image. A FLOP is one multiply-accumulate, as in the paper.\n')
+    rows = [
+        (name, f'{cost.parameters / 1e6:.2f} M', f'{cost.macs / 1e9:.2f} G')
+        for name, cost in costs.items()
+    ]
+    print(table(['', 'Parameters', 'FLOPs'], rows))

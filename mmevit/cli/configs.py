@@ -1,13 +1,13 @@
-"""List the shipped configs. Commands take them by name, and configs as 'mmevit::NAME'."""
+"""List mmevit's configs. Commands take them by name, and configs as 'mmevit::NAME'."""
 
-from argparse import ArgumentParser, Namespace
+from argparse import ArgumentParser
 
-from ..shipped import shipped_configs
+from ..config.names import config_names
 
 
 def add_arguments(parser: ArgumentParser) -> None:
     """The command has none."""
 
 
-def run(args: Namespace) -> None:
-    print('\n'.join(shipped_configs()))
+def run() -> None:
+    print('\n'.join(config_names()))

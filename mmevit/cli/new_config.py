@@ -1,23 +1,11 @@
 """Write a config for your own COCO-format data."""
 
-import os
 import shlex
-from argparse import ArgumentParser, Namespace
+from argparse import ArgumentParser
+from typing import Any
 
-from ..data.child_config import Split, child_config
-from ..data.coco.file import size_of
-from ..data.coco.image_files import (
-    fill_sizes,
-    image_problems,
-    locate_images,
-    reader_for,
-    refuse_images,
-)
-from ..data.coco.reader import read_coco
-from ..errors import InputError
-from ..models.variants import VARIANTS
-from ..output import write_text
-from .options import add_image_options, image_options, positive
+from ..api.new_config import new_config
+from .options import add_image_options, add_variant, positive
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -27,7 +15,8 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument('--val-images', metavar='DIR', help='if validation has its own folder')
     parser.add_argument('--out', required=True, metavar='FILE.py', help='config to write')
     parser.add_argument('--detector', choices=['retinanet', 'mask_rcnn'], default='retinanet')
-    parser.add_argument('--variant', choices=list(VARIANTS['EViT']), default='tiny')
+    parser.add_argument('--pretrained', metavar='FILE', help='weights to start the backbone from')
+    add_variant(parser, default='that of --pretrained, or tiny')
     parser.add_argument(
         '--size',
         nargs=2,
@@ -41,35 +30,6 @@ def add_arguments(parser: ArgumentParser) -> None:
     add_image_options(parser)
 
 
-def run(args: Namespace) -> None:
-    if not args.out.endswith('.py'):
-        raise InputError(f'A config is a Python file, so {args.out} must end in .py.')
-    if os.path.exists(args.out) and not args.force:
-        raise InputError(f'{args.out} exists. Choose another name, or pass --force.')
-    text = child_config(
-        _split(args.train, args.images, args),
-        _split(args.val, args.val_images or args.images, args),
-        detector=args.detector,
-        variant=args.variant,
-        size=args.size,
-        epochs=args.epochs,
-        light=args.light,
-        image_options=image_options(args),
-    )
-    write_text(args.out, text)
-    print(f'Wrote {args.out}. Train it with: mmevit train {shlex.quote(args.out)}')
-
-
-def _split(path: str, folder: str, args: Namespace) -> Split:
-    coco = read_coco(path)
-    coco.report()
-    locate_images(coco, folder)
-    reader = reader_for(coco, **image_options(args))
-    fill_sizes(coco, folder, reader)
-    problems = image_problems(
-        list(coco.images.values()),
-        lambda image: reader.probe(os.path.join(folder, image['file_name']), size_of(image)),
-        'Checking images',
-    )
-    refuse_images(path, problems)
-    return Split(coco, folder)
+def run(out: str, **options: Any) -> None:
+    new_config(out=out, **options)
+    print(f'Wrote {out}. Train it with: mmevit train {shlex.quote(out)}')

@@ -1,18 +1,13 @@
 """Flags that several commands share."""
 
-import os
-from argparse import ArgumentParser, ArgumentTypeError, Namespace
-from pathlib import Path
-from typing import Any
+from argparse import ArgumentParser, ArgumentTypeError
 
-import torch
-from mmengine.config import Config, DictAction
-from mmengine.device import get_device
-from mmengine.registry import RUNNERS
-from mmengine.runner import Runner
+from mmengine.config import DictAction
 
-from ..config import load_config
-from ..data.locations import set_data_root
+from ..accelerate.device import choose_device
+from ..api.runs import LAUNCHERS
+from ..models.variants import BY_NAME
+from ..utils.errors import InputError
 
 
 def positive(text: str) -> int:
@@ -29,14 +24,23 @@ def fraction(text: str) -> float:
 
 def device(text: str) -> str:
     try:
-        torch.empty(0, device=text)
-    except (AssertionError, RuntimeError):
-        raise ArgumentTypeError(f'this machine has no {text!r}; see `mmevit env`') from None
-    return text
+        return choose_device(text)
+    except InputError as error:
+        raise ArgumentTypeError(str(error)) from None
 
 
 def add_device(parser: ArgumentParser) -> None:
-    parser.add_argument('--device', type=device, default=get_device(), help='default: %(default)s')
+    parser.add_argument('--device', type=device, help='such as cpu or cuda:1 (default: the best)')
+
+
+def add_variant(parser: ArgumentParser, default: str) -> None:
+    parser.add_argument(
+        '--variant',
+        type=str.lower,
+        choices=list(BY_NAME),
+        metavar='NAME',
+        help=f'one of {", ".join(BY_NAME)} (default: {default})',
+    )
 
 
 def add_image_options(parser: ArgumentParser) -> None:
@@ -45,17 +49,21 @@ def add_image_options(parser: ArgumentParser) -> None:
         choices=['apply', 'ignore'],
         help='read turned photographs upright, or as they are stored',
     )
+    add_bit_depth(parser)
+
+
+def add_bit_depth(parser: ArgumentParser) -> None:
     parser.add_argument(
         '--bit-depth', type=positive, metavar='N', help='bits of a 16-bit image that hold data'
     )
 
 
-def image_options(args: Namespace) -> dict[str, Any]:
-    return {key: value for key in ('exif', 'bit_depth') if (value := getattr(args, key))}
-
-
 def add_config(parser: ArgumentParser) -> None:
-    parser.add_argument('config', help='config file, or the name of a shipped config')
+    parser.add_argument('config', help='config file, or a name from `mmevit configs`')
+    add_cfg_options(parser)
+
+
+def add_cfg_options(parser: ArgumentParser) -> None:
     parser.add_argument(
         '--cfg-options',
         nargs='+',
@@ -75,31 +83,16 @@ def add_run_options(parser: ArgumentParser) -> None:
         help='mixed precision: bf16 where the device has it, else fp16',
     )
     parser.add_argument('--compile', action='store_true', help='compile the backbone')
+    add_launcher(parser)
+
+
+def add_launcher(parser: ArgumentParser) -> None:
     parser.add_argument(
         '--launcher',
-        choices=['none', 'pytorch', 'slurm', 'mpi'],
+        choices=['none', *LAUNCHERS],
         default='none',
         help='what started the processes of a distributed run',
     )
     parser.add_argument(
         '--local_rank', '--local-rank', type=int, default=0, help='set by launchers'
     )
-
-
-def run_config(args: Namespace) -> Config:
-    """The config with the flags of `add_run_options` applied."""
-    os.environ.setdefault('LOCAL_RANK', str(args.local_rank))
-    cfg = load_config(args.config, args.cfg_options)
-    cfg.launcher = args.launcher
-    cfg.work_dir = args.work_dir or cfg.get('work_dir') or f'work_dirs/{Path(cfg.filename).stem}'
-    if args.compile:
-        cfg.compile = cfg.get('compile') or True
-    if args.data_root:
-        set_data_root(cfg, args.data_root)
-    return cfg
-
-
-def build_runner(cfg: Config) -> Runner:
-    if cfg.setdefault('runner_type', 'EViTRunner') != 'EViTRunner' and cfg.get('resume') == 'auto':
-        cfg.resume, cfg.load_from = True, None  # how other runners spell it
-    return RUNNERS.build(cfg)

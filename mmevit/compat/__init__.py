@@ -1,14 +1,17 @@
 """The only code that touches a dependency's internals."""
 
+from collections.abc import Callable
+
 from .versions import check_stack
 
 
-def install() -> None:
+def install(config_path: Callable[[str], str]) -> None:
     """Check the installed packages, then apply the fixes that they need."""
     check_stack()
 
-    from . import checkpoints, config_paths, ops
+    from . import checkpoints, config_paths, multimodal, ops
 
     ops.install()
+    multimodal.install()
     checkpoints.install()
-    config_paths.install()
+    config_paths.install(config_path)

@@ -16,7 +16,7 @@ import torch
 from mmengine.fileio import get
 from mmengine.runner import CheckpointLoader, checkpoint
 
-from ..errors import InputError
+from ..utils.errors import InputError
 from . import safe_pickle
 
 

@@ -5,17 +5,17 @@ scope on the base, which would hide mmdet's hooks and metrics from ours. For eac
 reloads `pkg_resources`, which warns, and parses the package's model index, which takes seconds.
 """
 
+from collections.abc import Callable
+from functools import partial
 from importlib import import_module
 from pathlib import Path
 
 from mmengine.config import Config
 
-from ..shipped import config_path
-
 _stock_resolve = Config._get_cfg_path
 
 
-def _resolve(base: str, child: str) -> tuple[str, str | None]:
+def _resolve(config_path: Callable[[str], str], base: str, child: str) -> tuple[str, str | None]:
     package, separator, name = base.partition('::')
     if separator and package == 'mmevit':
         return config_path(name), None
@@ -26,5 +26,5 @@ def _resolve(base: str, child: str) -> tuple[str, str | None]:
     return _stock_resolve(base, child)
 
 
-def install() -> None:
-    Config._get_cfg_path = staticmethod(_resolve)
+def install(config_path: Callable[[str], str]) -> None:
+    Config._get_cfg_path = staticmethod(partial(_resolve, config_path))

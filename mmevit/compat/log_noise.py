@@ -8,6 +8,19 @@ NOISE = (
     '"FileClient" will be deprecated',  # mmengine's own use of it
     '"HardDiskBackend" is the alias',
 )
+DETAIL = (  # for the log file alone
+    '\n' + '-' * 60 + '\nSystem environment',
+    'Config:\n',
+    'Hooks will be executed',
+    'Distributed training is not used',
+    'Checkpoints will be saved',
+    'Saving checkpoint at',
+    'Exp name:',
+)
+
+
+def is_detail(record: logging.LogRecord) -> bool:
+    return str(record.msg).startswith(DETAIL)
 
 
 def is_worth_logging(record: logging.LogRecord) -> bool:

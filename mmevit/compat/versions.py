@@ -7,7 +7,7 @@ from types import ModuleType
 from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
-from ..errors import InputError
+from ..utils.errors import InputError
 
 MMCV_REMEDY = (
     'Remove what is there (`pip uninstall -y mmcv mmcv-lite`), then install one of the two: '

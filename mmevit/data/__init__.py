@@ -1,3 +1,3 @@
-"""Datasets, metrics, and the checks on them."""
+"""Images, labels and datasets."""
 
-from . import coco, inaturalist  # noqa: F401
+from . import coco_dataset, inaturalist, unlabelled  # noqa: F401

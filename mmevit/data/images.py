@@ -1,33 +1,24 @@
 """Read an image as its labels saw it, or say why that cannot be done."""
 
 import io
-import os
-import threading
 from dataclasses import dataclass
-from typing import IO, Any, NamedTuple
+from typing import IO, NamedTuple
 
 import cv2
 import numpy as np
 from PIL import Image
 
-from ..errors import InputError, check_choice
+from ..utils.errors import InputError, check_choice
+from . import decoding
 from .limits import IMAGE_SIZE
 
 Size = tuple[int, int]  # width, height
+# Also those that Pillow may not read, so that they are named and not passed over.
 EXTENSIONS = (
-    '.bmp',
-    '.gif',
-    '.jfif',
-    '.jpeg',
-    '.jpg',
-    '.pgm',
-    '.png',
-    '.ppm',
-    '.tif',
-    '.tiff',
-    '.webp',
+    *('.avif', '.bmp', '.gif', '.heic', '.heif', '.j2k', '.jfif', '.jp2', '.jpe', '.jpeg', '.jpg'),
+    *('.jpx', '.jxl', '.pbm', '.pgm', '.png', '.pnm', '.ppm', '.tga', '.tif', '.tiff', '.webp'),
 )
-ORIENTATION_TAG, BITS_TAG = 274, 258
+WIDTH_TAG, HEIGHT_TAG, ORIENTATION_TAG = 256, 257, 274
 
 # For each EXIF orientation: swap the axes, then step through rows and columns this way.
 UPRIGHT = {
@@ -39,13 +30,13 @@ UPRIGHT = {
     7: (True, -1, -1),
     8: (True, -1, 1),
 }
-_PIL_LIMIT = threading.Lock()
+OPPOSITE = {6: 8, 8: 6}  # every other turn undoes itself
 
 
 class Header(NamedTuple):
     size: Size  # in the frame of the labels
-    orientation: int  # the turn that leads from the stored pixels to that frame
-    deep: bool  # more than 8 bits a channel
+    turn: int  # the orientation that leads from the decoded pixels to that frame
+    needs_decoding: bool  # to know that it can be used
 
 
 @dataclass(frozen=True)
@@ -65,64 +56,70 @@ class ImageReader:
         check_choice('bit_depth', self.bit_depth, (None, *range(8, 17)))
 
     def probe(self, path: str, size: Size | None = None) -> Header:
-        """Check an image by its two ends. Only a deep one is decoded, to see its range."""
+        """Check an image by its two ends, and decode it only where those do not show enough."""
         with _opened(path) as file:
             header = self._header(file, path, size)
-        if header.deep and not self.bit_depth:
+        if header.needs_decoding:
             self.read(path, size)
         return header
 
-    def read(self, path: str, size: Size | None = None) -> np.ndarray:
+    def read(self, path: str, size: Size | None = None, strict: bool = False) -> np.ndarray:
+        """With `strict`, also refuse a JPEG that is damaged in the middle."""
         with _opened(path) as file:
-            return self.decode(file.read(), path, size)
+            data = file.read()
+        pixels = self.decode(data, path, size)
+        if strict:
+            decoding.check_jpeg(data, path)
+        return pixels
 
     def decode(self, data: bytes, name: str, size: Size | None = None) -> np.ndarray:
         """The pixels as 8-bit BGR. `size` is what the annotations state, if they do."""
         header = self._header(io.BytesIO(data), name, size)
-        flags = cv2.IMREAD_COLOR | cv2.IMREAD_IGNORE_ORIENTATION | cv2.IMREAD_ANYDEPTH
-        pixels = cv2.imdecode(np.frombuffer(data, np.uint8), flags)
-        if pixels is None and data.startswith(b'GIF'):  # OpenCV reads GIF only from 4.11
-            pixels = np.array(_identify(io.BytesIO(data), name).convert('RGB'))[..., ::-1]
-        if pixels is None:
-            raise InputError(f'{name} cannot be decoded. Replace it, or save it as JPEG or PNG.')
-        if pixels.dtype != np.uint8:
-            pixels = self._to_8_bits(pixels, name)
-        if header.orientation in UPRIGHT:
-            swap, rows, columns = UPRIGHT[header.orientation]
-            pixels = (pixels.swapaxes(0, 1) if swap else pixels)[::rows, ::columns]
+        pixels = _turned(self._to_8_bits(decoding.decode(data, name), name), header.turn)
         if pixels.shape[1::-1] != header.size:
             raise InputError(f'{name} decodes to another size than it states. Save it as PNG.')
-        return np.ascontiguousarray(pixels)
+        return pixels
+
+    def from_pil(self, image: Image.Image) -> np.ndarray:
+        """As `read` gives the same picture's file."""
+        name = getattr(image, 'filename', '') or 'The picture'
+        if image.mode.startswith(('I', 'F')):
+            grey = self._to_8_bits(np.asarray(image), name)
+            pixels = cv2.cvtColor(grey, cv2.COLOR_GRAY2BGR)
+        else:
+            pixels = decoding.flattened(image, name)
+        return _turned(pixels, 1 if self.exif == 'ignore' else _orientation_tag(image))
 
     def _header(self, file: IO[bytes], name: str, size: Size | None) -> Header:
         start = file.read(32)
         if not start:
             raise InputError(f'{name} is empty. Copy it again, or remove it from the data.')
-        image = _identify(file, name)
+        image = decoding.open_image(file, name)
         IMAGE_SIZE.check(name, image.width * image.height / 1e6)
-        if _is_cut_short(file, image.format, start):
+        if decoding.is_cut_short(file, image.format, start):
             raise InputError(f'{name} is cut short. Copy it again, or remove it from the data.')
-        orientation = self._orientation(image, name, size)
-        actual = image.size[::-1] if orientation >= 5 else image.size
+        is_tiff = image.format == 'TIFF'
+        stored = (image.tag_v2[WIDTH_TAG], image.tag_v2[HEIGHT_TAG]) if is_tiff else image.size
+        tag = _orientation_tag(image)
+        is_upright = self._is_labelled_upright(tag, stored, name, size)
+        actual = stored[::-1] if is_upright and tag >= 5 else stored
         if size and size != actual:
             raise InputError(
                 f'{name} is {actual[0]}x{actual[1]}, but the annotations say {size[0]}x{size[1]}. '
                 'Use the image that was labelled, or export the labels again.'
             )
-        bits = start[24] if image.format == 'PNG' else getattr(image, 'tag_v2', {}).get(BITS_TAG, 8)
-        return Header(actual, orientation, bool(np.max(bits) > 8))
+        if is_tiff:  # its decoders have turned it already
+            turn = 1 if is_upright else OPPOSITE.get(tag, tag)
+        else:
+            turn = tag if is_upright else 1
+        has_unknown_range = decoding.is_deep(image, start) and not self.bit_depth
+        return Header(actual, turn, has_unknown_range or image.format not in decoding.SHOWS_ITS_END)
 
-    def _orientation(self, image: Image.Image, name: str, size: Size | None) -> int:
-        try:
-            tag = image.getexif().get(ORIENTATION_TAG) if 'exif' in image.info else None
-        except Exception:  # viewers ignore a broken EXIF block too
-            tag = None
-        if tag not in UPRIGHT or self.exif == 'ignore':
-            return 1
-        if self.exif == 'apply':
-            return int(tag)
-        if size and tag >= 5 and image.width != image.height:
-            return 1 if size == image.size else int(tag)
+    def _is_labelled_upright(self, tag: int, stored: Size, name: str, size: Size | None) -> bool:
+        if tag == 1 or self.exif != 'auto':
+            return self.exif == 'apply'
+        if size and tag >= 5 and stored[0] != stored[1]:
+            return size != stored
         raise InputError(
             f'{name} has EXIF orientation {tag}, and its size does not show whether the labels '
             "are for the upright or the stored picture. Give the dataset exif='apply' or "
@@ -130,6 +127,8 @@ class ImageReader:
         )
 
     def _to_8_bits(self, pixels: np.ndarray, name: str) -> np.ndarray:
+        if pixels.dtype == np.uint8:
+            return pixels
         if pixels.dtype != np.uint16:
             raise InputError(f'{name} holds {pixels.dtype} values. Save it with 8 or 16 bits.')
         used = int(pixels.max()).bit_length()
@@ -141,6 +140,21 @@ class ImageReader:
         return (pixels >> ((self.bit_depth or 16) - 8)).astype(np.uint8)
 
 
+def _orientation_tag(image: Image.Image) -> int:
+    if image.format == 'PNG' and 'exif' not in image.info:  # asking would decode the whole file
+        return 1
+    try:
+        tag = image.getexif().get(ORIENTATION_TAG)
+    except Exception:  # viewers ignore a broken EXIF block too
+        return 1
+    return int(tag) if tag in UPRIGHT else 1
+
+
+def _turned(pixels: np.ndarray, orientation: int) -> np.ndarray:
+    swap, rows, columns = UPRIGHT.get(orientation, (False, 1, 1))
+    return np.ascontiguousarray((pixels.swapaxes(0, 1) if swap else pixels)[::rows, ::columns])
+
+
 def _opened(path: str) -> IO[bytes]:
     try:
         return open(path, 'rb')
@@ -149,32 +163,3 @@ def _opened(path: str) -> IO[bytes]:
             f'Cannot open the image {path}: {getattr(error, "strerror", error)}. '
             'Check the image folder, or remove the record.'
         ) from None
-
-
-def _identify(file: IO[bytes], name: str) -> Any:
-    file.seek(0)
-    with _PIL_LIMIT:  # IMAGE_SIZE replaces Pillow's limit, which is below real photographs
-        limit, Image.MAX_IMAGE_PIXELS = Image.MAX_IMAGE_PIXELS, None
-        try:
-            return Image.open(file)
-        except Exception:  # damaged bytes fail with errors of several types
-            raise InputError(
-                f'{name} is damaged or not an image. Replace it or remove it.'
-            ) from None
-        finally:
-            Image.MAX_IMAGE_PIXELS = limit
-
-
-def _is_cut_short(file: IO[bytes], kind: str | None, start: bytes) -> bool:
-    # Decoders fill in what a JPEG lacks, without an error.
-    marker = {'JPEG': b'\xff\xd9', 'MPO': b'\xff\xd9', 'PNG': b'IEND\xaeB`\x82'}.get(kind or '')
-    pixels_at, length = file.tell(), file.seek(0, os.SEEK_END)
-    if kind == 'WEBP':
-        return length < int.from_bytes(start[4:8], 'little') + 8
-    if not marker:
-        return False
-    file.seek(-len(marker), os.SEEK_END)
-    if file.read() == marker:
-        return False
-    file.seek(pixels_at)  # phones append data after the end, and thumbnails have ends of their own
-    return marker not in file.read()

@@ -6,8 +6,8 @@ from typing import Any
 from mmpretrain.datasets import BaseDataset
 from mmpretrain.registry import DATASETS
 
-from ..errors import InputError
-from .files import read_json
+from ..utils.errors import InputError
+from .json_files import read_json
 
 
 @DATASETS.register_module()

@@ -6,8 +6,8 @@ from pathlib import Path
 
 from mmengine.config import Config, ConfigDict
 
-from ..errors import InputError
-from .layout_help import layout_help, needed_paths
+from ..utils.errors import InputError
+from .expected_folders import folder_help, needed_paths
 
 SPLITS = ('train', 'val', 'test')
 
@@ -78,11 +78,12 @@ def check_data_exists(cfg: Config, split: str) -> None:
         root = dataset.get('data_root') or ''
         paths = [os.path.join(root, owner[key]) for owner, key in _path_fields(dataset)]
         paths += [os.path.join(root, path) for path in needed_paths(dataset)]
+        paths += [os.path.join(root, path) for path in dataset.get('inputs', ())]
         paths += [metric.ann_file for metric in metrics(cfg, split) if metric.get('ann_file')]
         for path in paths or [root]:
             if path and '://' not in path and not os.path.exists(os.path.expanduser(path)):
                 raise InputError(
                     f'The {split} data is missing: {os.path.abspath(path)} does not exist.\n'
-                    f'{layout_help(dataset)}'
+                    f'{folder_help(dataset)}'
                     'If the data is elsewhere, pass --data-root DIR or correct the config.'
                 )

@@ -4,10 +4,10 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from ..compat.checkpoints import DamagedCheckpoint, load_from_local
-from ..errors import InputError
+from ..utils.errors import InputError
+from .resume import ResumePoint
 
 
 @dataclass(frozen=True)
@@ -30,12 +30,12 @@ class CheckpointFiles:
             found[path] = iteration_of_epoch(epoch) + 0.5
         return dict(sorted(found.items(), key=lambda item: item[1]))
 
-    def newest_whole(self, report: Callable[[str], None]) -> tuple[str, dict] | None:
+    def newest_whole(self, report: Callable[[str], None]) -> ResumePoint | None:
         candidates, passed_over = [], False
         for template in (self.epoch_template, self.iter_template):
             for path in map(str, reversed(self.numbered(template))):
                 try:
-                    candidates.append((path, load_from_local(path)))
+                    candidates.append(ResumePoint(path, load_from_local(path)))
                     break
                 except DamagedCheckpoint as error:
                     report(f'Passing over a damaged checkpoint: {error}')
@@ -45,18 +45,4 @@ class CheckpointFiles:
                 f'Every checkpoint in {self.folder} is damaged. Restore one from a copy, or '
                 'start again without --resume.'
             )
-        for path, checkpoint in candidates:
-            check_resumable(checkpoint, path)
-        return max(
-            candidates, key=lambda c: (c[1]['meta']['iter'], c[1]['meta']['epoch']), default=None
-        )
-
-
-def check_resumable(checkpoint: Any, name: str) -> None:
-    parts = {'meta', 'state_dict', 'optimizer', 'message_hub'}
-    if not isinstance(checkpoint, dict) or not parts <= set(checkpoint):
-        raise InputError(
-            f"{name} holds weights but not a run's state, so the optimiser and the schedule would "
-            'restart. Resume from an epoch_N.pth or iter_N.pth, or begin a new run from these '
-            f'weights with --cfg-options load_from={name}'
-        )
+        return max(candidates, key=lambda c: (c.meta['iter'], c.meta['epoch']), default=None)

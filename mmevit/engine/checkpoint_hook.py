@@ -7,8 +7,8 @@ from mmengine.dist import is_main_process
 from mmengine.hooks import CheckpointHook
 from mmengine.registry import HOOKS
 
-from ..errors import InputError
-from ..output import PARTIAL, write_text
+from ..utils.errors import InputError
+from ..utils.files import PARTIAL, write_text
 from .checkpoint_files import CheckpointFiles
 
 

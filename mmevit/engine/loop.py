@@ -14,7 +14,7 @@ from torch import nn
 from .guard import NonFiniteGuard
 from .optimizer import each_wrapper
 from .seeding import epoch_batches, seed_all
-from .signals import StopRequest
+from .signals import Stopped, StopRequest
 
 
 @LOOPS.register_module()
@@ -27,7 +27,7 @@ class EViTTrainLoop(EpochBasedTrainLoop):
     def __init__(self, *args: Any, **options: Any) -> None:
         super().__init__(*args, **options)
         self.epoch_start = 0  # the iteration at which this epoch began
-        self.stop = StopRequest()
+        self.stop = StopRequest('Stopping after the next optimiser step, with a checkpoint.')
         self.guard = NonFiniteGuard(self.runner)
 
     def position(self, epoch: int, iteration: int) -> dict[str, int]:
@@ -105,10 +105,9 @@ class EViTTrainLoop(EpochBasedTrainLoop):
         saver = self.runner.checkpoint_hook
         saved = saver.save_now(self.runner) if saver else 'no checkpoint hook is configured'
         dist.barrier()  # a launcher ends all ranks once one has exited
-        self.runner.logger.warning(
-            f'Stopped by {signal.Signals(number).name} after iteration {self.iter}: {saved}.'
-        )
-        raise SystemExit(128 + number)
+        message = f'Stopped by {signal.Signals(number).name} after iteration {self.iter}: {saved}.'
+        self.runner.logger.warning(message)
+        raise Stopped(message, number)
 
 
 class _StopInValidation(Hook):

@@ -3,18 +3,20 @@
 from collections.abc import Mapping
 from typing import Any
 
+from mmengine.evaluator import Evaluator
 from mmengine.runner import BaseLoop, TestLoop, ValLoop
 from torch import nn
 
-from ..data.coco.dataset import EViTCocoDataset
-from ..data.coco.metric import EViTCocoMetric
-from ..errors import InputError, first_few
-from ..output import warn
+from ..data.coco_dataset import EViTCocoDataset
+from ..data.metainfo import classes_in
+from ..evaluation.metric import EViTCocoMetric
+from ..utils.console import warn
+from ..utils.errors import InputError, first_few
+from ..utils.modules import parts_named
 
 
 def classes_of(dataset: Any, kind: str = 'classes') -> tuple[str, ...]:
-    metainfo = getattr(dataset, 'metainfo', None)  # a list, for datasets joined from unlike ones
-    return tuple(metainfo.get(kind) or ()) if isinstance(metainfo, Mapping) else ()
+    return classes_in(getattr(dataset, 'metainfo', None), kind)
 
 
 def check_images(dataset: Any) -> None:
@@ -38,23 +40,29 @@ def check_training(model: nn.Module, loop: BaseLoop, val_loop: ValLoop | None) -
 
 def check_evaluation(loop: ValLoop | TestLoop) -> None:
     dataset = loop.dataloader.dataset
+    parts = _parts(dataset)
+    # Other evaluators may give each metric its own part of the data.
+    is_plain = len(parts) == 1 or type(loop.evaluator) is Evaluator
     for metric in loop.evaluator.metrics:
-        if isinstance(metric, EViTCocoMetric) and len(_parts(dataset)) == 1:
-            part = _parts(dataset)[0]
-            metric.check(map(part.get_data_info, range(len(part))))
+        if isinstance(metric, EViTCocoMetric) and is_plain:
+            metric.check(part.get_data_info(i) for part in parts for i in range(len(part)))
     check_images(dataset)
 
 
 def check_class_count(model: nn.Module, dataset: Any) -> None:
     count = len(classes_of(dataset))
     things = len(classes_of(dataset, 'thing_classes'))  # what a panoptic model's box head knows
-    wrong = [
-        f'{"model." * (name != "data_preprocessor")}{name}.num_classes'
-        for name, module in model.named_modules()
-        if (type(module).__name__.endswith('Head') or name == 'data_preprocessor')
-        and not name.startswith('rpn_head')  # it tells objects from background only
+    parts = {
+        f'model.{name}': head
+        for name, head in parts_named(model, 'head').items()
+        if not name.startswith('rpn_head')  # it tells objects from background only
         and 'semantic' not in name  # it has classes of its own
-        and getattr(module, 'num_classes', None) not in (None, count, things)
+    }
+    parts['data_preprocessor'] = model.get_submodule('data_preprocessor')
+    wrong = [
+        f'{name}.num_classes'
+        for name, part in parts.items()
+        if getattr(part, 'num_classes', None) not in (None, count, things)
     ]
     if count and wrong:
         raise InputError(
@@ -78,7 +86,7 @@ def check_same_classes(train: Any, val: Any) -> None:
 def check_trained_classes(meta: Mapping[str, Any], dataset: Any, name: str) -> None:
     """A label is a position, so a class in another position would be scored as another class."""
     classes = classes_of(dataset)
-    trained = tuple(meta.get('dataset_meta', {}).get('classes') or ())
+    trained = classes_in(meta.get('dataset_meta'))
     if not trained or not classes or trained == classes:
         return
     known = set(trained)

@@ -9,130 +9,177 @@ from mmengine.registry import RUNNERS
 from mmengine.runner import CheckpointLoader
 from torch import nn
 
-from ..config import is_classifier
+from ..accelerate import precision
 from ..data.locations import check_data_exists, datasets
-from ..errors import InputError, first_few
 from ..models.layouts import model_state
 from ..models.pyramid import Pyramid
-from ..models.weights import load_model, read_meta, stamp
-from ..output import atomic
-from . import precision, preflight
-from .assembly import Assembly
-from .checkpoint_files import CheckpointFiles, check_resumable
+from ..models.weights import format_record, load_model, read_meta
+from ..tasks import task_of
+from ..utils.errors import InputError, first_few
+from ..utils.files import atomic
+from . import preflight
+from .base_runner import BaseRunner
+from .checkpoint_files import CheckpointFiles
 from .checkpoint_hook import EViTCheckpointHook
+from .lock import locked
 from .loop import EViTTrainLoop
+from .plan import announce
+from .resume import ResumePoint, restore_optimisation
 from .seeding import seed_all
 
 
 @RUNNERS.register_module()
-class EViTRunner(Assembly):
+class EViTRunner(BaseRunner):
     """The `runner_type` of mmevit's configs."""
 
-    _load_from: str | None
-    _resume: bool | str
     _has_loaded: bool
-    _training = False
-    _stored: Any = None  # the checkpoint to resume from, read once
+    _resume: bool | str
+    optim_wrapper: Any
+    param_schedulers: Any
+    is_training = False
+    resume_point: ResumePoint | None = None
 
     @property
     def checkpoint_hook(self) -> EViTCheckpointHook | None:
         return next((hook for hook in self.hooks if isinstance(hook, EViTCheckpointHook)), None)
 
+    @property
+    def checkpoint_files(self) -> CheckpointFiles:
+        if self.checkpoint_hook:
+            return self.checkpoint_hook.files(self)
+        return CheckpointFiles(Path(self.work_dir), 'epoch_{}.pth', 'iter_{}.pth')
+
     def evaluation_precision(self) -> AbstractContextManager:
         return precision.default_autocast_dtype(precision.dtype_of(self.cfg.get('optim_wrapper')))
 
     def train(self) -> nn.Module:
-        self._training = True
+        self.is_training = True
         check_data_exists(self.cfg, 'train')
         check_data_exists(self.cfg, 'val')
-        if self._resume:
-            self._find_resume_point()
-        self._note_starting_weights()
+        with locked(self.checkpoint_files.folder):
+            # Before anything is built: the sampler needs its seed.
+            self.resume_point = self._find_resume_point() if self._resume else None
+            weights = self._prepare_starting_weights()
 
-        seed_all('build', self.seed, self.rank)  # a sampler may draw a seed of its own
-        if not isinstance(self.train_loop, EViTTrainLoop):
-            self.logger.warning('Exact resume, stop signals and the NaN guard need an epoch loop.')
-        preflight.check_training(self.bare_model, self.train_loop, self.val_loop)
-        return super().train()
+            seed_all('build', self.seed, self.rank)  # a sampler may draw a seed of its own
+            if not isinstance(self.train_loop, EViTTrainLoop):
+                self.logger.warning(
+                    'Exact resume, stop signals and the NaN guard need an epoch loop.'
+                )
+            preflight.check_training(self.bare_model, self.train_loop, self.val_loop)
+            self.optim_wrapper = self.build_optim_wrapper(self.optim_wrapper)
+            announce(self, self.train_loop, weights, precision.is_mixed(self.optim_wrapper))
+            return super().train()
 
     def val(self) -> dict:
         with self.evaluation_precision():
             return super().val()
 
     def test(self) -> dict:
-        self._training = False
+        self.is_training = False
         check_data_exists(self.cfg, 'test')
         preflight.check_evaluation(self.test_loop)
         self._maybe_compile('test_step')
+        is_mixed = getattr(self.test_loop, 'fp16', False)
+        announce(self, self.test_loop, self._load_from or 'as built', is_mixed)
         with self.evaluation_precision():
             return super().test()
 
-    def _find_resume_point(self) -> None:
-        """Read the checkpoint before anything is built: the sampler needs its seed."""
+    def _find_resume_point(self) -> ResumePoint | None:
+        point: ResumePoint | None
         if self._load_from and self._resume != 'auto':
-            self._stored = CheckpointLoader.load_checkpoint(self._load_from, 'cpu')
-            check_resumable(self._stored, self._load_from)
-        else:
-            hook = self.checkpoint_hook
-            stock = CheckpointFiles(Path(self.work_dir), 'epoch_{}.pth', 'iter_{}.pth')
-            files = hook.files(self) if hook else stock
-            if found := files.newest_whole(self.logger.warning):
-                self._load_from, self._stored = found
-            else:
-                self.logger.warning(
-                    f'Nothing to resume from in {files.folder}: starting a new run.'
-                )
-        self._resume = self._stored is not None
-        meta = self._stored['meta'] if self._resume else {}
+            point = ResumePoint.read(self._load_from)
+        elif not (point := self.checkpoint_files.newest_whole(self.logger.warning)):
+            folder = self.checkpoint_files.folder
+            self.logger.warning(f'Nothing to resume from in {folder}: starting a new run.')
+        meta = point.meta if point else {}
         if len(set(dist.all_gather_object((meta.get('iter'), meta.get('time'))))) > 1:
             raise InputError(
                 f'The ranks see different checkpoints in {self.work_dir}. '
                 'Put the work directory on a file system that all nodes share.'
             )
-        if meta.get('seed') is not None:
-            self._randomness_cfg['seed'] = meta['seed']
+        if point:
+            point.check(self.cfg)
+            self._adopt_seed(point)
+        return point
+
+    def _adopt_seed(self, point: ResumePoint) -> None:
+        """The run's own seed continues it exactly, unless the config has since chosen another."""
+        earlier = point.config or self.cfg
+        asked, asked_before = ((c.get('randomness') or {}).get('seed') for c in (self.cfg, earlier))
+        if asked not in (None, asked_before):
+            self.logger.info(f'Changed since the checkpoint: seed: {point.meta["seed"]} -> {asked}')
+        elif point.meta.get('seed') is not None:
+            self._randomness_cfg['seed'] = point.meta['seed']
             self.set_randomness(**self._randomness_cfg)
 
-    def _note_starting_weights(self) -> None:
+    def _prepare_starting_weights(self) -> str:
+        """Returns a few words on what they are."""
         backbone = getattr(self.bare_model, 'backbone', None)
+        if file := self.resume_point.name if self.resume_point else self._load_from:
+            if isinstance(backbone, Pyramid):
+                backbone.is_init = True  # its pretrained file is not needed, and may be gone
+            return f'resumed from {file}' if self.resume_point else f'all from {file}'
         if not isinstance(backbone, Pyramid):
-            return
-        if self._load_from:
-            backbone.is_init = True  # its pretrained file is not needed, and may be gone
-        elif backbone.init_cfg:
+            return 'as the config initialises them'
+        if backbone.init_cfg:
             backbone.init_weights()  # a file that does not fit fails before the data is read
-        elif all(dataset.get('type') != 'ImageNet' for dataset in datasets(self.cfg, 'train')):
-            table = 'Table 5' if is_classifier(self.cfg) else 'Table 3'
+            return f'the backbone from {backbone.pretrained_file or "its init_cfg"}'
+        is_imagenet = any(data.get('type') == 'ImageNet' for data in datasets(self.cfg, 'train'))
+        if task_of(self.cfg).needs_pretraining and not is_imagenet:
             self.logger.warning(
-                f"The backbone starts from random weights. The paper's {table} needs ImageNet "
-                'weights: give them with --pretrained FILE.'
+                'The backbone starts from random weights, which usually costs much accuracy. Make '
+                'weights from your pictures with `mmevit distill`, and give them with --pretrained.'
             )
+        return 'random'
+
+    def load_or_resume(self) -> None:
+        point, self.resume_point = self.resume_point, None  # it is as large as three models
+        if self._has_loaded:
+            return
+        if point:
+            self._resume_from(point)
+        elif self._load_from:
+            self._resume = False
+            self.load_checkpoint(self._load_from)
 
     def resume(self, filename: str, *args: Any, **options: Any) -> None:
-        if self._stored is None:
-            self._stored = CheckpointLoader.load_checkpoint(filename, 'cpu')
-        check_resumable(self._stored, filename)
-        position = self._stored['meta'].get('mmevit', {}).get('position')
-        self._resume = True
-        super().resume(filename, *args, **options)
-        if isinstance(self.train_loop, EViTTrainLoop):
-            self.train_loop.go_to(position)
+        if args or options:  # only part of the state is wanted
+            return super().resume(filename, *args, **options)
+        point = ResumePoint.read(filename)
+        point.check(self.cfg)
+        self._adopt_seed(point)
+        self.optim_wrapper = self.build_optim_wrapper(self.optim_wrapper)
+        if self.param_schedulers is not None:
+            self.param_schedulers = self.build_param_scheduler(self.param_schedulers)
+        self._resume_from(point)
+
+    def _resume_from(self, point: ResumePoint) -> None:
+        self._resume = True  # the EMA hook reads this
+        self._load_weights(point.checkpoint, point.name, is_new_run=False)
+        self.message_hub.load_state_dict(point.checkpoint['message_hub'])
+        self.message_hub.update_info('last_ckpt', point.name)
+        loop = self.train_loop
+        loop._epoch, loop._iter = point.meta['epoch'], point.meta['iter']
+        if isinstance(loop, EViTTrainLoop):
+            loop.go_to(point.position)
+        restore_optimisation(self, point)
+        self.logger.info(f'resumed epoch: {self.epoch}, iter: {self.iter}')
 
     def load_checkpoint(self, filename: str, *args: Any, **options: Any) -> dict:
-        stored, self._stored = (
-            self._stored or CheckpointLoader.load_checkpoint(filename, 'cpu'),
-            None,
-        )
-        state, meta = model_state(stored, filename), read_meta(stored, filename)
+        stored = CheckpointLoader.load_checkpoint(filename, 'cpu')
+        return self._load_weights(stored, filename, is_new_run=self.is_training)
+
+    def _load_weights(self, stored: dict, name: str, is_new_run: bool) -> dict:
+        state, meta = model_state(stored, name), read_meta(stored, name)
         meta.pop('config', None)  # mmengine would execute it
         checkpoint = {**stored, 'state_dict': state, 'meta': meta}
         self.call_hook('after_load_checkpoint', checkpoint=checkpoint)
-        is_new_run = self._training and not self._resume
-        load_model(self.bare_model, checkpoint['state_dict'], meta, filename, is_new_run)
-        loop = self._train_loop if self._training else self._test_loop
+        load_model(self.bare_model, checkpoint['state_dict'], meta, name, is_new_run)
+        loop = self._train_loop if self.is_training else self._test_loop
         if not is_new_run and hasattr(loop, 'dataloader'):
             preflight.check_class_count(self.bare_model, loop.dataloader.dataset)
-            preflight.check_trained_classes(meta, loop.dataloader.dataset, filename)
+            preflight.check_trained_classes(meta, loop.dataloader.dataset, name)
         self._has_loaded = True
         return checkpoint
 
@@ -144,7 +191,7 @@ class EViTRunner(Assembly):
                 f'{filename} was not saved: {first_few(broken)} became non-finite. '
                 'Earlier checkpoints are intact. Lower the learning rate.'
             )
-        meta['mmevit'] = stamp(getattr(model, 'backbone', None))
+        meta['mmevit'] = format_record(getattr(model, 'backbone', None))
         if isinstance(self._train_loop, EViTTrainLoop) and 'iter' in meta:
             meta['mmevit']['position'] = self._train_loop.position(meta['epoch'], meta['iter'])
         if '://' in out_dir:  # an object store's upload is whole or absent

@@ -10,10 +10,19 @@ import torch
 from mmengine import dist
 
 
+class Stopped(SystemExit):
+    """Ends any script that runs our runner, mmdet's too. The API raises `Interrupted` for it."""
+
+    def __init__(self, message: str, signal_number: int) -> None:
+        super().__init__(128 + signal_number)
+        self.message, self.signal_number = message, signal_number
+
+
 class StopRequest:
     """Records the signals that arrive inside its `with` block."""
 
-    def __init__(self) -> None:
+    def __init__(self, notice: str) -> None:
+        self.notice = notice
         self.received = 0
         self._handlers: dict[int, Any] = {}
 
@@ -33,7 +42,7 @@ class StopRequest:
         if self.received == number == signal.SIGINT and not dist.is_distributed():
             raise KeyboardInterrupt
         if not self.received:
-            os.write(2, b'Stopping after the next optimiser step, with a checkpoint.\n')
+            os.write(2, f'{self.notice}\n'.encode())
         self.received = number
 
     def agreed(self) -> int:

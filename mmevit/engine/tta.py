@@ -2,13 +2,10 @@
 
 from mmengine.config import Config
 
-from ..config import is_classifier
 from ..data.locations import datasets
-from ..errors import InputError
+from ..tasks import task_of
+from ..utils.errors import InputError
 
-BOX_MERGER = dict(
-    type='DetTTAModel', tta_cfg=dict(nms=dict(type='nms', iou_threshold=0.5), max_per_img=100)
-)
 META_KEYS = (
     'img_id',
     'img_path',
@@ -23,7 +20,9 @@ META_KEYS = (
 def enable_tta(cfg: Config) -> None:
     if 'tta_model' not in cfg and cfg.model.get('roi_head', {}).get('mask_head'):
         raise InputError("mmdet's test-time augmentation cannot merge masks. Run without --tta.")
-    merger = dict(type='AverageClsScoreTTA') if is_classifier(cfg) else BOX_MERGER
+    task = task_of(cfg)
+    if not (merger := task.tta_model):
+        raise InputError(f'A {task.noun} has no test-time augmentation. Run without --tta.')
     if 'data_preprocessor' in cfg:  # the wrapper would not pass it on
         cfg.model.setdefault('data_preprocessor', cfg.pop('data_preprocessor'))
     cfg.model = dict(cfg.get('tta_model', merger), module=cfg.model)

@@ -1,7 +1,8 @@
 """Fovea attention (Eq. 4-6)."""
 
-import torch.nn.functional as F
 from torch import Tensor, nn
+
+from ..accelerate.kernels import attention
 
 
 def split_heads(x: Tensor, heads: int) -> Tensor:
@@ -15,9 +16,9 @@ def merge_heads(x: Tensor, like: Tensor) -> Tensor:
 
 
 def multi_head_attention(q: Tensor, k: Tensor, v: Tensor, heads: int) -> Tensor:
-    """softmax(QK^T / sqrt(D)) V in each head, fused: the matrix QK^T is never stored."""
+    """softmax(QK^T / sqrt(D)) V in each head."""
     queries, keys, values = (split_heads(x, heads) for x in (q, k, v))
-    return merge_heads(F.scaled_dot_product_attention(queries, keys, values), like=q)
+    return merge_heads(attention(queries, keys, values), like=q)
 
 
 class FoveaAttention(nn.Module):

@@ -1,26 +1,22 @@
-"""The one device-specific path: on the CPU, wide layers take a large map a few rows at a time.
+"""On the CPU, wide layers take a large map a few rows at a time.
 
 A band's hidden features stay in the cache and reuse their memory. A whole map's would be mapped
 afresh, page by page, at every step.
 """
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from contextvars import ContextVar
+from collections.abc import Callable
 
 import torch
 from torch import Tensor
 
-from .layers import is_compiling
+from ..accelerate.kernels import is_tuned_for_cpu
 
 BAND = 2**21  # hidden values in a band
-
-_enabled = ContextVar('bands', default=True)
 
 
 def in_bands(layer: Callable[[Tensor], Tensor], x: Tensor, hidden_dim: int, reach: int) -> Tensor:
     """`layer(x)`, for a layer whose output depends only on the rows within `reach`."""
-    if x.device.type != 'cpu' or is_compiling() or torch.jit.is_tracing() or not _enabled.get():
+    if not is_tuned_for_cpu(x):
         return layer(x)
     batch, height, width, _ = x.shape
     rows = BAND // (batch * width * hidden_dim)
@@ -31,13 +27,3 @@ def in_bands(layer: Callable[[Tensor], Tensor], x: Tensor, hidden_dim: int, reac
         above = min(top, reach)
         bands.append(layer(x[:, top - above : top + rows + reach])[:, above : above + rows])
     return torch.cat(bands, dim=1)
-
-
-@contextmanager
-def whole_maps() -> Iterator[None]:
-    """Turn the bands off, so that a count of operations is the architecture's own."""
-    token = _enabled.set(False)
-    try:
-        yield
-    finally:
-        _enabled.reset(token)

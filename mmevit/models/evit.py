@@ -7,7 +7,7 @@ import mmdet.registry
 import mmpretrain.registry
 from torch import nn
 
-from ..errors import InputError, check_choice
+from ..utils.errors import InputError, check_choice
 from .arch import positive_ints
 from .attention import FoveaAttention
 from .bfsa import BFSA, CONNECTIONS, LIA

@@ -2,11 +2,10 @@
 
 from collections import OrderedDict
 
-import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-is_compiling = getattr(torch.compiler, 'is_compiling', lambda: False)  # torch 2.1 has none
+from ..accelerate.kernels import convolve
 
 
 def to_nchw(x: Tensor) -> Tensor:
@@ -20,7 +19,7 @@ def to_nhwc(x: Tensor) -> Tensor:
 
 class Conv(nn.Conv2d):
     def forward(self, x: Tensor) -> Tensor:
-        return to_nhwc(super().forward(to_nchw(x)))
+        return to_nhwc(convolve(self, to_nchw(x)))
 
 
 class DWConv(Conv):

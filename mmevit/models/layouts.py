@@ -6,7 +6,7 @@ from typing import Any
 
 from torch import Tensor
 
-from ..errors import InputError, first_few
+from ..utils.errors import InputError, first_few
 
 State = dict[str, Tensor]
 

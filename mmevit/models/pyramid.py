@@ -11,7 +11,7 @@ from mmengine.model import BaseModule, initialize
 from torch import Tensor, nn
 from torch.nn.modules.batchnorm import _BatchNorm
 
-from ..errors import InputError, check_choice
+from ..utils.errors import InputError, check_choice
 from .arch import STAGES, resolve_arch
 from .layers import to_nchw, to_nhwc
 from .stage import Stage
@@ -112,12 +112,20 @@ class Pyramid(BaseModule):
         """Apply `init_cfg`. Unlike mmengine's, a pretrained file that does not fit is an error."""
         if self.is_init:
             return
-        steps = [self.init_cfg] if isinstance(self.init_cfg, dict) else self.init_cfg or []
+        steps = self._init_steps()
         initialize(self, [step for step in steps if step['type'] != 'Pretrained'])
         for step in steps:
             if step['type'] == 'Pretrained':
                 load_trunk(self, *read_weights(str(step['checkpoint']), step.get('prefix')))
         self.is_init = True
+
+    @property
+    def pretrained_file(self) -> str | None:
+        files = [step['checkpoint'] for step in self._init_steps() if step['type'] == 'Pretrained']
+        return str(files[-1]) if files else None
+
+    def _init_steps(self) -> list[dict]:
+        return [self.init_cfg] if isinstance(self.init_cfg, dict) else self.init_cfg or []
 
     def forward(self, images: Tensor) -> tuple[Tensor, ...]:
         x = to_nhwc(self.stem(images.contiguous(memory_format=torch.channels_last)))

@@ -1,5 +1,8 @@
 """The named sizes of both networks: stem widths, stage widths C, depths, expansion r, heads."""
 
+from typing import NamedTuple
+
+from ..utils.errors import check_choice
 from .arch import Arch
 
 VARIANTS = {
@@ -16,3 +19,24 @@ VARIANTS = {
         'large': Arch.of((36, 36, 36), (72, 144, 288, 576), (4, 8, 30, 4), 4, (2, 4, 8, 16)),
     },
 }
+
+
+class Variant(NamedTuple):
+    network: str
+    arch: str
+
+    @property
+    def widths(self) -> tuple[int, ...]:
+        return VARIANTS[self.network][self.arch].widths
+
+
+# As commands take them: 'tiny' is the paper's network, and 'evit2024-tiny' the revision.
+BY_NAME = {arch: Variant('EViT', arch) for arch in VARIANTS['EViT']} | {
+    f'evit2024-{arch}': Variant('EViT2024', arch) for arch in VARIANTS['EViT2024']
+}
+
+
+def variant_named(name: str) -> Variant:
+    key = str(name).lower().removeprefix('evit-')
+    check_choice('variant', key, BY_NAME)
+    return BY_NAME[key]

@@ -8,7 +8,7 @@ from mmengine.logging import print_log
 from mmengine.runner import CheckpointLoader
 from torch import nn
 
-from ..errors import InputError, first_few
+from ..utils.errors import InputError, first_few
 from .arch import STAGES
 from .layouts import State, model_state
 from .variants import VARIANTS
@@ -22,7 +22,7 @@ CLASS_LAYERS = re.compile(
 )
 
 
-def stamp(backbone: nn.Module | None) -> dict[str, Any]:
+def format_record(backbone: nn.Module | None) -> dict[str, Any]:
     """What a checkpoint records under meta['mmevit']."""
     describe = getattr(backbone, 'architecture', dict)
     return {'format': FORMAT_VERSION, 'architecture': describe()}
@@ -155,7 +155,7 @@ def identify(state: State) -> str:
 
 def _check_architecture(backbone: nn.Module | None, meta: Mapping[str, Any], name: str) -> None:
     # Heads and connections change the function, but not always a shape.
-    built = stamp(backbone)['architecture']
+    built = format_record(backbone)['architecture']
     for option, value in meta.get('mmevit', {}).get('architecture', {}).items():
         if built.get(option, value) != value:
             raise InputError(

@@ -3,12 +3,15 @@ from pathlib import Path
 
 import pytest
 import torch
+from mmengine.device import get_device
 
-from mmevit.analysis import benchmark, contenders
-from mmevit.analysis.benchmark import Case, Measurement
-from mmevit.analysis.benchmark_report import table
-from mmevit.compat.memory import peak_bytes
+from mmevit.analysis import benchmark, peers
+from mmevit.analysis.benchmark import Case
+from mmevit.compat.profiling import peak_bytes
+from mmevit.engine.guard import NonFiniteGuard
 from mmevit.models.attention import multi_head_attention
+from mmevit.visualize.benchmark import benchmark_table
+from tests.helpers import MINI
 
 
 def test_peak_memory_is_that_of_the_live_tensors(device):
@@ -24,15 +27,18 @@ def test_peak_memory_is_that_of_the_live_tensors(device):
 def test_plain_attention_is_the_same_function(device):
     q, k, v = (torch.randn(2, side, 5, 16, device=device) for side in (7, 3, 3))
     torch.testing.assert_close(
-        contenders.materialised_attention(q, k, v, 2), multi_head_attention(q, k, v, 2)
+        peers.materialised_attention(q, k, v, 2), multi_head_attention(q, k, v, 2)
     )
 
 
 @pytest.mark.parametrize(
-    ('name', 'millions'), [('pvtv2-b2', 24.8), ('swin-t', 27.5), ('resnet-50', 23.5)]
+    ('name', 'millions'),
+    [('pvtv2-b2', 24.8), ('timm-pvtv2-b2', 24.8), ('swin-t', 27.5), ('resnet-50', 23.5)],
 )
-def test_rivals_have_their_published_sizes(name, millions):
-    backbone = contenders.build_detector(name).backbone
+def test_peers_have_their_published_sizes(name, millions):
+    if 'timm' in name:
+        pytest.importorskip('timm')
+    backbone = peers.build_detector(name).backbone
     assert sum(p.numel() for p in backbone.parameters()) / 1e6 == pytest.approx(millions, abs=0.1)
 
 
@@ -41,23 +47,44 @@ def test_models_take_turns(monkeypatch):
     monkeypatch.setattr(
         benchmark, 'build_detector', lambda name: type(name, (torch.nn.Module,), {})()
     )
-    monkeypatch.setattr(benchmark, 'workload', lambda m, *_: lambda: calls.append(type(m).__name__))
-    list(benchmark.benchmark('ab', [Case('backbone', 'inference', 'fp32', (8, 8), 1)], 2, 'cpu'))
+    monkeypatch.setattr(
+        benchmark, 'single_pass', lambda m, *_: lambda: calls.append(type(m).__name__)
+    )
+    list(benchmark.measure('ab', [Case('backbone', 'inference', 'fp32', (8, 8), 1)], 2, 'cpu'))
     assert ''.join(calls) == 'ababab'
 
 
-def test_the_table_gives_ratios_to_pvt():
-    results = {'a': Measurement(50, [1, 2, 9]), 'pvtv2-b2': Measurement(200, [5]), 'b': None}
-    lines = table(Case('backbone', 'training', 'fp32', (8, 8), 1), results).splitlines()
-    assert lines[2].split() == ['a', '2000.0', '400%', '2.50x', '0', '0.25']
-    assert 'out of memory' in lines[4]
+def test_the_table_gives_ratios_to_the_quickest_pvt():
+    def row(model, median, peak_bytes):
+        return dict(model=model, median=median, spread=4, peak_bytes=peak_bytes, busy_share=0.5)
+
+    rows = [row('a', 2, 50), row('pvtv2-b2', 9, 9), row('timm-pvtv2-b2', 5, 200), dict(model='b')]
+    lines = benchmark_table('case', rows).splitlines()
+    assert lines[3].split() == ['a', '2000.0', '400%', '2.50x', '0', '0.25', '50%']
+    assert 'out of memory' in lines[6]
+
+
+@pytest.mark.parametrize(('name', 'checks'), [('evit-small', 3), ('evit-small-stock', 0)])
+def test_a_step_is_the_runners_own(monkeypatch, name, checks):
+    monkeypatch.setitem(peers.BACKBONES, name, dict(type='EViT', arch=MINI))
+    monkeypatch.setitem(peers.PEER_WIDTHS, name, MINI['widths'])
+    detector, shapes, checked = peers.build_detector(name), [], []
+    monkeypatch.setattr(benchmark, 'build_detector', lambda _: detector)
+    monkeypatch.setattr(NonFiniteGuard, '_check_gradients', lambda *_: checked.append(1))
+    detector.backbone.register_forward_pre_hook(lambda _, x: shapes.append(tuple(x[0].shape)))
+    before = detector.backbone.stem.norm1.bias.clone()
+    case = Case('step', 'training', 'fp32', (96, 160), 2)
+    list(benchmark.measure([name], [case], 1, get_device()))
+    assert shapes[:3] == [(2, 3, 96, 160), (2, 3, 96, 128), (2, 3, 96, 160)]
+    assert len(checked) * 3 == checks * len(shapes)
+    assert not torch.equal(detector.backbone.stem.norm1.bias.cpu(), before)
 
 
 def test_command(cli, device, monkeypatch):
     arch = dict(stem_widths=[4] * 3, widths=[56, 112, 224, 448], depths=[1] * 4, expansion=1)
     small = dict(type='EViT', arch=arch)
-    monkeypatch.setitem(contenders.BACKBONES, 'evit-small-plain', small)
-    monkeypatch.setitem(contenders.RIVAL_WIDTHS, 'evit-small-plain', arch['widths'])
+    monkeypatch.setitem(peers.BACKBONES, 'evit-small-plain', small)
+    monkeypatch.setitem(peers.PEER_WIDTHS, 'evit-small-plain', arch['widths'])
     common = ['benchmark', '--models', 'evit-small-plain', '--shape', 64, 64, '--device', device]
     cli(*common, '--scopes', 'backbone', 'detector', '--repeats', 2, '--out', 'b')
     rows = json.loads(Path('b/benchmark.json').read_text())['results']

@@ -5,7 +5,8 @@ import torch
 
 from mmevit import EViT
 from mmevit.analysis.complexity import count_macs
-from mmevit.config import build_model, load_config
+from mmevit.config.building import build_model
+from mmevit.config.loading import load_config
 from mmevit.models.attention import multi_head_attention
 from tests.helpers import CONFIGS, mini_config
 
@@ -53,7 +54,7 @@ def test_attention_is_counted():
 
 def test_command_gives_the_flops_of_table_1(cli):
     out = cli('complexity', CONFIGS / 'retinanet_evit_small_fpn_1x_coco.py', '--shape', 224, 224)
-    backbone, whole = re.findall(r'([\d.]+) M parameters +([\d.]+) G', out)
+    backbone, whole = re.findall(r'([\d.]+) M +([\d.]+) G', out)
     assert float(backbone[1]) == pytest.approx(3.53, rel=0.015)
     assert whole[0] == '31.71'
 

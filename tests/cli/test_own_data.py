@@ -9,7 +9,8 @@ import pytest
 import torch
 from mmengine.runner import CheckpointLoader
 
-from mmevit.config import build_model, load_config
+from mmevit.config.building import build_model
+from mmevit.config.loading import load_config
 from tests.data.coco_cases import change, clean, dataset, plain_pycocotools, save
 from tests.helpers import MINI, mini_config
 

@@ -13,7 +13,7 @@ def test_train_resume_and_test(cli, shapes, tmp_path, detector):
     common = [mini_config(tmp_path, detector), '--data-root', shapes, '--work-dir', 'run']
     out = cli('train', *common)
     assert 'random weights' in out
-    assert 'Table 3 needs ImageNet' in out
+    assert 'mmevit distill' in out
 
     out = cli('train', *common, '--resume', '--cfg-options', 'train_cfg.max_epochs=2')
     assert 'resumed epoch: 1, iter: 5' in out
@@ -74,4 +74,4 @@ def test_a_bad_config_is_named(cli, tmp_path):
 def test_env(cli):
     out = cli('env')
     assert f"{ops.provider()}'s NMS" in out
-    assert 'mmdet        3.3.0' in out
+    assert ['mmdet', '3.3.0'] in [line.split() for line in out.splitlines()]

@@ -12,7 +12,7 @@ import torch
 from mmengine.logging import HistoryBuffer
 from mmengine.runner import CheckpointLoader
 
-from mmevit.errors import InputError
+from mmevit.utils.errors import InputError
 
 
 def read(path):

@@ -10,8 +10,8 @@ import torch
 from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
 
-from mmevit.data.coco.dataset import EViTCocoDataset
-from mmevit.data.coco.metric import EViTCocoMetric
+from mmevit.data.coco_dataset import EViTCocoDataset
+from mmevit.evaluation.metric import EViTCocoMetric
 
 CLASSES = ('cat', 'Dog', 'émeu')
 WIDTH, HEIGHT = 200, 160

@@ -10,10 +10,10 @@ from mmengine.logging import MMLogger
 from PIL import Image
 from pycocotools import mask as coco_mask
 
-from mmevit.data.coco.masks import parse_segmentation
-from mmevit.data.coco.reader import read_coco
-from mmevit.data.coco.values import BadRecord
-from mmevit.errors import InputError
+from mmevit.data.labels.coco import read_coco
+from mmevit.data.labels.masks import parse_segmentation
+from mmevit.data.labels.values import BadRecord
+from mmevit.utils.errors import InputError
 from tests.data.coco_cases import (
     CLASSES,
     HEIGHT,
@@ -208,7 +208,7 @@ def test_any_junk_in_any_field_is_read_or_refused_clearly():
             outcomes.add(type(read_coco(save(content))).__name__)
         except InputError as error:
             outcomes.add(str(error).split()[0].rstrip(':'))
-    assert outcomes == {'CocoFile', 'labels.json'}
+    assert outcomes == {'LabelSet', 'labels.json'}
 
 
 def test_rle_is_checked_as_pycocotools_writes_it():

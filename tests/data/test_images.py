@@ -7,7 +7,7 @@ import pytest
 from PIL import Image, ImageOps
 
 from mmevit.data.images import ImageReader
-from mmevit.errors import InputError
+from mmevit.utils.errors import InputError
 
 PIXELS = np.random.default_rng(0).integers(0, 256, (40, 60, 3), np.uint8)
 

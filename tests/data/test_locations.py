@@ -2,7 +2,7 @@ import pytest
 from mmengine.config import Config
 
 from mmevit.data.locations import set_data_root
-from mmevit.errors import InputError
+from mmevit.utils.errors import InputError
 
 
 def config(ann_file):

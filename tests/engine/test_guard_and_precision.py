@@ -4,13 +4,13 @@ import pytest
 import torch
 from mmdet.models.task_modules import DeltaXYWHBBoxCoder
 
-from mmevit.cli.options import build_runner
-from mmevit.config import load_config
+from mmevit.accelerate import precision
+from mmevit.api.runs import runner_for
+from mmevit.config.loading import load_config
 from mmevit.data.locations import set_data_root
-from mmevit.engine import precision
 from mmevit.engine.guard import NonFiniteGuard
-from mmevit.errors import InputError
 from mmevit.models.stage import Stage
+from mmevit.utils.errors import InputError
 from tests.engine.runs import config, fault
 
 
@@ -20,8 +20,8 @@ def test_a_non_finite_value_never_reaches_the_weights(shapes, tmp_path, what, wr
     path = config(shapes, fault('Poison', at=6, what=what))[0]
     cfg = load_config(path, {'work_dir': 'run', 'optim_wrapper.type': wrapper})
     set_data_root(cfg, str(shapes))
-    runner = build_runner(cfg)
-    with pytest.raises(InputError, match=f'The {what} is not finite at iteration 7') as error:
+    message = f'The {what} is not finite at iteration 7'
+    with runner_for(cfg) as runner, pytest.raises(InputError, match=message) as error:
         runner.train()
     (poison,) = (hook for hook in runner.hooks if type(hook).__name__ == 'Poison')
     assert all(image in str(error.value) for image in poison.images)

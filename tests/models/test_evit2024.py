@@ -9,7 +9,8 @@ import torch
 import torch.nn.functional as F
 
 from mmevit.analysis.complexity import count_macs
-from mmevit.config import build_model, load_config
+from mmevit.config.building import build_model
+from mmevit.config.loading import load_config
 from mmevit.models.evit2024 import CFFN2024
 from mmevit.models.layouts import from_authors, model_state
 from mmevit.models.weights import load_model

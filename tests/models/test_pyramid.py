@@ -11,7 +11,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_flatten
 
 from mmevit import EViT, EViT2024
-from mmevit.errors import InputError
+from mmevit.utils.errors import InputError
 from tests.helpers import MINI, assert_same_tensors
 
 SUBSETS = [s for n in range(1, 5) for s in itertools.combinations(range(4), n)]

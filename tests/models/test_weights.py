@@ -6,8 +6,8 @@ import safetensors.torch
 import torch
 
 from mmevit import EViT, EViT2024
-from mmevit.errors import InputError
-from mmevit.models.weights import stamp
+from mmevit.models.weights import format_record
+from mmevit.utils.errors import InputError
 from tests.helpers import MINI, assert_same_tensors, mini_config, scrambled
 
 
@@ -97,7 +97,7 @@ def test_a_misfit_is_an_error_with_its_cause(build, message):
 
 def test_the_recorded_architecture_catches_what_shapes_cannot():
     source = EViT(MINI, connection='cascade')
-    file = dict(state_dict=source.state_dict(), meta=dict(mmevit=stamp(source)))
+    file = dict(state_dict=source.state_dict(), meta=dict(mmevit=format_record(source)))
     assert_same_tensors(loaded(file, connection='cascade'), source.state_dict())
     with pytest.raises(InputError, match="connection='cascade', the config builds connection='par"):
         loaded(file, connection='parallel')

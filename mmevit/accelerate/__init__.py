@@ -1,0 +1,1 @@
+"""Precision, compiling, and all that depends on the device."""

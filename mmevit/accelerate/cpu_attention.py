@@ -1,0 +1,54 @@
+"""Attention in tiles that fit the cache, for CPUs with bf16 instructions.
+
+torch's fused kernel does not use those instructions well, and its matrix products do.
+"""
+
+from collections.abc import Iterator
+from typing import Any
+
+import torch
+from torch import Tensor
+
+TILE = 2**20  # attention weights in a tile
+
+
+def tiled_attention(q: Tensor, k: Tensor, v: Tensor) -> Tensor:
+    """softmax(QK^T / sqrt(D)) V on (B, heads, N, D). The backward pass recomputes each tile."""
+    scaled_keys = k * k.shape[-1] ** -0.5
+    out = _TiledAttention.apply(*(x.flatten(0, 1).contiguous() for x in (q, scaled_keys, v)))
+    return out.view(q.shape)
+
+
+def _tiles(q: Tensor, k: Tensor) -> Iterator[tuple[slice, slice]]:
+    """Several whole heads at a time, or some queries of one head."""
+    count, queries, keys = len(q), q.shape[1], k.shape[1]
+    rows = min(max(TILE // keys, 1), queries)
+    heads = max(TILE // (rows * keys), 1)
+    for head in range(0, count, heads):
+        for row in range(0, queries, rows):
+            yield slice(head, head + heads), slice(row, row + rows)
+
+
+class _TiledAttention(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, q: Tensor, k: Tensor, v: Tensor) -> Tensor:
+        out, keys = torch.empty_like(q), k.mT.contiguous()
+        for heads, rows in _tiles(q, k):
+            out[heads, rows] = (q[heads, rows] @ keys[heads]).softmax(-1) @ v[heads]
+        ctx.save_for_backward(q, k, v)
+        return out
+
+    @staticmethod
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        q, k, v = ctx.saved_tensors
+        keys, values, grad = k.mT.contiguous(), v.mT.contiguous(), grad.contiguous()
+        grad_q = torch.empty_like(q)
+        grad_k, grad_v = (torch.zeros_like(keys, dtype=torch.float32) for _ in range(2))
+        for heads, rows in _tiles(q, k):
+            weights = (q[heads, rows] @ keys[heads]).softmax(-1)
+            grad_weights = grad[heads, rows] @ values[heads]
+            grad_logits = torch._softmax_backward_data(grad_weights, weights, -1, weights.dtype)
+            grad_q[heads, rows] = grad_logits @ k[heads]
+            grad_k[heads] += q[heads, rows].mT @ grad_logits
+            grad_v[heads] += grad[heads, rows].mT @ weights
+        return grad_q, grad_k.mT.to(k.dtype), grad_v.mT.to(v.dtype)

@@ -1,0 +1,88 @@
+"""What this machine is, and what it can do."""
+
+import os
+import platform
+import re
+import shutil
+import subprocess
+from functools import cache
+from pathlib import Path
+
+import torch
+from mmengine.device import get_device
+
+from ..utils.console import warn
+from ..utils.errors import InputError
+
+CUDA_BUILDS = ((13, 0), (12, 6), (11, 8))  # of torch; each runs on any driver of its major version
+
+
+def choose_device(device: object = None) -> str:
+    """The named device if it exists, or by default the best one."""
+    if device is None:
+        check_gpu_is_usable()
+        return get_device()
+    try:
+        torch.empty(0, device=str(device))
+    except (AssertionError, ImportError, RuntimeError):
+        raise InputError(f'This machine has no device {device!r}; see `mmevit env`.') from None
+    return str(device)
+
+
+def describe_device(device: str) -> str:
+    if device == 'cuda':
+        return f'cuda: {torch.cuda.device_count()} x {torch.cuda.get_device_name()}'
+    if device != 'cpu':
+        return device
+    return (
+        f'cpu: {_cpu_info("model name") or platform.machine()}, '
+        f'{torch.backends.cpu.get_cpu_capability()}, {torch.get_num_threads()} threads'
+    )
+
+
+def _cpu_info(field: str) -> str:
+    info = Path('/proc/cpuinfo')
+    found = re.search(rf'^{field}\s*: (.*)', info.read_text(), re.M) if info.exists() else None
+    return found[1] if found else ''
+
+
+@cache
+def cpu_has_bf16() -> bool:
+    """oneDNN's own answer is yes on any AVX-512 CPU, also where it only emulates bf16."""
+    flags = _cpu_info('(?:flags|Features)').split()
+    return torch.backends.mkldnn.is_available() and bool({'avx512_bf16', 'bf16'} & set(flags))
+
+
+def warn_if_bf16_is_emulated(device: str) -> None:
+    if device == 'cpu' and not cpu_has_bf16():
+        warn('This CPU has no bf16 instructions, so bf16 is many times slower than fp32 here.')
+
+
+def check_gpu_is_usable() -> None:
+    """torch falls back to the CPU in silence, where a run takes a hundred times as long."""
+    is_hidden = os.environ.get('CUDA_VISIBLE_DEVICES') in ('', '-1')
+    if is_hidden or torch.cuda.is_available() or not (driver := _driver_cuda_version()):
+        return
+    built = torch.version.cuda
+    if built and int(built.partition('.')[0]) <= driver[0]:
+        remedy = 'Check CUDA_VISIBLE_DEVICES, and that the job or container was given the GPU.'
+    elif build := next((build for build in CUDA_BUILDS if build[0] <= driver[0]), None):
+        remedy = (
+            'Run `pip install --force-reinstall torch torchvision '
+            f'--index-url https://download.pytorch.org/whl/cu{build[0]}{build[1]}`.'
+        )
+    else:
+        remedy = 'Upgrade the driver.'
+    raise InputError(
+        f'torch cannot use the NVIDIA GPU: the driver runs CUDA {driver[0]}.{driver[1]}, and torch '
+        f'{torch.__version__} is built for {f"CUDA {built}" if built else "the CPU"}. {remedy} '
+        'To use the CPU on purpose, set CUDA_VISIBLE_DEVICES=-1.'
+    )
+
+
+def _driver_cuda_version() -> tuple[int, int] | None:
+    if not shutil.which('nvidia-smi'):
+        return None
+    report = subprocess.run(['nvidia-smi'], capture_output=True, text=True, errors='replace')
+    found = re.search(r'CUDA (?:UMD )?Version: *(\d+)\.(\d+)', report.stdout)
+    return (int(found[1]), int(found[2])) if found and report.returncode == 0 else None

@@ -1,0 +1,1 @@
+"""The workflows as plain functions. Each command calls one of them."""

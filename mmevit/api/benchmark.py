@@ -1,0 +1,72 @@
+"""Time EViT beside its peers, and measure their peak memory."""
+
+import json
+from collections.abc import Iterator, Sequence
+from importlib.util import find_spec
+from itertools import product
+from pathlib import Path
+from typing import Any
+
+import torch
+from mmengine.device import get_device
+
+from ..accelerate.device import choose_device, describe_device, warn_if_bf16_is_emulated
+from ..analysis.benchmark import Case, Measurement, matmul_rate, measure
+from ..analysis.peers import TIMM_PVT
+from ..utils.errors import InputError
+from ..utils.files import make_folder, write_text
+from ..visualize.benchmark import benchmark_table, plot_benchmark
+
+PEER = TIMM_PVT if find_spec('timm') else 'pvtv2-b2'
+MODELS = ('evit-small', 'evit2024-small', PEER, 'swin-t', 'resnet-50')
+
+
+def benchmark(
+    *,
+    models: Sequence[str],
+    scopes: Sequence[str],
+    modes: Sequence[str],
+    precisions: Sequence[str],
+    repeats: int,
+    out: str,
+    shape: Sequence[tuple[int, int]] = ((800, 1344),),
+    batch: int | None = None,
+    device: str | None = None,
+) -> Iterator[str]:
+    """Yields the report a part at a time, and keeps benchmark.json in `out` as far as it is."""
+    device = choose_device(device)
+    if torch.device(device).type not in ('cpu', 'cuda'):
+        raise InputError(f'The benchmark cannot time {device}. Use --device cpu or cuda.')
+    if 'step' in scopes and device != get_device():
+        raise InputError('A runner takes the best device. Choose it with CUDA_VISIBLE_DEVICES.')
+    if min(map(min, shape)) < 64:
+        raise InputError("mmdet's backbones need sides of 64 or more. Give a larger --shape.")
+    make_folder(out)
+    if 'bf16' in precisions:
+        warn_if_bf16_is_emulated(device)
+    machine = f'{describe_device(device)}, torch {torch.__version__}'
+    rates = {precision: matmul_rate(precision, device) for precision in precisions}
+    speeds = ', '.join(f'{rate / 1e9:.1f} in {precision}' for precision, rate in rates.items())
+    yield f'{machine}\nG multiply-adds a second in a large matrix product: {speeds}.'
+
+    cases = [
+        Case(scope, 'training', precision, (height, width), batch or 2)
+        if scope == 'step'
+        else Case(scope, mode, precision, (height, width), batch or 1)
+        for scope, mode, precision, (height, width) in product(scopes, modes, precisions, shape)
+    ]
+    done: dict[str, list[dict[str, Any]]] = {}
+    for case, row in measure([*dict.fromkeys(models)], [*dict.fromkeys(cases)], repeats, device):
+        done[str(case)] = [_record(name, case, result) for name, result in row.items()]
+        records = [record for rows in done.values() for record in rows]
+        content = {'machine': machine, 'matmul_rate': rates, 'results': records}
+        write_text(Path(out, 'benchmark.json'), json.dumps(content, indent=1))
+        yield benchmark_table(str(case), done[str(case)])
+    plot_benchmark(Path(out, 'benchmark.png'), done, machine)
+
+
+def _record(name: str, case: Case, result: Measurement | None) -> dict[str, Any]:
+    record = {'model': name, **case._asdict()}
+    if not result:
+        return record | {'out_of_memory': True}
+    return record | vars(result) | {'median': result.median, 'spread': result.spread}

@@ -1,0 +1,26 @@
+"""What is installed."""
+
+import platform
+from importlib import import_module
+
+from mmengine.device import get_device
+
+from ..accelerate.device import check_gpu_is_usable, describe_device
+from ..compat import ops
+from ..compat.versions import STACK, version_of
+from ..utils.console import warn
+from ..utils.errors import InputError
+
+
+def env() -> dict[str, str]:
+    try:
+        check_gpu_is_usable()
+    except InputError as error:
+        warn(str(error))
+    packages = ['mmevit', 'numpy', *(name for name, _, _ in STACK)]
+    return {
+        'python': f'{platform.python_version()} on {platform.system()} {platform.machine()}',
+        **{name: version_of(import_module(name)) for name in packages},
+        'device': describe_device(get_device()),
+        'operators': f"{ops.provider()}'s NMS, RoIAlign and focal loss",
+    }

@@ -1,0 +1,44 @@
+"""Write a checkpoint as ONNX."""
+
+import json
+from collections.abc import Mapping
+from typing import Any
+
+from ..config.building import build_model, normalisation
+from ..config.loading import explaining_mistakes, load_config
+from ..data.metainfo import classes_in
+from ..export.onnx_model import check_installed, export_backbone
+from ..models.weights import load_model, load_trunk, read_weights
+from ..tasks import task_of
+from ..utils.errors import InputError
+from ..utils.files import atomic, check_not_an_input, prepare_file
+
+
+def export(
+    config: str,
+    checkpoint: str,
+    *,
+    out: str,
+    backbone: bool = False,
+    cfg_options: Mapping[str, Any] | None = None,
+) -> None:
+    check_installed()
+    check_not_an_input(out, config, checkpoint)
+    prepare_file(out)
+    cfg = load_config(config, cfg_options)
+    task, weights, notes = task_of(cfg), read_weights(checkpoint), normalisation(cfg)
+    with explaining_mistakes(cfg):
+        model: Any = build_model(cfg)
+    if backbone:
+        load_trunk(model.backbone, *weights)
+        exported = export_backbone(model.backbone)
+    elif task.exporter:
+        load_model(model, *weights)
+        notes['classes'] = classes_in(weights.meta.get('dataset_meta')) or None
+        exported = task.exporter(model)
+    else:
+        raise InputError(f'{config} describes a {task.noun}. Pass --backbone to export that.')
+    for key, value in notes.items():
+        exported.metadata_props.add(key=key, value=json.dumps(value))
+    with atomic(out) as partial:
+        partial.write_bytes(exported.SerializeToString())

@@ -1,0 +1,78 @@
+"""What training and testing share: the config with its options applied, and a runner of its own."""
+
+import os
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from mmengine.config import Config
+from mmengine.registry import RUNNERS
+from mmengine.runner import Runner
+
+from ..compat.singletons import separate_singletons
+from ..config.loading import ConfigSource, explaining_mistakes, load_config
+from ..data.locations import set_data_root
+from ..engine.signals import Stopped
+from ..utils.errors import InputError, Interrupted, check_choice
+from ..utils.files import FilePath, make_folder
+
+# Each launcher, a variable that it sets, and how to start it.
+LAUNCHERS = {
+    'pytorch': ('RANK', 'tools/dist_train.sh or torchrun'),
+    'slurm': ('SLURM_PROCID', 'tools/slurm_train.sh or srun'),
+    'mpi': ('OMPI_COMM_WORLD_LOCAL_RANK', 'mpirun'),
+}
+
+
+def run_config(
+    config: ConfigSource,
+    cfg_options: Mapping[str, Any] | None,
+    work_dir: FilePath | None,
+    data_root: FilePath | None,
+    compile: bool,
+    launcher: str,
+    local_rank: int,
+) -> Config:
+    _check_launcher(launcher, local_rank)
+    cfg = load_config(config, cfg_options)
+    cfg.launcher = launcher
+    name = Path(cfg.filename or 'run').stem
+    cfg.work_dir = os.fspath(work_dir or cfg.get('work_dir') or f'work_dirs/{name}')
+    if compile:
+        cfg.compile = cfg.get('compile') or True
+    if data_root:
+        set_data_root(cfg, os.fspath(data_root))
+    return cfg
+
+
+def _check_launcher(launcher: str, local_rank: int) -> None:
+    check_choice('launcher', launcher, ['none', *LAUNCHERS])
+    if launcher == 'none':
+        return
+    variable, starter = LAUNCHERS[launcher]
+    if variable not in os.environ:
+        raise InputError(
+            f'--launcher {launcher} needs the variable {variable}, which is not set. '
+            f'Start the run with {starter}, or drop the flag.'
+        )
+    os.environ.setdefault('LOCAL_RANK', str(local_rank))
+
+
+@contextmanager
+def runner_for(cfg: Config) -> Iterator[Runner]:
+    """Inside the block, whatever goes wrong takes the form that the API promises."""
+    make_folder(cfg.work_dir)
+    if cfg.setdefault('runner_type', 'EViTRunner') != 'EViTRunner' and cfg.get('resume') == 'auto':
+        cfg.resume, cfg.load_from = True, None  # how other runners spell it
+    try:
+        with separate_singletons(), explaining_mistakes(cfg):
+            yield RUNNERS.build(cfg)
+    except Stopped as stop:
+        raise Interrupted(stop.message, stop.signal_number) from None
+    except InputError as error:
+        # A loader's worker puts its whole traceback before the message.
+        _, found, message = str(error).rpartition(f'{InputError.__module__}.InputError: ')
+        if found:
+            raise InputError(message.strip()) from None
+        raise

@@ -1,0 +1,1 @@
+"""Finding, loading, storing and writing configs."""

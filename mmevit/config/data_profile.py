@@ -1,0 +1,107 @@
+"""What a config has to know of the data: its classes, its sizes and its crowding."""
+
+import hashlib
+import math
+import os
+from collections import Counter, defaultdict
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+
+from ..data.images import Size
+from ..data.labelled_images import Split
+from ..data.labels.label_set import LabelSet, match_names
+from ..data.labels.values import Id
+from ..evaluation.scorer import MAX_DETS
+from ..utils.console import warn
+from ..utils.errors import InputError, first_few
+
+LARGEST_SIZE = (1333, 800)
+LARGEST_ANCHOR = 128 * 2 ** (2 / 3)  # RetinaNet's, for each unit of octave_base_scale
+PLACEHOLDER = 2  # pixels: a box with a side this short is a stray click, or stands for "nothing"
+TINY = 6  # pixels in the network's input: smaller objects match no anchor
+
+
+def trained_classes(train: LabelSet, val: LabelSet) -> tuple[str, ...]:
+    """The classes that have training labels."""
+    trained, scored = ([n for n, count in s.class_counts().items() if count] for s in (train, val))
+    if not trained:
+        raise InputError(f'{train.path} has no annotations. Give a labelled file to --train.')
+    matched = set(match_names(trained, scored))
+    if unseen := [name for name in scored if name not in matched]:
+        raise InputError(
+            f'{val.path} has labels of {unseen}, and {train.path} has none. If these are other '
+            'names for its classes, rename them; if not, move some of their images to training.'
+        )
+    return tuple(trained)
+
+
+def typical_size(labels: LabelSet) -> Size:
+    long, short = np.median(list(_sides(labels).values()), axis=0)
+    shrink = min(1, LARGEST_SIZE[0] / long, LARGEST_SIZE[1] / short)
+    return round(long * shrink), round(short * shrink)
+
+
+def anchor_scale(labels: LabelSet, size: Size) -> float:
+    """RetinaNet's smallest anchor in strides of 8: at most mmdet's 4, and fit for small objects."""
+    small, large = np.percentile(_object_sides(labels, size), [2, 98])
+    # An anchor still matches a box 1.4 times its side.
+    scale = max(math.floor(small / 8 * 2) / 2, math.ceil(large / 1.4 / LARGEST_ANCHOR * 2) / 2)
+    return min(max(scale, 1.0), 4.0)
+
+
+def detection_limit(*label_sets: LabelSet) -> int:
+    """COCO's 100 where that is enough, and else half as many again as the fullest picture has."""
+    most = max(
+        max(Counter(a['image_id'] for a in labels.annotations).values()) for labels in label_sets
+    )
+    return MAX_DETS if most <= MAX_DETS else math.ceil(most * 1.5 / 100) * 100
+
+
+def warn_of_tiny_objects(labels: LabelSet, size: Size) -> None:
+    sides = _object_sides(labels, size)
+    if (tiny := int((sides < TINY).sum())) > 0.1 * len(sides):
+        warn(
+            f'At {size[0]}x{size[1]}, {tiny} of the {len(sides)} objects in {labels.path} shrink '
+            f'to under {TINY} pixels, too small to be found. Raise --size, or cut the pictures up.'
+        )
+
+
+def warn_of_shared_pictures(train: Split, val: Split) -> None:
+    """The same file, or a copy under another name."""
+    by_length = defaultdict(list)
+    for path in _paths(train):
+        by_length[os.path.getsize(path)].append(path)
+    digests = cache(lambda length: set(map(_digest, by_length[length])))
+    shared = [
+        path
+        for path in _paths(val)
+        if (length := os.path.getsize(path)) in by_length and _digest(path) in digests(length)
+    ]
+    if shared:
+        warn(
+            f'{len(shared)} of the {len(val.labels.images)} validation pictures are also training '
+            f'pictures ({first_few(shared)}), so the scores will be too high. Remove them from one.'
+        )
+
+
+def _paths(split: Split) -> list[str]:
+    return [os.path.join(split.images, i['file_name']) for i in split.labels.images.values()]
+
+
+def _digest(path: str) -> bytes:
+    return hashlib.blake2b(Path(path).read_bytes()).digest()
+
+
+def _sides(labels: LabelSet) -> dict[Id, list[int]]:
+    """Each image's longer and shorter side."""
+    return {k: sorted((i['width'], i['height']), reverse=True) for k, i in labels.images.items()}
+
+
+def _object_sides(labels: LabelSet, size: Size) -> np.ndarray:
+    """The root of each real object's area, once its picture is fitted into `size`."""
+    zoom = {k: min(size[0] / long, size[1] / short) for k, (long, short) in _sides(labels).items()}
+    single = [a for a in labels.annotations if not a['iscrowd']]
+    real = [a for a in single if min(a['bbox'][2:]) > PLACEHOLDER] or single
+    return np.array([math.sqrt(a['bbox'][2] * a['bbox'][3]) * zoom[a['image_id']] for a in real])

@@ -1,0 +1,80 @@
+"""Read a config, and explain the mistakes in one."""
+
+import copy
+import inspect
+import os
+import re
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any
+
+from mmengine.config import Config
+from mmengine.runner import Runner
+
+from ..utils.console import warn
+from ..utils.errors import InputError
+from ..utils.files import FilePath
+from .names import config_path
+
+ConfigSource = FilePath | Config
+# Top-level keys that are read though a config need not state them.
+OPTIONAL_KEYS = {
+    *inspect.signature(Runner).parameters,
+    *('activation_checkpointing', 'compile', 'efficient_conv_bn_eval', 'find_unused_parameters'),
+    *('model_wrapper_cfg', 'runner_type', 'sync_bn', 'tensorboard', 'tta_model', 'tta_pipeline'),
+}
+# How Python and mmengine's registries report a mistyped key or type.
+MISTAKES = re.compile(
+    r'__init__\(\) (got an unexpected keyword argument|missing \d+ required)'
+    r'|is not in the \S+ registry'
+)
+
+
+def load_config(source: ConfigSource, overrides: Mapping[str, Any] | None = None) -> Config:
+    """Read a config file, or mmevit's config of that name. A `Config` is copied."""
+    cfg = copy.deepcopy(source) if isinstance(source, Config) else _read(os.fspath(source))
+    name = cfg.filename or 'The config'
+    if 'model' not in cfg:
+        raise InputError(f'{name} defines no `model`. Give a whole config, not one of its bases.')
+    for key in overrides or {}:
+        if (top := key.partition('.')[0]) not in cfg and top not in OPTIONAL_KEYS:
+            warn(f'{name} has no `{top}`, so setting {key} may change nothing. Check its spelling.')
+    try:
+        cfg.merge_from_dict(copy.deepcopy(dict(overrides or {})))
+    except (IndexError, KeyError, TypeError) as error:
+        raise InputError(f'--cfg-options does not fit {name}: {error}') from None
+    return cfg
+
+
+def _read(path: str) -> Config:
+    if not os.path.isfile(path):
+        try:
+            path = config_path(path.removeprefix('mmevit::'))
+        except InputError as error:
+            raise InputError(f'The file {path} does not exist, and {error}') from None
+    try:
+        return Config.fromfile(path)
+    except Exception as error:  # a config is a program, and may raise anything
+        raise InputError(
+            f'Cannot read the config {path}: {type(error).__name__}: {error}'
+        ) from error
+
+
+@contextmanager
+def explaining_mistakes(cfg: Config) -> Iterator[None]:
+    """Around code that builds the config's parts."""
+    try:
+        yield
+    except (KeyError, TypeError) as error:
+        message = str(error.args[0]) if error.args else ''
+        if not MISTAKES.search(message):
+            raise
+        raise InputError(
+            f'{cfg.filename or "The config"} has a wrong entry: {message.partition(". ")[0]}. '
+            'Check the spelling there and in --cfg-options.'
+        ) from error
+
+
+def escape_templates(source: str) -> str:
+    """Keep `{{` in a config's strings as text: mmengine would fill in variables there."""
+    return source.replace('{{', r'\x7b\x7b')

@@ -1,0 +1,174 @@
+"""Write a short child config that suits a user's data."""
+
+import math
+import os
+from typing import Any
+
+from ..data.labelled_images import Split
+from ..evaluation.scorer import MAX_DETS, check_labelled
+from ..models.variants import Variant
+from .data_profile import (
+    anchor_scale,
+    detection_limit,
+    trained_classes,
+    typical_size,
+    warn_of_shared_pictures,
+    warn_of_tiny_objects,
+)
+from .loading import escape_templates
+
+ITERATIONS = 3000  # what a default schedule aims at
+LIGHT_WIDTH = 96
+
+TEMPLATE = """\
+_base_ = 'mmevit::{detector}_{network}_{arch}_fpn_1x_coco.py'
+
+data_root = {root}
+metainfo = dict(classes={classes})
+
+model = dict(
+{model}
+)
+
+load, labels = dict(type='LoadImageFromFile'), dict(type='LoadAnnotations', with_mask={with_mask})
+resize = dict(type='Resize', scale={size}, keep_ratio=True)
+pack = dict(type='PackDetInputs')
+train_pipeline = [load, labels, resize, dict(type='RandomFlip', prob=0.5), pack]
+test_pipeline = [load, resize, labels, pack]
+
+common = dict(data_root=data_root, metainfo=metainfo{image_options})
+train_dataloader = dict(
+    batch_size={batch_size},
+    dataset=dict(
+        common,
+        ann_file={train},
+        data_prefix=dict(img={train_images}),
+        pipeline=train_pipeline,
+        filter_cfg=dict(filter_empty_gt=False, min_size=1),  # background pictures teach too
+    ),
+)
+val_dataloader = test_dataloader = dict(
+    dataset=dict(
+        common,
+        ann_file={val},
+        data_prefix=dict(img={val_images}),
+        pipeline=test_pipeline,
+    ),
+)
+val_evaluator = test_evaluator = dict(ann_file=data_root + {val}{max_dets})
+
+train_cfg = dict(max_epochs={epochs}, val_interval={val_interval})
+optim_wrapper = dict(optimizer=dict(lr=3e-4), clip_grad=dict(max_norm=5))
+param_scheduler = [
+    dict(type='LinearLR', start_factor=0.001, by_epoch=False, end={warm_up}),
+    dict(type='CosineAnnealingLR', convert_to_iter_based=True),
+]
+auto_scale_lr = dict(base_batch_size={batch_size})
+default_hooks = dict(checkpoint=dict(max_keep_ckpts=2))
+"""
+
+
+def child_config(
+    train: Split,
+    val: Split,
+    *,
+    detector: str,
+    variant: Variant,
+    pretrained: str | None,
+    size: tuple[int, int] | None,
+    epochs: int | None,
+    light: bool,
+    image_options: dict[str, Any],
+) -> str:
+    classes = trained_classes(train.labels, val.labels)
+    for split in (train, val):
+        check_labelled(split.labels, split.labels.labels(classes), masks=detector == 'mask_rcnn')
+    size = (max(size), min(size)) if size else typical_size(train.labels)
+    warn_of_tiny_objects(train.labels, size)
+    warn_of_shared_pictures(train, val)
+    batch_size = 4 if size[0] * size[1] <= 640 * 640 else 2
+    steps = math.ceil(len(train.labels.images) / batch_size)
+    epochs = epochs or min(max(round(ITERATIONS / steps), 12), 300)
+
+    paths = [os.path.abspath(p) for s in (train, val) for p in (s.labels.path, s.images)]
+    root = os.path.commonpath([*paths, *map(os.path.dirname, paths[::2])])
+    names = ('train', 'train_images', 'val', 'val_images')
+    limit = detection_limit(train.labels, val.labels)
+    model = _heads(detector, len(classes), anchor_scale(train.labels, size), light)
+    if limit > MAX_DETS:
+        _raise_limits(model, detector, limit)
+    if pretrained:
+        file = pretrained if '://' in pretrained else os.path.abspath(pretrained)
+        model = {'backbone': dict(init_cfg=dict(type='Pretrained', checkpoint=file)), **model}
+    return TEMPLATE.format(
+        detector=detector,
+        network=variant.network.lower(),
+        arch=variant.arch,
+        with_mask=detector == 'mask_rcnn',
+        max_dets=f', max_dets={limit}' if limit > MAX_DETS else '',
+        root=_literal(os.path.join(root, '')),
+        classes=_literal(classes),
+        model='\n'.join(_entry(key, value, '    ') for key, value in model.items()),
+        size=size,
+        image_options=''.join(f', {key}={value!r}' for key, value in image_options.items()),
+        batch_size=batch_size,
+        epochs=epochs,
+        val_interval=math.ceil(epochs / 6),
+        warm_up=min(max(epochs * steps // 8, 2), 500),
+        **{n: _literal(os.path.relpath(p, root)) for n, p in zip(names, paths, strict=True)},
+    )
+
+
+def _heads(detector: str, count: int, anchor: float, light: bool) -> dict[str, Any]:
+    def when_light(**options: Any) -> dict[str, Any]:
+        return options if light else {}
+
+    width = LIGHT_WIDTH
+    neck = when_light(neck=dict(out_channels=width))
+    narrow = when_light(in_channels=width, feat_channels=width)
+    if detector == 'retinanet':
+        anchors = dict(anchor_generator=dict(octave_base_scale=anchor))
+        head = dict(num_classes=count, **anchors, **narrow, **when_light(stacked_convs=2))
+        return dict(**neck, bbox_head=head)
+    extractor, proposals = dict(out_channels=width), dict(nms_pre=500, max_per_img=200)
+    return dict(
+        **neck,
+        rpn_head=dict(anchor_generator=dict(scales=[2 * anchor]), **narrow),  # from stride 4
+        roi_head=dict(
+            bbox_head=dict(num_classes=count, **when_light(in_channels=width, fc_out_channels=256)),
+            mask_head=dict(
+                num_classes=count,
+                **when_light(in_channels=width, conv_out_channels=width, num_convs=2),
+            ),
+            **when_light(bbox_roi_extractor=extractor, mask_roi_extractor=extractor),
+        ),
+        **when_light(
+            train_cfg=dict(rpn_proposal=proposals, rcnn=dict(sampler=dict(num=128))),
+            test_cfg=dict(rpn=proposals),
+        ),
+    )
+
+
+def _raise_limits(model: dict[str, Any], detector: str, limit: int) -> None:
+    """For pictures with more objects than COCO's."""
+    candidates = dict(nms_pre=max(1000, 10 * limit))
+    if detector == 'retinanet':
+        model['test_cfg'] = dict(candidates, max_per_img=limit)
+        return
+    proposals = dict(candidates, max_per_img=max(1000, 2 * limit))
+    model['test_cfg'] = dict(rpn=proposals, rcnn=dict(max_per_img=limit))
+    model['train_cfg'] = model.get('train_cfg', {}) | dict(rpn_proposal=proposals)
+
+
+def _entry(key: str, value: Any, indent: str) -> str:
+    line = f'{indent}{key}={_literal(value)},'
+    if len(line) <= 100 or not isinstance(value, dict):
+        return line
+    entries = [_entry(name, item, indent + '    ') for name, item in value.items()]
+    return '\n'.join([f'{indent}{key}=dict(', *entries, f'{indent}),'])
+
+
+def _literal(value: Any) -> str:
+    if isinstance(value, dict):
+        return f'dict({", ".join(f"{key}={_literal(item)}" for key, item in value.items())})'
+    return escape_templates(repr(value))

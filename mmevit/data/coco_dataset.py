@@ -1,0 +1,130 @@
+"""mmdet's CocoDataset, on the tolerant reader."""
+
+from collections import defaultdict
+from typing import Any
+
+import numpy as np
+from mmcv.transforms import LoadImageFromFile
+from mmdet.datasets import CocoDataset
+from mmdet.registry import DATASETS
+from mmengine import dist, fileio
+
+from ..utils.errors import InputError, first_few
+from .images import ImageReader
+from .json_files import no_garbage_collection
+from .labelled_images import fill_sizes, image_problems, locate_images, reader_for, refuse_images
+from .labels.coco import read_coco
+from .labels.label_set import LabelSet, Record
+
+
+class LoadLabelledImage(LoadImageFromFile):
+    """Takes the place of a pipeline's LoadImageFromFile."""
+
+    def __init__(self, stock: LoadImageFromFile, reader: ImageReader) -> None:
+        super().__init__(stock.to_float32, backend_args=stock.backend_args)
+        self.reader = reader
+
+    def transform(self, results: Record) -> Record:
+        path, size = results['img_path'], (results['width'], results['height'])
+        if self.backend_args or '://' in path:
+            image = self.reader.decode(fileio.get(path, self.backend_args), path, size)
+        else:
+            image = self.reader.read(path, size)
+        results['img'] = image.astype(np.float32) if self.to_float32 else image
+        results['img_shape'] = results['ori_shape'] = image.shape[:2]
+        return results
+
+
+@DATASETS.register_module()
+class EViTCocoDataset(CocoDataset):
+    """Takes the arguments of CocoDataset, and the `exif` and `bit_depth` of `ImageReader`."""
+
+    def __init__(
+        self, *args: Any, exif: str = 'auto', bit_depth: int | None = None, **options: Any
+    ) -> None:
+        self.reader = ImageReader(exif, bit_depth)
+        super().__init__(*args, **options)
+
+    @property
+    def is_local(self) -> bool:
+        return not self.backend_args and '://' not in self.data_prefix['img']
+
+    def load_data_list(self) -> list[Record]:
+        with no_garbage_collection():
+            with fileio.get_local_path(self.ann_file, self.backend_args) as path:
+                coco = read_coco(path)
+            coco.report()
+            self._prepare_images(coco)
+            samples = self._samples(coco)
+        if any(getattr(step, 'with_mask', False) for step in self.pipeline.transforms):
+            self._check_masks(samples)
+        return samples
+
+    def _prepare_images(self, coco: LabelSet) -> None:
+        self.reader = reader_for(coco, self.reader.exif, self.reader.bit_depth)
+        steps = self.pipeline.transforms
+        for i, step in enumerate(steps):
+            if type(step) is LoadImageFromFile and _reads_plain_colour(step):
+                steps[i] = LoadLabelledImage(step, self.reader)
+        if self.is_local:
+            locate_images(coco, self.data_prefix['img'])
+        fill_sizes(coco, self.data_prefix['img'], self.reader)
+
+    def _samples(self, coco: LabelSet) -> list[Record]:
+        classes = self.metainfo['classes']
+        if isinstance(classes, str):
+            raise InputError(f'metainfo.classes is one string. Write a tuple: ({classes!r},).')
+        self.cat2label = coco.labels(classes)
+        self.cat_ids = list(self.cat2label)
+        # Checkpoints keep the metainfo, so that predictions can use the file's own ids.
+        self._metainfo['category_ids'] = [c and c['id'] for c in coco.match_classes(classes)]
+        if isinstance(p := self._metainfo.get('palette'), list) and len(p) < len(classes):
+            self._metainfo['palette'] = 'random'
+
+        self.cat_img_map = defaultdict(list)
+        by_image = defaultdict(list)
+        for annotation in coco.annotations:
+            image = coco.images[annotation['image_id']]
+            self.cat_img_map[annotation['category_id']].append(image['id'])
+            by_image[annotation['image_id']].append(annotation)
+        return [
+            self.parse_data_info(
+                {'raw_img_info': image | {'img_id': image['id']}, 'raw_ann_info': by_image[key]}
+            )
+            for key, image in coco.images.items()
+        ]
+
+    def _check_masks(self, samples: list[Record]) -> None:
+        bare = [s['img_path'] for s in samples for i in s['instances'] if 'mask' not in i]
+        if bare:
+            raise InputError(
+                f'{self.ann_file} has {len(bare)} annotation(s) with no segmentation, in '
+                f'{first_few(dict.fromkeys(bare))}, but the config trains or scores masks. '
+                'Label the masks, or use a RetinaNet config.'
+            )
+
+    def filter_data(self) -> list[Record]:
+        if not (samples := super().filter_data()):
+            raise InputError(
+                f'{self.ann_file} has no image left to train on: none has a label of the '
+                f"config's classes and passes filter_cfg={self.filter_cfg}. Check both."
+            )
+        return samples
+
+    def check_images(self) -> None:
+        """Check that each image is there, whole, and of its stated size. Each rank does a share."""
+        if not self.is_local or LoadLabelledImage not in map(type, self.pipeline.transforms):
+            return
+
+        def check(index: int) -> None:
+            sample = self.get_data_info(index)
+            self.reader.probe(sample['img_path'], (sample['width'], sample['height']))
+
+        share = range(dist.get_rank(), len(self), dist.get_world_size())
+        found = dist.all_gather_object(image_problems(share, check, 'Checking images'))
+        refuse_images(self.ann_file, [problem for problems in found for problem in problems])
+
+
+def _reads_plain_colour(step: LoadImageFromFile) -> bool:
+    settings = (step.color_type, step.imdecode_backend, step.ignore_empty, step.file_client_args)
+    return settings == ('color', 'cv2', False, None)

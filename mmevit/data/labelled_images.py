@@ -1,0 +1,79 @@
+"""Find and check the images of a COCO file."""
+
+import os
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import NamedTuple, TypeVar
+
+from ..utils.console import progress, warn
+from ..utils.errors import InputError
+from .images import ImageReader
+from .labels.coco import MAX_LISTED
+from .labels.label_set import LabelSet, Record
+
+T = TypeVar('T')
+
+
+class Split(NamedTuple):
+    labels: LabelSet
+    images: str  # their folder
+
+
+def reader_for(coco: LabelSet, exif: str = 'auto', bit_depth: int | None = None) -> ImageReader:
+    # COCO's own photographs are read upright, as mmdet reads them.
+    return ImageReader('apply' if exif == 'auto' and coco.is_official else exif, bit_depth)
+
+
+def locate_images(coco: LabelSet, folder: str) -> None:
+    """Drop the leading folders that a labelling tool's own machine left in the file names."""
+    owners: dict[str, str] = {}
+    shortened = 0
+    for image in coco.images.values():
+        name = image['file_name']
+        # Where its own folder is there, the picture is missing, and a namesake is another one.
+        if '/' in name and not os.path.isdir(os.path.join(folder, os.path.dirname(name))):
+            parts = name.split('/')
+            tails = ('/'.join(parts[i:]) for i in range(len(parts)))
+            found = (tail for tail in tails if os.path.isfile(os.path.join(folder, tail)))
+            image['file_name'] = next(found, name)
+            shortened += image['file_name'] != name
+        if (other := owners.setdefault(image['file_name'], name)) != name:
+            raise InputError(
+                f'{coco.path}: {other} and {name} would both be read from {image["file_name"]} '
+                f'in {folder}. Keep the images in the folders that the file names give.'
+            )
+    if shortened:
+        warn(f'{coco.path}: Found {shortened} images in {folder} under a shorter path.')
+
+
+def fill_sizes(coco: LabelSet, folder: str, reader: ImageReader) -> None:
+    def fill(image: Record) -> None:
+        image['width'], image['height'] = reader.probe(
+            os.path.join(folder, image['file_name'])
+        ).size
+
+    unsized = [image for image in coco.images.values() if not image['width']]
+    refuse_images(coco.path, image_problems(unsized, fill, 'Reading image sizes'))
+
+
+def image_problems(items: Sequence[T], check: Callable[[T], object], title: str) -> list[str]:
+    """Run a check on each item, and return the messages of those that fail."""
+
+    def attempt(item: T) -> str | None:
+        try:
+            check(item)
+        except InputError as error:
+            return str(error)
+        return None
+
+    with ThreadPoolExecutor(8) as pool:  # the wait is for the disk, or a network's
+        try:
+            return list(filter(None, progress(pool.map(attempt, items), title, len(items))))
+        finally:
+            pool.shutdown(cancel_futures=True)
+
+
+def refuse_images(path: str, problems: Sequence[str]) -> None:
+    if problems:
+        listed = ''.join(f'\n  {problem}' for problem in problems[:MAX_LISTED])
+        raise InputError(f'{len(problems)} image(s) of {path} cannot be used:{listed}')

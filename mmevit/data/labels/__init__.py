@@ -1,0 +1,1 @@
+"""Label files as tools write them, read into one `LabelSet`."""

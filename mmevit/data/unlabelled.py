@@ -1,0 +1,126 @@
+"""Pictures without labels, for distillation. Only their paths are kept in memory."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from mmengine.dataset import Compose
+from mmpretrain.registry import DATASETS
+from torch.utils.data import Dataset
+
+from ..utils.console import warn
+from ..utils.errors import InputError, first_few
+from .image_inputs import find_images
+from .images import ImageReader
+from .labelled_images import image_problems, locate_images
+from .labels.coco import read_coco
+
+HELD_OUT = 4
+ATTEMPTS = 100  # at drawing a picture that decodes
+
+
+@DATASETS.register_module()
+class EViTUnlabelledDataset(Dataset):
+    """Random views of some pictures, or the few pictures that are held out from those.
+
+    Args:
+        inputs: Folders, picture files and COCO files, relative to `data_root`.
+        pipeline: The steps from a decoded picture to the model's input.
+        samples: The views in an epoch. None gives the held-out pictures.
+        data_root: The folder that relative paths start from.
+        images: The folder of the pictures that COCO files list. By default they are looked for
+            around each file.
+        bit_depth: How many bits of a 16-bit image hold data.
+    """
+
+    def __init__(
+        self,
+        inputs: Sequence[str],
+        pipeline: Sequence[dict],
+        samples: int | None = None,
+        data_root: str = '',
+        images: str | None = None,
+        bit_depth: int | None = None,
+    ) -> None:
+        self.pipeline = Compose(pipeline)
+        self.samples = samples
+        self.reader = ImageReader('apply', bit_depth)
+        inputs = [os.path.join(data_root, path) for path in inputs]
+        paths = list_pictures(inputs, images and os.path.join(data_root, images))
+        held_out = self._hold_out(paths)
+        self.paths = self._readable(sorted(set(paths) - set(held_out))) if samples else held_out
+        if not self.paths:
+            raise InputError(
+                f'{first_few(inputs)} holds fewer than two pictures that can be read. '
+                'Distillation needs dozens, and gains from thousands.'
+            )
+        self.metainfo = {'pictures': len(self.paths)}
+
+    def __len__(self) -> int:
+        return self.samples or len(self.paths)
+
+    def __getitem__(self, index: int) -> Any:
+        pixels = self._random_picture() if self.samples else self.reader.read(self.paths[index])
+        return self.pipeline({'img': pixels})
+
+    def _hold_out(self, paths: list[str]) -> list[str]:
+        """A few pictures that decode, the same ones for every split and rank."""
+        count = min(HELD_OUT, max(len(paths) // 10, 1))
+        chosen: list[str] = []
+        for index in np.random.RandomState(0).permutation(len(paths)):
+            if len(chosen) == count:
+                break
+            if not image_problems([paths[index]], self.reader.read, 'Checking images'):
+                chosen.append(paths[index])
+        return chosen
+
+    def _readable(self, paths: list[str]) -> list[str]:
+        readable = set()
+
+        def probe(path: str) -> None:
+            self.reader.probe(path)
+            readable.add(path)
+
+        for problem in image_problems(paths, probe, 'Checking images'):
+            warn(f'Skipping a picture: {problem}')
+        return sorted(readable)
+
+    def _random_picture(self) -> np.ndarray:
+        for _ in range(ATTEMPTS):
+            try:
+                return self.reader.read(self.paths[np.random.randint(len(self.paths))])
+            except InputError as error:
+                warn(f'Skipping a picture: {error}')
+        raise InputError('Hardly any of the pictures can be read. Replace those named above.')
+
+
+def list_pictures(inputs: Sequence[str], images: str | None = None) -> list[str]:
+    """The pictures in folders, and those that COCO files list."""
+    label_files = [path for path in inputs if path.lower().endswith('.json')]
+    others = [path for path in inputs if path not in label_files]
+    paths = find_images(others) if others else []
+    for path in label_files:
+        labels = read_coco(path)
+        folder = images or _image_folder(path, [i['file_name'] for i in labels.images.values()])
+        locate_images(labels, folder)
+        paths += [os.path.join(folder, image['file_name']) for image in labels.images.values()]
+    return sorted(set(map(os.path.abspath, paths)))
+
+
+def _image_folder(label_file: str, names: list[str]) -> str:
+    """The one folder, at or beside the file's own, that holds the most of its pictures."""
+    home = Path(label_file).absolute().parent
+    for parent in (home, home.parent):
+        folders = [parent, *filter(Path.is_dir, parent.iterdir())]
+        counts = {f: sum(os.path.isfile(f / name) for name in names[:100]) for f in folders}
+        best = [str(folder) for folder, n in counts.items() if n == max(counts.values()) > 0]
+        if len(best) == 1:
+            return best[0]
+        if best:
+            raise InputError(
+                f'The pictures of {label_file} could be those in {first_few(best)}. '
+                'Name their folder with --images DIR.'
+            )
+    raise InputError(f'The pictures of {label_file} are not beside it. Pass --images DIR.')

@@ -1,0 +1,132 @@
+"""Which parts a run is built from."""
+
+from functools import partial
+from importlib.util import find_spec
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+from mmengine import dist
+from mmengine.device import get_device
+from mmengine.logging import MMLogger
+from mmengine.runner import Runner
+from torch import nn
+from torch.utils.data import DataLoader
+
+from ..accelerate import precision
+from ..accelerate.compiling import compile_backbone
+from ..accelerate.device import check_gpu_is_usable
+from ..compat import cpu_distributed
+from ..compat.loaders import start_worker
+from ..compat.log_noise import is_worth_logging
+from ..config.loading import escape_templates
+from ..utils.errors import InputError
+from ..utils.files import write_text
+from .console import take_over_console
+
+DUMP_HEADER = '# The whole config of the latest run in this folder. The next run replaces it.\n'
+
+
+class BaseRunner(Runner):
+    """Puts mmevit's loop, checkpoint hook and bf16 wrapper wherever a config names the stock ones.
+
+    A child config therefore keeps them, even if it restates `train_cfg` or `default_hooks`.
+    """
+
+    _train_loop: Any
+
+    @property
+    def bare_model(self) -> Any:
+        """The model inside any DDP or test-time augmentation wrapper."""
+        model = self.model
+        while hasattr(model, 'module'):
+            model = model.module
+        return model
+
+    def setup_env(self, env_cfg: dict) -> None:
+        check_gpu_is_usable()
+        if self.distributed and not dist.is_distributed() and get_device() == 'cpu':
+            cpu_distributed.init_gloo(self.launcher, **env_cfg.get('dist_cfg', {}))
+        super().setup_env(env_cfg)
+        # The log's folder is named by the second, which an earlier run may have had too.
+        names = (f'{self.timestamp}_{n}' if n > 1 else self.timestamp for n in count(1))
+        chosen = [next(name for name in names if not Path(self.work_dir, name).exists())]
+        dist.broadcast_object_list(chosen)
+        self._timestamp = chosen[0]
+
+    def build_logger(self, *args: Any, **options: Any) -> MMLogger:
+        logger = super().build_logger(*args, **options)
+        logger.addFilter(is_worth_logging)
+        self.console = take_over_console(logger)
+        return logger
+
+    def build_visualizer(self, visualizer: Any = None) -> Any:
+        if (
+            isinstance(visualizer, dict)
+            and self.cfg.get('tensorboard', True)
+            and find_spec('tensorboard')
+        ):
+            backends = list(visualizer.get('vis_backends') or [])
+            if not any('Tensorboard' in str(backend['type']) for backend in backends):
+                backends.append(dict(type='TensorboardVisBackend'))
+            visualizer = {**visualizer, 'vis_backends': backends}
+        return super().build_visualizer(visualizer)
+
+    def wrap_model(self, model_wrapper_cfg: dict | None, model: nn.Module) -> nn.Module:
+        precision.keep_boxes_in_fp32(model)
+        if not self.distributed or get_device() != 'cpu' or model_wrapper_cfg:
+            return super().wrap_model(model_wrapper_cfg, model)
+        if self.cfg.get('sync_bn'):
+            raise InputError('SyncBN needs GPUs, and this run is on the CPU. Remove sync_bn.')
+        unused = self.cfg.get('find_unused_parameters', False)
+        options = dict(device_ids=None, broadcast_buffers=False, find_unused_parameters=unused)
+        wrapped = super().wrap_model(options, model)
+        wrapped.register_comm_hook(None, cpu_distributed.mean_in_rank_order)
+        return wrapped
+
+    @staticmethod
+    def build_dataloader(*args: Any, **options: Any) -> DataLoader:
+        loader = Runner.build_dataloader(*args, **options)
+        loader.worker_init_fn = partial(start_worker, loader.worker_init_fn)
+        return loader
+
+    def build_train_loop(self, loop: Any) -> Any:
+        if _is_epoch_loop(loop):
+            loop = {k: v for k, v in loop.items() if k != 'by_epoch'} | {'type': 'EViTTrainLoop'}
+        return super().build_train_loop(loop)
+
+    def register_hook(self, hook: Any, priority: Any = None) -> None:
+        is_stock = isinstance(hook, dict) and hook.get('type') == 'CheckpointHook'
+        if is_stock and '://' not in str(hook.get('out_dir')) and _is_epoch_loop(self._train_loop):
+            hook = {**hook, 'type': 'EViTCheckpointHook'}
+        super().register_hook(hook, priority)
+
+    def build_optim_wrapper(self, optim_wrapper: Any) -> Any:
+        if isinstance(optim_wrapper, dict):
+            optim_wrapper = precision.choose_wrapper(optim_wrapper)
+        return super().build_optim_wrapper(optim_wrapper)
+
+    @dist.master_only
+    def dump_config(self) -> None:
+        name = Path(self.cfg.filename or f'{self.timestamp}.py').with_suffix('.py').name
+        path = Path(self.work_dir, name)
+        if path.exists():
+            is_source = Path(self.cfg.filename or '').resolve() == path.resolve()
+            if is_source or not path.read_bytes().startswith(DUMP_HEADER.encode()):
+                path = Path(self.log_dir, name)  # that file is the user's
+        write_text(path, DUMP_HEADER + escape_templates(self.cfg.pretty_text))
+
+    def _maybe_compile(self, target: str) -> None:
+        # The heads' code depends on the data, and would break into dozens of graphs.
+        if (options := self.cfg.get('compile')) not in (None, False):
+            compile_backbone(self.bare_model.backbone, **({} if options is True else options))
+            self.logger.info('Compiling the backbone: the first iteration will take minutes.')
+
+
+def _is_epoch_loop(loop: Any) -> bool:
+    if not isinstance(loop, dict):
+        return False
+    return bool(loop.get('by_epoch')) or loop.get('type') in (
+        'EpochBasedTrainLoop',
+        'EViTTrainLoop',
+    )

@@ -1,0 +1,34 @@
+"""The part of a run's log that reaches the console."""
+
+import logging
+import time
+
+from mmengine.logging import MMLogger
+
+from ..compat.log_noise import is_detail
+from ..utils.console import show_warning
+
+
+class ConsoleHandler(logging.Handler):
+    """Leaves the environment and the config to the log file, and makes warnings stand out."""
+
+    def __init__(self, level: int) -> None:
+        super().__init__(level)
+        self.warnings: list[str] = []
+
+    def emit(self, record: logging.LogRecord) -> None:
+        message = self.format(record)
+        if record.levelno >= logging.WARNING:
+            if message not in self.warnings:
+                self.warnings.append(message)
+                show_warning(message)
+        elif self.level <= logging.DEBUG or not is_detail(record):
+            print(time.strftime('%H:%M:%S'), message, flush=True)
+
+
+def take_over_console(logger: MMLogger) -> ConsoleHandler:
+    stock = next(handler for handler in logger.handlers if type(handler) is logging.StreamHandler)
+    handler = ConsoleHandler(stock.level)
+    logger.removeHandler(stock)
+    logger.addHandler(handler)
+    return handler

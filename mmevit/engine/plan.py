@@ -1,0 +1,45 @@
+"""A few lines on what a run is about to do."""
+
+from typing import Any
+
+from mmengine.device import get_device
+
+from ..accelerate.device import describe_device, warn_if_bf16_is_emulated
+from ..accelerate.precision import precision_name
+from ..models.weights import identify
+from ..utils.errors import first_few
+from .preflight import classes_of
+
+
+def announce(runner: Any, loop: Any, weights: str, is_mixed: bool) -> None:
+    precision = precision_name(runner.cfg.get('optim_wrapper')) if is_mixed else 'fp32'
+    ranks = f', {runner.world_size} processes' if runner.world_size > 1 else ''
+    lines = {
+        'Model': _describe_model(runner.bare_model),
+        'Data': _describe_data(loop),
+        'Device': describe_device(get_device()) + ranks,
+        'Precision': precision,
+        'Weights': weights,
+        'Log': runner.logger.log_file,
+    }
+    for title, text in lines.items():
+        runner.logger.info(f'{title:10}{text}')
+    if precision == 'bf16':
+        warn_if_bf16_is_emulated(get_device())
+
+
+def _describe_model(model: Any) -> str:
+    backbone = getattr(model, 'backbone', None)
+    name = identify(model.state_dict()) if hasattr(backbone, 'arch') else type(backbone).__name__
+    parameters = sum(parameter.numel() for parameter in model.parameters())
+    return f'{type(model).__name__} on {name}, {parameters / 1e6:.1f} M parameters'
+
+
+def _describe_data(loop: Any) -> str:
+    dataset = loop.dataloader.dataset
+    text = f'{len(dataset)} samples in {len(loop.dataloader)} batches'
+    if classes := classes_of(dataset):
+        text += f', {len(classes)} class(es): {first_few(classes)}'
+    if hasattr(loop, 'max_iters'):
+        text += f'; {loop.max_epochs} epoch(s), {loop.max_iters} iterations'
+    return text

@@ -1,0 +1,33 @@
+"""A loaded detector."""
+
+from typing import Any
+
+import numpy as np
+from mmdet.structures.mask import encode_mask_results
+
+from ..data.labels.masks import as_text
+from ..utils.errors import InputError
+from .predictor import Predictor
+from .results import Detections
+
+
+class Detector(Predictor):
+    """Gives boxes, and masks if the model has them."""
+
+    score_thr = 0.3  # as in mmdet's own inferencer
+
+    def result(self, rgb: np.ndarray, output: Any) -> Detections:
+        if 'pred_instances' not in output:
+            raise InputError(
+                'The model gives no objects, only a map of the whole picture. '
+                'Load it with a config that sets model.test_cfg.instance_on=True.'
+            )
+        found = output.pred_instances.cpu()
+        order = found.scores.argsort(descending=True, stable=True).numpy()
+        rles = None
+        if 'masks' in found:
+            encoded = encode_mask_results(found.masks.numpy())
+            rles = [as_text(encoded[index]) for index in order]
+        scores, labels = found.scores.float().numpy()[order], found.labels.numpy()[order]
+        boxes = found.bboxes.float().numpy()[order]
+        return Detections(rgb, scores, labels, self.names(labels), boxes, rles)

@@ -1,0 +1,127 @@
+"""A trained model that a program can call."""
+
+import os
+from abc import ABC, abstractmethod
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from numbers import Real
+from typing import Any, NamedTuple
+
+import cv2
+import numpy as np
+import torch
+from mmengine.config import Config
+from mmengine.dataset import pseudo_collate
+from torch import nn
+
+from ..config.building import arrives_as_rgb, build_pipeline, inference_dataset, is_loading_step
+from ..data.images import ImageReader, Size
+from ..utils.errors import InputError, check_positive
+from .pictures import Picture, as_rgb, pixels_of
+from .results import Prediction
+
+
+class Prepared(NamedTuple):
+    rgb: np.ndarray
+    sample: dict[str, Any]  # what the test pipeline gives
+
+
+class Predictor(ABC):
+    """What `mmevit.load` returns. Call it with a picture, or with a list of them.
+
+    Attributes:
+        classes: The names of the classes, in the order of their labels.
+        score_thr: The lowest score that a call keeps by default.
+    """
+
+    score_thr: float
+
+    def __init__(self, model: nn.Module, cfg: Config, metainfo: Mapping[str, Any]) -> None:
+        self.model: Any = model
+        self.classes = list(metainfo['classes'])
+        self.category_ids = list(metainfo.get('category_ids') or range(1, len(self.classes) + 1))
+        dataset = inference_dataset(cfg)
+        self.image_options = {key: dataset[key] for key in ('exif', 'bit_depth') if key in dataset}
+        self._channels = getattr(self.model.backbone, 'in_channels', 3)
+        self._takes_rgb = arrives_as_rgb(cfg)
+        steps = dataset['pipeline']
+        self._takes_floats = any(step.get('to_float32') for step in steps)
+        self._pipeline = build_pipeline(cfg, [step for step in steps if not is_loading_step(step)])
+
+    def __call__(
+        self,
+        pictures: Picture | Sequence[Picture],
+        *,
+        score_thr: float | None = None,
+        batch_size: int = 8,
+    ) -> Any:
+        """A result for a picture, or a list of results for a list.
+
+        Args:
+            pictures: Each a path, a PIL image, or an RGB array of uint8.
+            score_thr: The lowest score to keep.
+            batch_size: The most pictures in one pass. Only pictures that are resized to the same
+                shape share one, so padding never changes a result.
+        """
+        score_thr = self.score_thr if score_thr is None else score_thr
+        check_score_thr(score_thr)
+        check_positive('batch_size', batch_size)
+        if not isinstance(pictures, list | tuple):
+            return self.run([self.prepare(pictures)])[0].above(score_thr)  # type: ignore[arg-type]
+        results = []
+        for start in range(0, len(pictures), batch_size):
+            results += self.run(list(map(self.prepare, pictures[start : start + batch_size])))
+        return [result.above(score_thr) for result in results]
+
+    def __repr__(self) -> str:
+        return f'{type(self).__name__}({type(self.model).__name__}, {len(self.classes)} classes)'
+
+    def reader(self, **options: Any) -> ImageReader:
+        """With no labels to follow, photographs are read upright unless training read none so."""
+        options = self.image_options | options
+        exif = 'ignore' if options.get('exif') == 'ignore' else 'apply'
+        return ImageReader(exif, options.get('bit_depth'))
+
+    def prepare(
+        self, picture: Picture, reader: ImageReader | None = None, size: Size | None = None
+    ) -> Prepared:
+        pixels = pixels_of(picture, self._channels, reader or self.reader(), size)
+        rgb, shape = as_rgb(pixels), pixels.shape[:2]
+        pixels = rgb if self._takes_rgb else pixels
+        pixels = pixels.astype(np.float32) if self._takes_floats else pixels
+        try:
+            sample = self._pipeline(
+                dict(img=pixels, img_shape=shape, ori_shape=shape, img_id=0, img_path=None)
+            )
+        except cv2.error:
+            name = picture if isinstance(picture, str | os.PathLike) else 'The picture'
+            raise InputError(
+                f"{name} is {shape[1]}x{shape[0]}, too thin to resize to the model's input. "
+                'Cut it into pieces.'
+            ) from None
+        return Prepared(rgb, sample)
+
+    @torch.no_grad()
+    def run(self, batch: Sequence[Prepared]) -> list[Prediction]:
+        # Attention is global, so padding a picture to another's shape would change all its results.
+        by_shape = defaultdict(list)
+        for index, prepared in enumerate(batch):
+            by_shape[prepared.sample['inputs'].shape].append(index)
+        results = {}
+        for indices in by_shape.values():
+            outputs = self.model.test_step(pseudo_collate([batch[i].sample for i in indices]))
+            for index, output in zip(indices, outputs, strict=True):
+                results[index] = self.result(batch[index].rgb, output)
+        return [results[index] for index in range(len(batch))]
+
+    def names(self, labels: np.ndarray) -> np.ndarray:
+        return np.array(self.classes, str)[labels]
+
+    @abstractmethod
+    def result(self, rgb: np.ndarray, output: Any) -> Prediction:
+        """Plain arrays from the model's data sample."""
+
+
+def check_score_thr(value: Any) -> None:
+    if not isinstance(value, Real) or not 0 <= float(value) <= 1:
+        raise InputError(f'score_thr must be from 0 to 1, not {value!r}.')

@@ -1,0 +1,79 @@
+"""Pretraining without labels: the backbone learns to give a teacher's patch features."""
+
+from typing import Any
+
+import torch
+import torch.nn.functional as F
+from mmengine.model import BaseModel
+from mmpretrain.registry import MODELS
+from torch import Tensor, nn
+
+from .layers import mlp, to_nchw, to_nhwc
+from .teacher import Teacher
+
+STRIDE = 16  # of the grid on which student and teacher are compared
+
+
+@MODELS.register_module()
+class EViTDistiller(BaseModel):
+    """A backbone, and a head that is thrown away afterwards.
+
+    Args:
+        backbone: The student's config.
+        teacher: A model's name on the Hugging Face Hub, or a folder that holds one.
+        mixup_prob: The share of pictures that are blended with another of their batch.
+        data_preprocessor: Must give RGB, normalised as the detector will.
+    """
+
+    def __init__(
+        self, backbone: dict, teacher: str, data_preprocessor: dict, mixup_prob: float = 0.5
+    ) -> None:
+        super().__init__(data_preprocessor)
+        self.backbone = MODELS.build(backbone)
+        self.teacher = Teacher(teacher)
+        self.mixup_prob = mixup_prob
+        width = self.teacher.width
+        self.laterals = nn.ModuleList(nn.Linear(dim, width) for dim in self.backbone.out_channels)
+        self.projector = mlp(width, width, width)
+
+    def forward(self, inputs: Tensor, data_samples: Any = None, mode: str = 'tensor') -> Any:
+        if mode == 'loss':
+            images = self.mixup(inputs)
+            return {'loss': F.mse_loss(self.features(images).float(), self.targets(images))}
+        if mode == 'predict':
+            columns = (self.pixels(inputs), self.features(inputs).float(), self.targets(inputs))
+            return [
+                dict(picture=picture, student=student, teacher=teacher)
+                for picture, student, teacher in zip(*columns, strict=True)
+            ]
+        return self.features(inputs)
+
+    def features(self, images: Tensor) -> Tensor:
+        """The student's maps, summed on the teacher's grid: (B, H / 16, W / 16, width)."""
+        levels = [
+            _resized(lateral(to_nhwc(level)), _grid(images))
+            for lateral, level in zip(self.laterals, self.backbone(images), strict=True)
+        ]
+        return self.projector(sum(levels))
+
+    def targets(self, images: Tensor) -> Tensor:
+        return self.teacher(self.pixels(images), _grid(images))
+
+    def pixels(self, images: Tensor) -> Tensor:
+        """Undo the student's normalisation, which need not be the teacher's."""
+        return (images * self.data_preprocessor.std + self.data_preprocessor.mean) / 255
+
+    def mixup(self, images: Tensor) -> Tensor:
+        """Blends need no labels here: the teacher sees the same picture as the student."""
+        weight, chance = torch.rand(2, len(images), 1, 1, 1, device=images.device)
+        return images.lerp(images.roll(1, 0), weight * 0.5 * (chance < self.mixup_prob))
+
+
+def _grid(images: Tensor) -> tuple[int, int]:
+    return images.shape[2] // STRIDE, images.shape[3] // STRIDE
+
+
+def _resized(x: Tensor, grid: tuple[int, int]) -> Tensor:
+    if x.shape[1] >= grid[0]:
+        return to_nhwc(F.avg_pool2d(to_nchw(x), x.shape[1] // grid[0]))
+    return to_nhwc(F.interpolate(to_nchw(x), grid, mode='bilinear'))

@@ -1,0 +1,54 @@
+"""What people read while they wait: warnings, progress and tables."""
+
+import sys
+from collections.abc import Iterable, Sequence
+from typing import TypeVar
+
+from mmengine.logging import MMLogger
+from rich import box
+from rich.console import Console, JustifyMethod
+from rich.progress import track
+from rich.table import Column, Table
+from rich.text import Text
+
+T = TypeVar('T')
+
+
+def warn(message: str) -> None:
+    """To the log of the run in progress, or else to the console."""
+    logger = MMLogger.get_current_instance()
+    if logger.instance_name == 'mmengine':  # the stand-in that mmengine makes when there is none
+        show_warning(message)
+    else:
+        logger.warning(message)
+
+
+def show_warning(message: str) -> None:
+    text = Text.assemble('\n', ('WARNING:', 'bold black on yellow'), (f' {message}\n', 'yellow'))
+    Console(force_jupyter=False).print(text, soft_wrap=True)
+
+
+def progress(items: Iterable[T], description: str, total: int | None = None) -> Iterable[T]:
+    """A progress bar on a terminal, and nothing in a log file."""
+    if not sys.stderr.isatty():
+        return items
+    return track(items, description, total, console=Console(stderr=True), transient=True)
+
+
+def table(
+    header: Sequence[str], rows: Iterable[Sequence[object]], justify: JustifyMethod = 'right'
+) -> str:
+    """Names in the first column, and values in the others. Cells are text, never markup."""
+    first, *others = map(Text, header)
+    columns = [Column(first), *(Column(title, justify=justify) for title in others)]
+    drawn = Table(*columns, box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+    for row in rows:
+        drawn.add_row(*(Text(str(cell)) for cell in row))
+    console = Console(width=1000, color_system=None, force_jupyter=False)  # never cut a cell short
+    with console.capture() as captured:
+        console.print(drawn)
+    return '\n'.join(line.rstrip() for line in captured.get().splitlines())
+
+
+def percent(value: float | None) -> str:
+    return '-' if value is None else f'{100 * value:.1f}'

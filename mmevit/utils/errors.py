@@ -1,0 +1,32 @@
+"""The errors that callers may catch."""
+
+from collections.abc import Collection
+
+
+class InputError(ValueError):
+    """Names the file or setting, the cause and the remedy. Commands print it with no traceback."""
+
+
+class Interrupted(KeyboardInterrupt):
+    """Ctrl-C or SIGTERM ended the work early, and what was done is saved."""
+
+    def __init__(self, message: str, signal_number: int) -> None:
+        super().__init__(message)
+        self.status = 128 + signal_number  # the shell's convention
+
+
+def check_positive(name: str, value: object) -> None:
+    if type(value) is not int or value < 1:
+        raise InputError(f'{name} must be a positive integer, not {value!r}.')
+
+
+def check_choice(name: str, value: object, choices: Collection[object]) -> None:
+    if value not in list(choices):
+        listed = ', '.join(map(repr, choices))
+        raise InputError(f'{name} must be one of {listed}, not {value!r}.')
+
+
+def first_few(items: Collection[object], count: int = 3) -> str:
+    """List the start of a collection for a message: 'a, b, c and 7 more'."""
+    shown = ', '.join(str(item) for item in list(items)[:count])
+    return shown if len(items) <= count else f'{shown} and {len(items) - count} more'

@@ -1,0 +1,65 @@
+"""Write files whole or not at all."""
+
+import os
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from .errors import InputError
+
+FilePath = str | os.PathLike
+PARTIAL = '.partial'
+
+
+@contextmanager
+def atomic(path: FilePath) -> Iterator[Path]:
+    """Yield a temporary path to write, which replaces `path` only once it is whole on the disk."""
+    path = Path(path)
+    partial = path.with_name(path.name + PARTIAL)
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        yield partial
+        with partial.open('rb+') as file:
+            os.fsync(file.fileno())
+        partial.replace(path)
+    except OSError as error:
+        raise InputError(
+            f'Cannot write {path}: {error.strerror or error}. Earlier files are intact. '
+            'Free some space, or choose another folder.'
+        ) from None
+    finally:
+        with suppress(OSError):
+            partial.unlink()
+    with suppress(OSError):  # makes the rename durable, where a folder can be synced
+        folder = os.open(path.parent, os.O_RDONLY)
+        try:
+            os.fsync(folder)
+        finally:
+            os.close(folder)
+
+
+def write_text(path: FilePath, text: str) -> None:
+    with atomic(path) as partial:
+        partial.write_text(text, encoding='utf-8')
+
+
+def check_not_an_input(output: FilePath, *inputs: FilePath) -> None:
+    if any(Path(output).resolve() == Path(path).resolve() for path in inputs):
+        raise InputError(f'Writing {output} would overwrite an input. Choose another name.')
+
+
+def make_folder(folder: FilePath) -> None:
+    """Make sure now that the output has a place, and not when the work is done."""
+    try:
+        Path(folder).mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=folder).close()
+    except OSError as error:
+        cause = 'it is a file' if os.path.isfile(folder) else error.strerror
+        raise InputError(f'Cannot write in {folder}: {cause}. Choose another folder.') from None
+
+
+def prepare_file(path: FilePath) -> None:
+    if os.path.isdir(path):
+        raise InputError(f'Cannot write {path}: it is a folder. Give the name of a file.')
+    make_folder(Path(path).parent)

@@ -1,0 +1,1 @@
+"""All drawing: pictures, plots and tables."""

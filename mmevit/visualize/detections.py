@@ -1,0 +1,90 @@
+"""Draw boxes, masks and captions on a picture."""
+
+from collections.abc import Sequence
+from pathlib import Path, PurePath
+from typing import Any
+
+import cv2
+import numpy as np
+from matplotlib import colormaps
+from PIL import Image, ImageDraw
+from pycocotools import mask as coco_mask
+
+from ..utils.files import atomic
+from .fonts import font_for
+
+SHORTEST, LONGEST = 512, 2000  # a saved picture's longer side is brought into this range
+LONGEST_STEM = 200  # bytes: file systems allow 255 for a name, and ours get suffixes
+
+
+def draw_objects(
+    rgb: np.ndarray,
+    boxes: np.ndarray,
+    labels: Sequence[int],
+    captions: Sequence[str],
+    masks: Sequence[dict[str, Any] | None] | None = None,
+    scale: float = 1.0,
+) -> Image.Image:
+    """Boxes are x1, y1, x2, y2, and masks RLEs. The first object's caption lies on top."""
+    picture = _resized(rgb, scale)
+    for label, mask in zip(labels, masks or (), strict=False):
+        if mask:
+            shade = cv2.resize(coco_mask.decode(mask) * np.uint8(110), picture.size)
+            picture.paste(_colour(label), mask=Image.fromarray(shade))
+    pen = ImageDraw.Draw(picture)
+    for box, label, caption in reversed(list(zip(boxes * scale, labels, captions, strict=True))):
+        x1, y1, x2, y2 = box.tolist()
+        pen.rectangle((x1, y1, max(x1, x2), max(y1, y2)), outline=_colour(label), width=2)
+        _write(picture, (max(x1, 0) + 2, max(y1, 0)), caption, label)
+    return picture
+
+
+def draw_captions(
+    rgb: np.ndarray, labels: Sequence[int], captions: Sequence[str], scale: float = 1.0
+) -> Image.Image:
+    """One below the other, in the top left corner."""
+    picture, top = _resized(rgb, scale), 0.0
+    for label, caption in zip(labels, captions, strict=True):
+        top = _write(picture, (2, top), caption, label)
+    return picture
+
+
+def legible_scale(rgb: np.ndarray) -> float:
+    side = max(rgb.shape[:2])
+    return min(max(side, SHORTEST), LONGEST) / side
+
+
+def save_picture(path: Path, picture: Image.Image) -> None:
+    with atomic(path) as partial:
+        picture.save(partial, 'JPEG', quality=90)
+
+
+def picture_names(paths: Sequence[str]) -> list[str]:
+    """A different file name for each image, even where two folders hold the same one."""
+    taken: set[str] = set()
+    names = []
+    for position, path in enumerate(paths):
+        name = PurePath(path).stem.encode(errors='replace')[:LONGEST_STEM].decode(errors='ignore')
+        while name.casefold() in taken:
+            name += f'_{position}'
+        taken.add(name.casefold())
+        names.append(f'{name}.drawn.jpg')
+    return names
+
+
+def _resized(rgb: np.ndarray, scale: float) -> Image.Image:
+    size = tuple(max(1, round(side * scale)) for side in rgb.shape[1::-1])
+    return Image.fromarray(cv2.resize(rgb, size, interpolation=cv2.INTER_AREA))
+
+
+def _write(picture: Image.Image, corner: tuple[float, float], caption: str, label: int) -> float:
+    """Returns the caption's lower edge."""
+    pen, font = ImageDraw.Draw(picture), font_for(caption, max(12, max(picture.size) // 60))
+    extent = pen.textbbox(corner, caption, font)
+    pen.rectangle(extent, fill=_colour(label))
+    pen.text(corner, caption, 'white', font)
+    return extent[3]
+
+
+def _colour(label: int) -> tuple[int, ...]:
+    return tuple(map(int, colormaps['tab10'](int(label) % 10, bytes=True)[:3]))

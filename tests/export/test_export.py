@@ -1,0 +1,79 @@
+import json
+from pathlib import Path
+
+import pytest
+import torch
+
+from mmevit.config.building import build_model
+from mmevit.config.loading import load_config
+from mmevit.export.onnx_model import export_network
+from mmevit.models.weights import load_model, read_weights
+from mmevit.utils.errors import InputError
+from tests.helpers import MINI, scrambled
+
+onnx = pytest.importorskip('onnx')
+onnxruntime = pytest.importorskip('onnxruntime')
+
+
+def run(path, **inputs):
+    model = onnx.load(path)
+    assert {node.domain for node in model.graph.node} == {''}
+    session = onnxruntime.InferenceSession(path, providers=['CPUExecutionProvider'])
+    outputs = session.run(None, {name: value.numpy() for name, value in inputs.items()})
+    return list(map(torch.from_numpy, outputs))
+
+
+def test_backbone_at_any_size(cli, trained):
+    config, checkpoint = trained('mask_rcnn')
+    assert '--backbone' in cli('export', config, checkpoint, '--out', 'a.onnx', status=1)
+    cli('export', config, checkpoint, '--out', 'a.onnx', '--backbone')
+    model = build_model(load_config(str(config)))
+    load_model(model, *read_weights(str(checkpoint)))
+    for shape in [(1, 3, 64, 64), (2, 3, 37, 90), (1, 3, 9, 5)]:
+        images = torch.randn(shape)
+        torch.testing.assert_close(
+            run('a.onnx', images=images), list(model.backbone(images)), atol=1e-4, rtol=0
+        )
+
+
+def test_classifier(cli):
+    Path('c.py').write_text(
+        f"_base_ = 'mmevit::evit2024_tiny_in1k'\n"
+        f'model = dict(backbone=dict(arch=dict(_delete_=True, **{MINI})), '
+        'neck=dict(in_channels=32), head=dict(in_channels=32))'
+    )
+    model = scrambled(build_model(load_config('c.py')))
+    torch.save(model.state_dict(), 'c.pth')
+    cli('export', 'c.py', 'c.pth', '--out', 'c.onnx')
+    images = torch.randn(1, 3, 50, 70)
+    torch.testing.assert_close(run('c.onnx', images=images)[0], model(images), atol=1e-4, rtol=0)
+    notes = {note.key: json.loads(note.value) for note in onnx.load('c.onnx').metadata_props}
+    assert (notes['channel_order'], notes['mean'][0]) == ('RGB', 123.675)
+
+
+def test_retinanet_gives_the_detections_of_mmdet(cli, trained):
+    config, _ = trained()
+    model = build_model(load_config(str(config)))
+    torch.nn.init.normal_(model.bbox_head.retina_cls.weight, std=0.01)  # scores that do not tie
+    torch.save(model.state_dict(), 'r.pth')
+    cli('export', config, 'r.pth', '--out', 'r.onnx')
+    images = torch.randn(1, 3, 96, 64)
+    boxes, scores, labels, index = run('r.onnx', images=images, sizes=torch.tensor([[90.0, 60]]))
+    outputs = model.bbox_head(model.extract_feat(images))
+    (expected,) = model.bbox_head.predict_by_feat(
+        *outputs, batch_img_metas=[dict(img_shape=(90, 60))]
+    )
+    assert index.tolist() == [0] * len(expected) != []
+    assert labels.tolist() == expected.labels.tolist()
+    torch.testing.assert_close(
+        [boxes, scores], [expected.bboxes, expected.scores], atol=1e-3, rtol=0
+    )
+
+
+def test_a_graph_that_differs_is_refused():
+    class Differs(torch.nn.Module):
+        def forward(self, images):
+            return images + float(torch.compiler.is_exporting())
+
+    with pytest.raises(InputError, match="differ from PyTorch's"):
+        export_network(Differs().eval(), 3, ['out'])
