@@ -1,14 +1,14 @@
 #!/usr/bin/env bash
 # Install mmevit into .venv with pip alone. Rerun it at any time: it does only what is left.
-# Usage: [PYTHON=python3.11] tools/install.sh [EXTRAS]
+# Usage: [PYTHON=python3.11] [TORCH_BUILD=cu126|cpu|...] tools/install.sh [EXTRAS]
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
-extras=lite${1:+,$1}
+extras=lite,distill${1:+,$1}
 python=.venv/bin/python
 stamp=".venv/.installed-$extras"
 started=.venv/.installing
-state=$(pwd; cksum setup.py requirements.txt)
+state=$(pwd; echo "${TORCH_BUILD:-}"; cksum setup.py requirements.txt)
 
 if [[ -x $python && -f $stamp && $(<"$stamp") == "$state" ]]; then
     exit 0
@@ -35,6 +35,10 @@ if [[ -f $started ]]; then
     done
 fi
 touch "$started"
+if [[ -n ${TORCH_BUILD:-} ]] && ! "$python" -m pip freeze | grep -q "^torch==.*+$TORCH_BUILD$"; then
+    "$python" -m pip install --force-reinstall torch torchvision \
+        --index-url "https://download.pytorch.org/whl/$TORCH_BUILD"
+fi
 "$python" -m pip install -r requirements.txt -e ".[$extras]"
 
 # opencv-python needs libGL, which slim images lack. The headless build fills the same folder.

@@ -9,6 +9,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from ..compat.kernels import softmax_backward
+
 TILE = 2**20  # attention weights in a tile
 
 
@@ -47,7 +49,7 @@ class _TiledAttention(torch.autograd.Function):
         for heads, rows in _tiles(q, k):
             weights = (q[heads, rows] @ keys[heads]).softmax(-1)
             grad_weights = grad[heads, rows] @ values[heads]
-            grad_logits = torch._softmax_backward_data(grad_weights, weights, -1, weights.dtype)
+            grad_logits = softmax_backward(grad_weights, weights)
             grad_q[heads, rows] = grad_logits @ k[heads]
             grad_k[heads] += q[heads, rows].mT @ grad_logits
             grad_v[heads] += grad[heads, rows].mT @ weights

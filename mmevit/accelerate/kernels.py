@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from typing import Any
 
 import torch
 import torch.nn.functional as F
@@ -42,7 +43,7 @@ def attention(q: Tensor, k: Tensor, v: Tensor) -> Tensor:
 
 def convolve(conv: nn.Conv2d, x: Tensor) -> Tensor:
     """What `conv` computes on (B, C, H, W)."""
-    settings = (conv.stride, conv.padding, conv.dilation, conv.groups)
+    settings: Any = (conv.stride, conv.padding, conv.dilation, conv.groups)
     is_strided_depthwise = conv.groups > 1 and conv.stride != (1, 1)
     if is_strided_depthwise and x.requires_grad and is_tuned_for_cpu(x):
         # oneDNN has no bf16 kernel for its input's gradient, which is then 30 times slower.

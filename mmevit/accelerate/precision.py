@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from types import MethodType
 from typing import Any
 
 import torch
@@ -11,6 +12,7 @@ from mmengine.registry import OPTIM_WRAPPERS
 from mmengine.utils import apply_to
 from torch import nn
 
+from ..compat import autocast
 from ..utils.modules import parts_named
 
 HALF = (torch.float16, torch.bfloat16)
@@ -56,25 +58,38 @@ def is_mixed(wrapper: OptimWrapper) -> bool:
 
 @contextmanager
 def default_autocast_dtype(dtype: torch.dtype) -> Iterator[None]:
-    """mmengine's `fp16=True` loops name no dtype, and so take that of the context around them."""
-    if get_device() == 'cuda':
-        with torch.autocast('cuda', dtype, enabled=False):
-            yield
-    else:
+    """mmengine's `fp16=True` loops name no dtype, and so take the default."""
+    # Not an outer autocast: inside one, torch keeps its casts of weights that EMA has swapped.
+    before = autocast.swap_cuda_dtype(dtype)
+    try:
         yield
+    finally:
+        autocast.swap_cuda_dtype(before)
 
 
 def keep_boxes_in_fp32(model: nn.Module) -> None:
-    """Widen what the heads emit and what RoIAlign reads. Decoding, losses and NMS then follow."""
+    """Widen what the heads emit and mmcv's operators read. Decoding, losses and NMS follow."""
     for head in parts_named(model, 'head').values():
         head.register_forward_hook(_widen_output)
     for extractor in parts_named(model, 'roi_extractor').values():
         extractor.register_forward_pre_hook(_widen_inputs)
+    for module in model.modules():
+        if any(kind.__module__.startswith('mmcv.ops.') for kind in type(module).__mro__):
+            module.forward = MethodType(_forward_in_fp32, module)  # they have no bf16 kernels
+
+
+def _forward_in_fp32(module: nn.Module, *args: Any, **options: Any) -> Any:
+    with torch.autocast(get_device(), enabled=False):
+        return type(module).forward(module, *_widened(args), **_widened(options))
+
+
+def _widened(values: Any) -> Any:
+    return apply_to(values, lambda x: getattr(x, 'dtype', None) in HALF, torch.Tensor.float)
 
 
 def _widen_inputs(module: nn.Module, inputs: Any) -> Any:
-    return apply_to(inputs, lambda x: getattr(x, 'dtype', None) in HALF, torch.Tensor.float)
+    return _widened(inputs)
 
 
 def _widen_output(module: nn.Module, inputs: Any, output: Any) -> Any:
-    return _widen_inputs(module, output)
+    return _widened(output)

@@ -11,6 +11,7 @@ from mmengine.runner import Runner
 from torch import Tensor, nn
 from torch.optim import Optimizer
 
+from ..compat.kernels import norms
 from ..utils.errors import InputError
 from .optimizer import each_wrapper
 
@@ -52,7 +53,7 @@ class NonFiniteGuard:
     def _check_gradients(self, model: nn.Module, optimizer: Optimizer, *_: Any) -> None:
         # DDP has averaged them, so every rank sees the same.
         gradients = [p.grad for p in model.parameters() if p.grad is not None]
-        if gradients and not torch.stack(torch._foreach_norm(gradients)).isfinite().all():
+        if gradients and not norms(gradients).isfinite().all():
             self._stop('gradient', self._images())
 
     def _images(self) -> str:

@@ -5,14 +5,18 @@ import torch
 from torch._dynamo.testing import CompileCounterWithBackend
 
 from mmevit import EViT, EViT2024
+from mmevit.accelerate import compiling
 from mmevit.accelerate.compiling import compile_backbone
-from tests.helpers import MINI, mini_config
+from tests.helpers import MINI, mini_config, scrambled
 
 current = pytest.mark.skipif(torch.__version__ < '2.9', reason='needs torch 2.9')
 
 
 @current
-@pytest.mark.parametrize('backend', ['aot_eager', pytest.param('inductor', marks=pytest.mark.slow)])
+@pytest.mark.parametrize(
+    'backend', ['aot_eager', pytest.param(compiling.dynamic_inductor, marks=pytest.mark.slow)]
+)
+@pytest.mark.timeout(1800)
 @pytest.mark.parametrize(('network', 'with_cp'), [(EViT, False), (EViT2024, True)])
 def test_one_graph_serves_every_size(network, with_cp, backend):
     torch._dynamo.reset()
@@ -34,12 +38,47 @@ def test_one_graph_serves_every_size(network, with_cp, backend):
 
 
 @current
-def test_the_flag_compiles_the_backbone_alone(cli, shapes, tmp_path):
+def test_the_flag_compiles_the_backbone_alone(cli, shapes, tmp_path, monkeypatch):
+    graphs = []
+    monkeypatch.setattr(
+        compiling, 'dynamic_inductor', lambda graph, _: graphs.append(graph) or graph
+    )
     torch._dynamo.reset()
-    torch._dynamo.utils.counters.clear()
-    config = mini_config(tmp_path, extra="compile = dict(backend='eager')")
-    cli('train', config, '--data-root', shapes, '--compile', '--no-validate')
-    assert torch._dynamo.utils.counters['stats']['unique_graphs'] == 1
+    command = ['train', mini_config(tmp_path), '--data-root', shapes, '--no-validate']
+    cli(*command)
+    assert not graphs
+    cli(*command, '--compile')
+    (graph,) = graphs
+    assert len(graph.graph.output_node().args[0]) == 4  # the backbone's maps
+
+
+@current
+def test_a_copy_computes_with_its_own_weights():
+    torch._dynamo.reset()
+    model = EViT(MINI, out_indices=0).eval()
+    compile_backbone(model, backend='eager')
+    twin, plain = scrambled(copy.deepcopy(model)), EViT(MINI, out_indices=0).eval()
+    plain.load_state_dict(twin.state_dict())
+    for side in (64, 50):
+        images = torch.randn(2, 3, side, side)
+        model(images)
+        torch.testing.assert_close(twin(images), plain(images))
+
+
+@current
+@pytest.mark.slow
+def test_inductor_keeps_its_settings_for_other_models():
+    from torch._inductor import config, lowering
+
+    before = config.layout_optimization, dict(lowering.lowerings)
+    torch._dynamo.reset()
+    conv = torch.nn.Conv2d(3, 4, 3, padding=1)
+    compile_backbone(conv)
+    for height, width in ((384, 384), (480, 352)):
+        conv(torch.randn(2, 3, height, width)).square().sum().backward()
+    backward = torch.ops.aten.convolution_backward.default
+    assert config.layout_optimization == before[0]
+    assert lowering.lowerings[backward] is before[1][backward]
 
 
 def test_an_old_torch_gets_the_remedy(cli, shapes, trained, monkeypatch):

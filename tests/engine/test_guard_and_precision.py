@@ -1,4 +1,6 @@
+import copy
 import sys
+from types import SimpleNamespace
 
 import pytest
 import torch
@@ -6,6 +8,7 @@ from mmdet.models.task_modules import DeltaXYWHBBoxCoder
 
 from mmevit.accelerate import precision
 from mmevit.api.runs import runner_for
+from mmevit.compat import autocast
 from mmevit.config.loading import load_config
 from mmevit.data.locations import set_data_root
 from mmevit.engine.guard import NonFiniteGuard
@@ -31,10 +34,10 @@ def test_a_non_finite_value_never_reaches_the_weights(shapes, tmp_path, what, wr
 
 @pytest.mark.skipif(not hasattr(torch.amp, 'GradScaler'), reason='this torch scales only on CUDA')
 def test_a_loss_scale_skip_is_no_fault():
-    from types import SimpleNamespace
-
     model = torch.nn.Linear(1, 1)
-    optimizer = torch.optim.SGD(model.parameters(), lr=1)
+    before = model.weight.clone()
+    # A fused optimiser is called even for a step that it is to skip, and so reaches the guard.
+    optimizer = torch.optim.AdamW(model.parameters(), lr=1, fused=True)
     scaler = torch.amp.GradScaler('cpu', init_scale=2.0**127)
     wrapper = SimpleNamespace(optimizer=optimizer, loss_scaler=scaler)
     with NonFiniteGuard(SimpleNamespace(model=model, optim_wrapper=wrapper)).watching():
@@ -42,6 +45,39 @@ def test_a_loss_scale_skip_is_no_fault():
         scaler.step(optimizer)
         scaler.update()
     assert scaler.get_scale() == 2.0**126
+    assert torch.equal(model.weight, before)
+
+
+def test_validation_sees_weights_that_ema_swapped_in(monkeypatch):
+    monkeypatch.setattr(precision, 'get_device', lambda: 'cuda')
+    layer, outputs = torch.nn.Linear(1, 1, bias=False), []
+    with precision.default_autocast_dtype(torch.bfloat16):
+        assert autocast.swap_cuda_dtype(torch.bfloat16) == torch.bfloat16
+        for value in (1, 2):
+            layer.weight.data.fill_(value)
+            with torch.autocast('cpu'):
+                outputs.append(layer(torch.ones(1)).item())
+    assert outputs == [1, 2]
+    assert autocast.swap_cuda_dtype(torch.float16) == torch.float16
+
+
+def test_the_operators_of_mmcv_run_in_fp32(monkeypatch):
+    from mmcv.ops import multi_scale_deform_attn as module
+
+    seen, kernel = set(), module.multi_scale_deformable_attn_pytorch
+    monkeypatch.setattr(
+        module,
+        'multi_scale_deformable_attn_pytorch',
+        lambda *args: seen.update(a.dtype for a in args if a.is_floating_point()) or kernel(*args),
+    )
+    monkeypatch.setattr(precision, 'get_device', lambda: 'cpu')
+    layer = module.MultiScaleDeformableAttention(16, 2, 1, batch_first=True)
+    precision.keep_boxes_in_fp32(layer)
+    x = torch.randn(1, 6, 16).bfloat16()
+    places = dict(reference_points=torch.rand(1, 6, 1, 2), spatial_shapes=torch.tensor([[2, 3]]))
+    with torch.autocast('cpu'):
+        copy.deepcopy(layer)(x, value=x, level_start_index=torch.tensor([0]), **places)
+    assert seen == {torch.float32}
 
 
 @pytest.mark.parametrize('detector', ['retinanet', 'mask_rcnn'])

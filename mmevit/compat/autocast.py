@@ -1,0 +1,14 @@
+"""Autocast's default type on CUDA, whose functions torch 2.4 renamed."""
+
+import torch
+
+
+def swap_cuda_dtype(dtype: torch.dtype) -> torch.dtype:
+    """Set it for this thread, and return what it was."""
+    if hasattr(torch, 'set_autocast_dtype'):
+        before = torch.get_autocast_dtype('cuda')
+        torch.set_autocast_dtype('cuda', dtype)
+    else:
+        before = torch.get_autocast_gpu_dtype()
+        torch.set_autocast_gpu_dtype(dtype)
+    return before
