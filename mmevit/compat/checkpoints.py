@@ -13,10 +13,12 @@ from urllib.parse import urlparse
 
 import safetensors.torch
 import torch
+from filelock import FileLock
 from mmengine.fileio import get
 from mmengine.runner import CheckpointLoader, checkpoint
 
 from ..utils.errors import InputError
+from ..utils.files import make_folder
 from . import safe_pickle
 
 
@@ -34,23 +36,34 @@ def load_from_local(filename: str, map_location: Any = 'cpu') -> Any:
 
 
 def load_from_url(url: str, map_location: Any = 'cpu') -> Any:
-    # The digest keeps two addresses that end in the same name apart.
-    digest = hashlib.sha256(url.encode()).hexdigest()[:8]
-    path = Path(torch.hub.get_dir(), 'checkpoints', f'{digest}-{Path(urlparse(url).path).name}')
-    if not path.exists():
-        path.parent.mkdir(parents=True, exist_ok=True)
-        try:
-            torch.hub.download_url_to_file(url, str(path))
-        except OSError as error:
-            raise InputError(
-                f'Cannot download {url} ({error}). Check the address, or give a local file.'
-            ) from None
+    folder = Path(torch.hub.get_dir(), 'checkpoints')
+    name = Path(urlparse(url).path).name or 'checkpoint'
+    make_folder(folder)
+    with FileLock(folder / f'{name}.lock'):  # one rank downloads, and the others wait for it
+        path = _cached_file(folder / name, url)
     try:
         with path.open('rb') as file:
             return _read(file, url, map_location)
     except DamagedCheckpoint:
         path.unlink(missing_ok=True)  # so that the next run downloads it again
         raise
+
+
+def _cached_file(path: Path, url: str) -> Path:
+    """Under torch's own name, unless another address that ends in that name has taken it."""
+    source = path.with_name(f'{path.name}.source')
+    digest = hashlib.sha256(url.encode()).hexdigest()[:8]
+    if path.exists() and source.exists() and source.read_text() != digest:
+        return _cached_file(path.with_name(f'{digest}-{path.name}'), url)
+    if not path.exists():
+        try:
+            torch.hub.download_url_to_file(url, str(path))
+        except OSError as error:
+            raise InputError(
+                f'Cannot download {url} ({error}). Check the address, or give a local file.'
+            ) from None
+        source.write_text(digest)
+    return path
 
 
 def load_from_bucket(url: str, map_location: Any = 'cpu') -> Any:

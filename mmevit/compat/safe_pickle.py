@@ -7,23 +7,36 @@ allow-list serves every torch, and files written under numpy 1 and numpy 2.
 import argparse
 import codecs
 import collections
+import datetime
+import decimal
+import fractions
 import pathlib
 import pickle
+import types
 from typing import IO, Any
 
 import numpy as np
 import torch
 from mmengine.config import ConfigDict
 from mmengine.logging import HistoryBuffer
+from mmengine.optim.scheduler.param_scheduler import OneCycleParamScheduler
+from torch._weights_only_unpickler import _get_allowed_globals
+from torch.torch_version import TorchVersion
 
 
 class ForbiddenObject(pickle.UnpicklingError):
     """The file asks for something that is not plain data."""
 
 
-def _statistic(owner: object, name: str) -> object:
-    # A HistoryBuffer pickles its four methods as calls of getattr.
-    if owner is HistoryBuffer and name in ('min', 'max', 'mean', 'current'):
+# Methods that mmengine pickles as calls of getattr.
+METHODS: dict[type, tuple[str, ...]] = {
+    HistoryBuffer: ('min', 'max', 'mean', 'current'),
+    OneCycleParamScheduler: ('_annealing_cos', '_annealing_linear'),
+}
+
+
+def _method(owner: Any, name: str) -> object:
+    if isinstance(owner, type) and name in METHODS.get(owner, ()):
         return getattr(owner, name)
     raise ForbiddenObject(f'getattr(..., {name!r})')
 
@@ -43,15 +56,21 @@ def _scalar(dtype: np.dtype, data: bytes) -> np.generic:
     return np.frombuffer(data, dtype)[0]
 
 
+PLAIN_TYPES = (
+    *(bool, bytearray, bytes, complex, dict, float, frozenset, int, list, range, set, slice, str),
+    *(tuple, argparse.Namespace, types.SimpleNamespace, decimal.Decimal, fractions.Fraction),
+    *(collections.Counter, collections.OrderedDict, collections.defaultdict, collections.deque),
+    *(datetime.date, datetime.datetime, datetime.time, datetime.timedelta, datetime.timezone),
+    *(TorchVersion, OneCycleParamScheduler),
+)
 ALLOWED: dict[str, object] = {
+    **_get_allowed_globals(),  # all that `weights_only` takes
+    **{f'{kind.__module__}.{kind.__name__}': kind for kind in PLAIN_TYPES},
     '_codecs.encode': lambda text, _: codecs.encode(text, 'latin1'),  # protocol 2's bytes
-    'argparse.Namespace': argparse.Namespace,
-    'builtins.getattr': _statistic,
-    **{f'builtins.{t.__name__}': t for t in (bytes, complex, dict, int, list, set, slice, tuple)},
+    'builtins.getattr': _method,
     'builtins.long': int,
-    'collections.Counter': collections.Counter,
-    'collections.OrderedDict': collections.OrderedDict,
-    'collections.defaultdict': collections.defaultdict,
+    'builtins.unicode': str,
+    'builtins.xrange': range,
     'mmengine.config.config.ConfigDict': ConfigDict,
     'mmengine.logging.history_buffer.HistoryBuffer': HistoryBuffer,
     'numpy.dtype': _dtype,
@@ -59,10 +78,10 @@ ALLOWED: dict[str, object] = {
     'numpy.core.multiarray._reconstruct': _empty_array,
     'numpy.core.multiarray.scalar': _scalar,
     'pathlib.PosixPath': pathlib.PurePosixPath,
+    'pathlib.PurePosixPath': pathlib.PurePosixPath,
+    'pathlib.WindowsPath': pathlib.PureWindowsPath,
     'torch.Size': torch.Size,
     'torch.device': torch.device,
-    'torch._utils._rebuild_parameter': torch._utils._rebuild_parameter,
-    'torch._utils._rebuild_tensor_v2': torch._utils._rebuild_tensor_v2,
     **{str(t): t for t in vars(torch).values() if type(t) is torch.dtype},
 }
 
@@ -70,6 +89,7 @@ ALLOWED: dict[str, object] = {
 class Unpickler(pickle.Unpickler):
     def find_class(self, module: str, name: str) -> Any:
         module = module.replace('__builtin__', 'builtins').replace('numpy._core', 'numpy.core')
+        module = module.removesuffix('._local')  # Python 3.13's pathlib
         if f'{module}.{name}' not in ALLOWED:
             raise ForbiddenObject(f'{module}.{name}')
         return ALLOWED[f'{module}.{name}']

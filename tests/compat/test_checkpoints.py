@@ -1,9 +1,12 @@
 import argparse
+import datetime
 import functools
 import http.server
 import os
 import pickle
 import threading
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -43,6 +46,24 @@ def test_what_training_scripts_store_is_read(zipped):
     assert loaded['history'].mean() == 2
     assert loaded['array'].tolist() == [[0, 1, 2], [3, 4, 5]]
     assert (loaded['score'], loaded['args'].lr, loaded['empty'].size) == (0.5, 0.1, 0)
+
+
+@pytest.mark.parametrize(
+    'value',
+    [
+        datetime.datetime(2024, 1, 2, tzinfo=datetime.timezone.utc),
+        datetime.date(2024, 1, 2),
+        torch.__version__,
+        bytearray(b'ab'),
+        frozenset([range(3)]),
+        torch.eye(2).to_sparse(),
+        Calls(torch._utils._rebuild_tensor, torch.ones(2)._typed_storage(), 0, (2,), (1,)),
+    ],
+    ids=lambda value: type(value).__name__,
+)
+def test_plain_values_are_read_as_torch_reads_them(value):
+    torch.save(dict(a=value), 'a.pth')
+    assert repr(read('a.pth')) == repr(torch.load('a.pth', weights_only=False))
 
 
 def test_safetensors_is_known_by_its_contents():
@@ -110,6 +131,17 @@ def test_a_download_is_read_the_same_way(tmp_path, monkeypatch):
         threading.Thread(target=server.serve_forever, daemon=True).start()
         address = f'http://127.0.0.1:{server.server_port}'
         assert read(f'{address}/good.pth')['a'] == 1
+        assert Path('cache/hub/checkpoints/good.pth').exists()  # torch's own name
+        os.mkdir('other')
+        torch.save(dict(a=torch.zeros(1)), 'other/good.pth')
+        downloads, download = [], torch.hub.download_url_to_file
+        monkeypatch.setattr(
+            torch.hub, 'download_url_to_file', lambda *a: downloads.append(a) or download(*a)
+        )
+        with ThreadPoolExecutor(4) as ranks:
+            assert [f['a'] for f in ranks.map(read, [f'{address}/other/good.pth'] * 4)] == [0] * 4
+        assert read(f'{address}/good.pth')['a'] == 1
+        assert len(downloads) == 1
         with pytest.raises(InputError, match='could run code'):
             read(f'{address}/bad.pth')
         with pytest.raises(InputError, match='Cannot download'):

@@ -52,3 +52,8 @@ def test_no_mmcv_gives_one_error_with_both_remedies():
 def test_import_is_silent():
     result = subprocess.run([sys.executable, '-c', 'import mmevit'], capture_output=True, text=True)
     assert (result.returncode, result.stdout, result.stderr) == (0, '', '')
+
+
+def test_classifiers_import_beside_a_current_transformers():
+    pytest.importorskip('transformers')
+    subprocess.run([sys.executable, '-c', 'import mmevit, mmpretrain.models'], check=True)
