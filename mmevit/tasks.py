@@ -22,6 +22,7 @@ class Task:
     input_shape: tuple[int, int]  # at which the paper counts FLOPs
     next_command: str  # after training
     needs_pretraining: bool = True
+    needs_two_a_batch: bool = False  # its BatchNorm may see a map of one position
     reads_coco: bool = False
     predictor: type[Predictor] | None = None
     exporter: Callable[[Any], Any] | None = None
@@ -47,6 +48,7 @@ CLASSIFICATION = Task(
     noun='classifier',
     input_shape=(224, 224),
     next_command='mmevit predict {checkpoint} PICTURES',
+    needs_two_a_batch=True,
     predictor=Classifier,
     exporter=export_classifier,
     tta_model=dict(type='AverageClsScoreTTA'),

@@ -39,6 +39,7 @@ def single_pass(
 
     def train() -> None:
         detector.train()
+        loss: Any
         with autocast():
             if scope == 'backbone':
                 loss = sum(out.float().square().mean() for out in detector.backbone(images))

@@ -9,9 +9,10 @@ def install(config_path: Callable[[str], str]) -> None:
     """Check the installed packages, then apply the fixes that they need."""
     check_stack()
 
-    from . import checkpoints, config_paths, multimodal, ops
+    from . import checkpoints, class_folders, config_paths, multimodal, ops
 
     ops.install()
     multimodal.install()
     checkpoints.install()
+    class_folders.install()
     config_paths.install(config_path)

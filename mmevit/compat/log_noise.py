@@ -16,6 +16,7 @@ DETAIL = (  # for the log file alone
     'Checkpoints will be saved',
     'Saving checkpoint at',
     'Exp name:',
+    'Loads checkpoint by',
 )
 
 

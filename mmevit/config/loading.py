@@ -6,7 +6,7 @@ import os
 import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, TypeAlias
 
 from mmengine.config import Config
 from mmengine.runner import Runner
@@ -16,7 +16,7 @@ from ..utils.errors import InputError
 from ..utils.files import FilePath
 from .names import config_path
 
-ConfigSource = FilePath | Config
+ConfigSource: TypeAlias = FilePath | Config
 # Top-level keys that are read though a config need not state them.
 OPTIONAL_KEYS = {
     *inspect.signature(Runner).parameters,

@@ -36,6 +36,7 @@ TRUSTED_MODULES = (
     'mmdet.models.task_modules.prior_generators.',
     'mmdet.models.task_modules.samplers.',
     'mmengine.model.base_model.data_preprocessor',
+    'mmengine.utils.dl_utils.parrots_wrapper',  # SyncBN
     'mmevit.models.',
     'mmpretrain.models.classifiers.image',
     'mmpretrain.models.heads.',

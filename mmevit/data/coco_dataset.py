@@ -3,36 +3,18 @@
 from collections import defaultdict
 from typing import Any
 
-import numpy as np
-from mmcv.transforms import LoadImageFromFile
 from mmdet.datasets import CocoDataset
 from mmdet.registry import DATASETS
 from mmengine import dist, fileio
 
+from ..utils.console import inform, warn
 from ..utils.errors import InputError, first_few
 from .images import ImageReader
 from .json_files import no_garbage_collection
 from .labelled_images import fill_sizes, image_problems, locate_images, reader_for, refuse_images
 from .labels.coco import read_coco
 from .labels.label_set import LabelSet, Record
-
-
-class LoadLabelledImage(LoadImageFromFile):
-    """Takes the place of a pipeline's LoadImageFromFile."""
-
-    def __init__(self, stock: LoadImageFromFile, reader: ImageReader) -> None:
-        super().__init__(stock.to_float32, backend_args=stock.backend_args)
-        self.reader = reader
-
-    def transform(self, results: Record) -> Record:
-        path, size = results['img_path'], (results['width'], results['height'])
-        if self.backend_args or '://' in path:
-            image = self.reader.decode(fileio.get(path, self.backend_args), path, size)
-        else:
-            image = self.reader.read(path, size)
-        results['img'] = image.astype(np.float32) if self.to_float32 else image
-        results['img_shape'] = results['ori_shape'] = image.shape[:2]
-        return results
+from .loading import LoadLabelledImage, own_step
 
 
 @DATASETS.register_module()
@@ -44,6 +26,19 @@ class EViTCocoDataset(CocoDataset):
     ) -> None:
         self.reader = ImageReader(exif, bit_depth)
         super().__init__(*args, **options)
+
+    @property
+    def pipeline(self) -> Any:
+        return self._pipeline
+
+    @pipeline.setter
+    def pipeline(self, pipeline: Any) -> None:
+        self._adopt(pipeline)  # also one that a hook puts in later
+
+    def _adopt(self, pipeline: Any) -> None:
+        if hasattr(pipeline, 'transforms'):
+            pipeline.transforms = [own_step(step, self.reader) for step in pipeline.transforms]
+        self._pipeline = pipeline
 
     @property
     def is_local(self) -> bool:
@@ -62,10 +57,7 @@ class EViTCocoDataset(CocoDataset):
 
     def _prepare_images(self, coco: LabelSet) -> None:
         self.reader = reader_for(coco, self.reader.exif, self.reader.bit_depth)
-        steps = self.pipeline.transforms
-        for i, step in enumerate(steps):
-            if type(step) is LoadImageFromFile and _reads_plain_colour(step):
-                steps[i] = LoadLabelledImage(step, self.reader)
+        self._adopt(self.pipeline)
         if self.is_local:
             locate_images(coco, self.data_prefix['img'])
         fill_sizes(coco, self.data_prefix['img'], self.reader)
@@ -104,12 +96,37 @@ class EViTCocoDataset(CocoDataset):
             )
 
     def filter_data(self) -> list[Record]:
-        if not (samples := super().filter_data()):
+        samples = super().filter_data()
+        if not samples:
             raise InputError(
                 f'{self.ann_file} has no image left to train on: none has a label of the '
                 f"config's classes and passes filter_cfg={self.filter_cfg}. Check both."
             )
+        if not self.test_mode:
+            self._report_left_out(samples)
+            flags = [instance['ignore_flag'] for s in samples for instance in s['instances']]
+            if flags and all(flags):
+                raise InputError(
+                    f'Every label in {self.ann_file} is a crowd, which is neither learnt nor '
+                    'scored. Set iscrowd to 0 on single objects.'
+                )
         return samples
+
+    def _report_left_out(self, kept: list[Record]) -> None:
+        if not (left_out := len(self.data_list) - len(kept)):
+            return
+        least = self.filter_cfg.get('min_size', 0)
+        small = sum(min(s['width'], s['height']) < least for s in self.data_list)
+        reasons = {
+            f'with a side under {least} pixels (filter_cfg.min_size)': small,
+            'with no labels (filter_cfg.filter_empty_gt)': left_out - small,
+        }
+        listed = ' and '.join(f'{count} {reason}' for reason, count in reasons.items() if count)
+        message = f'Training leaves out {left_out} of {len(self.data_list)} images: {listed}.'
+        if left_out > len(self.data_list) / 10:
+            warn(message)
+        else:
+            inform(message)
 
     def check_images(self) -> None:
         """Check that each image is there, whole, and of its stated size. Each rank does a share."""
@@ -123,8 +140,3 @@ class EViTCocoDataset(CocoDataset):
         share = range(dist.get_rank(), len(self), dist.get_world_size())
         found = dist.all_gather_object(image_problems(share, check, 'Checking images'))
         refuse_images(self.ann_file, [problem for problems in found for problem in problems])
-
-
-def _reads_plain_colour(step: LoadImageFromFile) -> bool:
-    settings = (step.color_type, step.imdecode_backend, step.ignore_empty, step.file_client_args)
-    return settings == ('color', 'cv2', False, None)

@@ -9,6 +9,7 @@ from typing import Any
 from mmengine import dist
 from mmengine.device import get_device
 from mmengine.logging import MMLogger
+from mmengine.registry import OPTIMIZERS
 from mmengine.runner import Runner
 from torch import nn
 from torch.utils.data import DataLoader
@@ -74,6 +75,10 @@ class BaseRunner(Runner):
 
     def wrap_model(self, model_wrapper_cfg: dict | None, model: nn.Module) -> nn.Module:
         precision.keep_boxes_in_fp32(model)
+        if any(hasattr(module, 'assigner') for module in model.modules()):
+            from ..accelerate.assigner import bound_assigners  # imports all of mmdet's models
+
+            bound_assigners(model)
         if not self.distributed or get_device() != 'cpu' or model_wrapper_cfg:
             return super().wrap_model(model_wrapper_cfg, model)
         if self.cfg.get('sync_bn'):
@@ -103,6 +108,11 @@ class BaseRunner(Runner):
 
     def build_optim_wrapper(self, optim_wrapper: Any) -> Any:
         if isinstance(optim_wrapper, dict):
+            optimizer = optim_wrapper.get('optimizer')
+            kind = optimizer.get('type') if isinstance(optimizer, dict) else None
+            with OPTIMIZERS.switch_scope_and_registry(None) as known:
+                if isinstance(kind, str) and known.get(kind) is None:
+                    raise InputError(f'There is no optimiser {kind!r}. Check its spelling.')
             optim_wrapper = precision.choose_wrapper(optim_wrapper)
         return super().build_optim_wrapper(optim_wrapper)
 

@@ -11,6 +11,7 @@ from mmengine.registry import LOOPS
 from mmengine.runner import EpochBasedTrainLoop
 from torch import nn
 
+from ..tasks import task_of
 from .guard import NonFiniteGuard
 from .optimizer import each_wrapper
 from .seeding import epoch_batches, seed_all
@@ -73,7 +74,9 @@ class EViTTrainLoop(EpochBasedTrainLoop):
         runner.model.train()
         # Counted within the epoch, so that its last batch always steps the optimiser.
         runner.optim_wrapper.initialize_count_status(runner.model, start, count)
-        with closing(epoch_batches(self.dataloader, runner.seed, self.epoch, start)) as batches:
+        fill_single = task_of(runner.cfg).needs_two_a_batch
+        batches = epoch_batches(self.dataloader, runner.seed, self.epoch, start, fill_single)
+        with closing(batches):
             for index, batch in enumerate(batches, start):
                 seed_all('step', runner.seed, self.iter, runner.rank)
                 self.guard.batch = batch

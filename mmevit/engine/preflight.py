@@ -1,8 +1,10 @@
 """Checks that a model and its data belong together, before any work is done."""
 
+from collections import Counter
 from collections.abc import Mapping
 from typing import Any
 
+from mmengine.config import Config
 from mmengine.evaluator import Evaluator
 from mmengine.runner import BaseLoop, TestLoop, ValLoop
 from torch import nn
@@ -47,6 +49,20 @@ def check_evaluation(loop: ValLoop | TestLoop) -> None:
         if isinstance(metric, EViTCocoMetric) and is_plain:
             metric.check(part.get_data_info(i) for part in parts for i in range(len(part)))
     check_images(dataset)
+
+
+def check_detection_limit(cfg: Config, loop: ValLoop | TestLoop) -> None:
+    settings = cfg.get('model', {}).get('test_cfg') or {}
+    key, settings = ('rcnn.', settings['rcnn']) if 'rcnn' in settings else ('', settings)
+    limit = settings.get('max_per_img', -1)
+    for metric in loop.evaluator.metrics:
+        if isinstance(metric, EViTCocoMetric) and metric.labels:
+            counts = Counter(a['image_id'] for a in metric.labels.annotations if not a['iscrowd'])
+            if 0 < limit < (most := max(counts.values(), default=0)):
+                warn(
+                    f'{metric.labels.path} has up to {most} objects in a picture, but the model '
+                    f'keeps only {limit}. Raise model.test_cfg.{key}max_per_img.'
+                )
 
 
 def check_class_count(model: nn.Module, dataset: Any) -> None:

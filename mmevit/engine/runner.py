@@ -11,6 +11,8 @@ from torch import nn
 
 from ..accelerate import precision
 from ..data.locations import check_data_exists, datasets
+from ..evaluation.metric import EViTCocoMetric
+from ..inference.large_pictures import encode_large_masks
 from ..models.layouts import model_state
 from ..models.pyramid import Pyramid
 from ..models.weights import format_record, load_model, read_meta
@@ -67,6 +69,9 @@ class EViTRunner(BaseRunner):
                     'Exact resume, stop signals and the NaN guard need an epoch loop.'
                 )
             preflight.check_training(self.bare_model, self.train_loop, self.val_loop)
+            if self.val_loop:
+                preflight.check_detection_limit(self.cfg, self.val_loop)
+                self._bound_mask_memory(self.val_loop)
             self.optim_wrapper = self.build_optim_wrapper(self.optim_wrapper)
             announce(self, self.train_loop, weights, precision.is_mixed(self.optim_wrapper))
             return super().train()
@@ -79,11 +84,19 @@ class EViTRunner(BaseRunner):
         self.is_training = False
         check_data_exists(self.cfg, 'test')
         preflight.check_evaluation(self.test_loop)
+        preflight.check_detection_limit(self.cfg, self.test_loop)
+        self._bound_mask_memory(self.test_loop)
         self._maybe_compile('test_step')
         is_mixed = getattr(self.test_loop, 'fp16', False)
         announce(self, self.test_loop, self._load_from or 'as built', is_mixed)
         with self.evaluation_precision():
             return super().test()
+
+    def _bound_mask_memory(self, loop: Any) -> None:
+        """Our metric takes encoded masks. Other metrics and mmdet's drawing need the arrays."""
+        is_ours = all(isinstance(metric, EViTCocoMetric) for metric in loop.evaluator.metrics)
+        if is_ours and not any(getattr(hook, 'draw', False) for hook in self.hooks):
+            encode_large_masks(self.bare_model)
 
     def _find_resume_point(self) -> ResumePoint | None:
         point: ResumePoint | None

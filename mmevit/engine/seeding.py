@@ -37,11 +37,18 @@ class SeededSamples(Dataset):
         return self.dataset[index]
 
 
-def epoch_batches(loader: DataLoader, seed: int, epoch: int, start: int) -> Generator:
-    """The batches of one epoch from batch `start` on. Those before it are never loaded."""
+def epoch_batches(
+    loader: DataLoader, seed: int, epoch: int, start: int, fill_single: bool
+) -> Generator:
+    """The batches of one epoch from batch `start` on. Those before it are never loaded.
+
+    With `fill_single`, a last batch of one picture gets a second view of it.
+    """
     seed_cpu('order', seed, epoch)
     # Asking for one batch too many lets mmdet's sampler empty its buckets for the next epoch.
     order = list(islice(loader.batch_sampler or (), len(loader) + 1))[: len(loader)]
+    if fill_single and (loader.batch_size or 0) > 1 and len(order[-1]) == 1:
+        order[-1] *= 2
     keys = [
         [(index, ('sample', seed, epoch, get_rank(), b, i)) for i, index in enumerate(order[b])]
         for b in range(start, len(order))

@@ -9,14 +9,14 @@ import numpy as np
 from mmdet.evaluation import CocoMetric, eval_recalls
 from mmdet.registry import METRICS
 from mmengine import fileio
-from mmengine.logging import print_log
 
 from ..data.labels.coco import read_coco
 from ..data.labels.label_set import LabelSet, Record
 from ..data.labels.masks import as_text
 from ..data.labels.values import Id, id_key
+from ..data.metainfo import classes_in
 from ..data.picture_index import PictureIndex
-from ..utils.console import percent, table, warn
+from ..utils.console import inform, percent, table, warn
 from ..utils.errors import InputError, check_choice, check_positive
 from ..utils.files import write_text
 from .scorer import COLUMN_TITLES, COLUMNS, MAX_DETS, Rules, Scores, check_labelled, score
@@ -58,11 +58,15 @@ class EViTCocoMetric(CocoMetric):
             self.labels.report()
             self.format_only |= bool(self.outfile_prefix and not self.labels.annotations)
 
+    @property
+    def classes(self) -> tuple[str, ...]:
+        return classes_in(self.dataset_meta)
+
     def check(self, samples: Iterable[Record]) -> None:
         """Refuse what could not be scored. The runner asks before the model has run."""
         if not (labels := self.labels):
             return
-        positions = labels.labels(self.dataset_meta['classes'])
+        positions = labels.labels(self.classes)
         if not self.format_only:
             check_labelled(labels, positions, masks='segm' in self.metrics)
         pictures, seen = PictureIndex(labels.images), set()
@@ -86,7 +90,7 @@ class EViTCocoMetric(CocoMetric):
         truths, predictions = zip(*results, strict=True)
         self.check(truths)
         labels = self.labels or self._labels_in(truths)
-        categories = labels.match_classes(self.dataset_meta['classes'])
+        categories = labels.match_classes(self.classes)
         found = {'bbox': _coco_results(labels, categories, predictions, masks=False)}
         if 'masks' in predictions[0]:
             found['segm'] = _coco_results(labels, categories, predictions, masks=True)
@@ -110,7 +114,7 @@ class EViTCocoMetric(CocoMetric):
                 record | {key: id_key(record[key]) for key in ('image_id', 'category_id')}
                 for record in found['segm' if kind == 'segm' else 'bbox']
             ]
-            scores = score(labels, records, kind, self.dataset_meta['classes'], self.rules, images)
+            scores = score(labels, records, kind, self.classes, self.rules, images)
             figures |= self._figures(scores, kind)
         return figures
 
@@ -143,10 +147,10 @@ class EViTCocoMetric(CocoMetric):
     def _by_class(self, scores: Scores, kind: str) -> dict[str, float]:
         rows = {
             name: [scores.ap(column, label) for column in COLUMNS]
-            for label, name in enumerate(self.dataset_meta['classes'])
+            for label, name in enumerate(self.classes)
         }
         cells = [[name, *map(percent, row)] for name, row in rows.items()]
-        print_log('By class:\n' + table([kind, *COLUMN_TITLES], cells), 'current')
+        inform('By class:\n' + table([kind, *COLUMN_TITLES], cells))
         return {
             f'{name}_precision': np.nan if ap is None else round(ap, 3)
             for name, (ap, *_) in rows.items()

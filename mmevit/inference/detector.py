@@ -4,9 +4,11 @@ from typing import Any
 
 import numpy as np
 from mmdet.structures.mask import encode_mask_results
+from torch import nn
 
 from ..data.labels.masks import as_text
 from ..utils.errors import InputError
+from .large_pictures import encode_large_masks
 from .predictor import Predictor
 from .results import Detections
 
@@ -15,6 +17,10 @@ class Detector(Predictor):
     """Gives boxes, and masks if the model has them."""
 
     score_thr = 0.3  # as in mmdet's own inferencer
+
+    def __init__(self, model: nn.Module, *args: Any) -> None:
+        super().__init__(model, *args)
+        encode_large_masks(model)
 
     def result(self, rgb: np.ndarray, output: Any) -> Detections:
         if 'pred_instances' not in output:
@@ -26,7 +32,8 @@ class Detector(Predictor):
         order = found.scores.argsort(descending=True, stable=True).numpy()
         rles = None
         if 'masks' in found:
-            encoded = encode_mask_results(found.masks.numpy())
+            masks = found.masks
+            encoded = masks if isinstance(masks, list) else encode_mask_results(masks.numpy())
             rles = [as_text(encoded[index]) for index in order]
         scores, labels = found.scores.float().numpy()[order], found.labels.numpy()[order]
         boxes = found.bboxes.float().numpy()[order]

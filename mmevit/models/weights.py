@@ -4,10 +4,10 @@ import re
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
-from mmengine.logging import print_log
 from mmengine.runner import CheckpointLoader
 from torch import nn
 
+from ..utils.console import inform
 from ..utils.errors import InputError, first_few
 from .arch import STAGES
 from .layouts import State, model_state
@@ -45,7 +45,7 @@ class Weights(NamedTuple):
 
 
 def read_weights(name: str, prefix: str | None = None) -> Weights:
-    checkpoint = CheckpointLoader.load_checkpoint(name, 'cpu')
+    checkpoint = CheckpointLoader.load_checkpoint(name, 'cpu', logger='silent')
     return Weights(model_state(checkpoint, name, prefix), read_meta(checkpoint, name), name)
 
 
@@ -103,7 +103,7 @@ def _load(
         message += f' Left {len(left)} on purpose: {", ".join(sorted(names))}.'
     if reset:
         message += f' Left out for another class count: {", ".join(reset)}.'
-    print_log(message, logger='current')
+    inform(message)
 
 
 def _part(key: str) -> str:

@@ -14,13 +14,24 @@ from rich.text import Text
 T = TypeVar('T')
 
 
-def warn(message: str) -> None:
+def inform(message: str) -> None:
     """To the log of the run in progress, or else to the console."""
-    logger = MMLogger.get_current_instance()
-    if logger.instance_name == 'mmengine':  # the stand-in that mmengine makes when there is none
-        show_warning(message)
+    if logger := _run_logger():
+        logger.info(message)
     else:
+        print(message)
+
+
+def warn(message: str) -> None:
+    if logger := _run_logger():
         logger.warning(message)
+    else:
+        show_warning(message)
+
+
+def _run_logger() -> MMLogger | None:
+    logger = MMLogger.get_current_instance()
+    return None if logger.instance_name == 'mmengine' else logger  # the stand-in for none
 
 
 def show_warning(message: str) -> None:

@@ -5,10 +5,11 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import TypeAlias
 
 from .errors import InputError
 
-FilePath = str | os.PathLike
+FilePath: TypeAlias = str | os.PathLike
 PARTIAL = '.partial'
 
 
@@ -53,7 +54,7 @@ def make_folder(folder: FilePath) -> None:
     """Make sure now that the output has a place, and not when the work is done."""
     try:
         Path(folder).mkdir(parents=True, exist_ok=True)
-        tempfile.TemporaryFile(dir=folder).close()
+        tempfile.TemporaryFile(dir=Path(folder)).close()
     except OSError as error:
         cause = 'it is a file' if os.path.isfile(folder) else error.strerror
         raise InputError(f'Cannot write in {folder}: {cause}. Choose another folder.') from None

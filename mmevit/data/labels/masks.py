@@ -10,6 +10,7 @@ from ..limits import IMAGE_SIZE
 from .values import BadRecord, number, numbers
 
 Segmentation = list[list[float]] | dict[str, Any]
+FARTHEST = 100_000  # pixels outside: pycocotools walks every edge, and crashes on a long one
 
 
 def parse_segmentation(value: Any, size: Size | None) -> Segmentation:
@@ -25,6 +26,9 @@ def parse_segmentation(value: Any, size: Size | None) -> Segmentation:
     polygons = [numbers(polygon, 'segmentation') for polygon in value if polygon]
     if any(len(polygon) % 2 for polygon in polygons):
         raise BadRecord('has a polygon with an odd count of numbers. Write x, y pairs')
+    reach = FARTHEST + max(size or (0,))
+    if any(max(polygon) > reach or min(polygon) < -FARTHEST for polygon in polygons):
+        raise BadRecord('has a polygon vertex far outside its image. Write it in pixels')
     return polygons
 
 
