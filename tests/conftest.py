@@ -1,5 +1,6 @@
 import gc
 import os
+import shutil
 from pathlib import Path
 
 import pytest
@@ -10,6 +11,11 @@ from mmevit.data import shapes as shapes_module
 from tests.helpers import mini_config, remember_formatted_configs
 
 remember_formatted_configs()
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker('cuda') and not torch.cuda.is_available():
+        pytest.skip('no CUDA device')
 
 
 @pytest.fixture(autouse=True)
@@ -27,10 +33,8 @@ def shared():
     return Path(os.environ['MMEVIT_TEST_DATA'])
 
 
-@pytest.fixture(params=['cpu', 'cuda'])
+@pytest.fixture(params=['cpu', pytest.param('cuda', marks=pytest.mark.cuda)])
 def device(request):
-    if request.param == 'cuda' and not torch.cuda.is_available():
-        pytest.skip('no CUDA device')
     return request.param
 
 
@@ -39,6 +43,16 @@ def shapes(tmp_path_factory):
     root = tmp_path_factory.mktemp('shapes')
     shapes_module.generate(root, train=10, val=5)
     return root
+
+
+@pytest.fixture
+def class_folders(shapes):
+    for split in ('train', 'val'):
+        for i, path in enumerate(sorted((shapes / f'{split}2017').iterdir())):
+            folder = Path('folders', split, 'odd' if i % 2 else 'even')
+            folder.mkdir(parents=True, exist_ok=True)
+            shutil.copy(path, folder)
+    return Path('folders').absolute()
 
 
 @pytest.fixture

@@ -1,5 +1,6 @@
 """Scaled-down models and configs that the tests share."""
 
+import json
 from functools import cache
 from pathlib import Path
 
@@ -50,6 +51,35 @@ def mini_config(folder, detector='retinanet', extra='', base=None):
     path = Path(folder, f'mini_{detector}.py')
     path.write_text(DETECTOR.format(base=base, arch=MINI, heads=HEADS[detector]) + extra)
     return path
+
+
+def classifier_config(extra=''):
+    """A miniature classifier for the `class_folders` fixture."""
+    Path('classifier.py').write_text(f"""
+_base_ = 'mmevit::evit_small_folder'
+arch = dict(_delete_=True, **{MINI})
+model = dict(backbone=dict(arch=arch), neck=dict(in_channels=32), head=dict(num_classes=2))
+train_dataloader = val_dataloader = test_dataloader = dict(
+    batch_size=5, num_workers=0, persistent_workers=False
+)
+val_evaluator = test_evaluator = dict(topk=(1,))
+train_cfg = dict(max_epochs=1)
+param_scheduler = None
+{extra}""")
+    return 'classifier.py'
+
+
+def small_teacher(folder, kind='Dinov2', mean=(0.5,) * 3, std=(0.25,) * 3, **settings):
+    """Save a vision transformer with random weights, as the Hugging Face Hub holds one."""
+    import transformers
+
+    sizes = dict(hidden_size=16, intermediate_size=16, num_hidden_layers=1, num_attention_heads=2)
+    config = getattr(transformers, f'{kind}Config')(**sizes, **settings)
+    network = getattr(transformers, f'{kind}Model')(config).eval()
+    network.save_pretrained(folder)
+    processor = dict(image_mean=mean, image_std=std)
+    Path(folder, 'preprocessor_config.json').write_text(json.dumps(processor))
+    return network
 
 
 def remember_formatted_configs():

@@ -10,7 +10,8 @@ import scipy.io
 import torch
 from mmpretrain.datasets import CIFAR10, CIFAR100
 
-from mmevit.cli.options import build_runner
+import mmevit
+from mmevit.api.runs import runner_for
 from mmevit.config.building import build_model
 from mmevit.config.loading import load_config
 from mmevit.data.inaturalist import INaturalist
@@ -115,9 +116,9 @@ def test_trains_and_validates(path, tmp_path, monkeypatch):
     cfg = scaled_down(path)
     MINIATURES[cfg.train_dataloader.dataset.type](tmp_path, cfg.model.head.num_classes)
     set_data_root(cfg, str(tmp_path))
-    runner = build_runner(cfg)
-    before = runner.model.backbone.stem.conv1.weight.clone()
-    runner.train()
+    with runner_for(cfg) as runner:
+        before = runner.model.backbone.stem.conv1.weight.clone()
+        runner.train()
     assert not torch.equal(runner.model.backbone.stem.conv1.weight, before)
     assert 0 <= runner.message_hub.get_scalar('val/accuracy/top1').current() <= 100
 
@@ -143,7 +144,7 @@ def test_missing_data_shows_the_layout(name, tmp_path):
     cfg = scaled_down(CONFIGS / f'{name}.py')
     set_data_root(cfg, str(tmp_path))
     with pytest.raises(InputError, match=r'layout is(.|\n)*https://'):
-        build_runner(cfg).train()
+        mmevit.train(cfg)
 
 
 def test_a_folder_must_fit_the_head_and_its_other_split(tmp_path):
@@ -151,11 +152,11 @@ def test_a_folder_must_fit_the_head_and_its_other_split(tmp_path):
     set_data_root(cfg, str(tmp_path))
     folder(tmp_path, 3)
     with pytest.raises(InputError, match=r'--cfg-options model\.head\.num_classes=3'):
-        build_runner(cfg).train()
+        mmevit.train(cfg)
     cfg.model.head.num_classes = 3
     (tmp_path / 'val/0').rename(tmp_path / 'val/cat')
     with pytest.raises(InputError, match='only one has 0, cat'):
-        build_runner(cfg).train()
+        mmevit.train(cfg)
 
 
 def test_inaturalist_pairs_by_id(tmp_path):

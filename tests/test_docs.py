@@ -1,12 +1,15 @@
 """The manual's links lead somewhere, and its commands exist."""
 
+import os
 import re
 import shlex
+import shutil
 
 import pytest
 
+import mmevit
 from mmevit.cli import COMMANDS, parse
-from tests.helpers import ROOT
+from tests.helpers import ROOT, mini_config
 
 PAGES = [ROOT / 'README.md', *sorted(ROOT.glob('docs/*.md')), *ROOT.glob('examples/*/README.md')]
 
@@ -34,3 +37,22 @@ def test_links_and_commands(page):
 def test_the_api_page_lists_every_command():
     text = (ROOT / 'docs/api.md').read_text()
     assert all(f'`{m.__name__.rpartition(".")[2].replace("_", "-")}`' in text for m in COMMANDS)
+
+
+def test_the_python_of_the_readme_runs(shapes):
+    (code,) = re.findall(r'```python\n(.*?)```', (ROOT / 'README.md').read_text(), re.DOTALL)
+    os.makedirs('data')
+    os.symlink(shapes, 'data/coco')
+    mini_config('.').rename('cells.py')
+    shutil.copy(shapes / 'annotations/instances_val2017.json', 'val.json')
+    shutil.copy(shapes / 'val2017/val_0001.jpg', 'photo.jpg')
+    names = {}
+    exec(code, names)
+    assert os.path.exists('found.jpg')
+    assert names['metrics'] == names['run'].metrics
+    assert names['metrics']['coco/bbox_mAP_50'] == round(names['scores']['bbox_mAP_50'], 3)
+
+
+def test_the_api_page_lists_every_public_name():
+    text = (ROOT / 'docs/api.md').read_text()
+    assert [name for name in mmevit.__all__ if f'`mmevit.{name}' not in text] == []

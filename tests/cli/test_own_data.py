@@ -211,3 +211,40 @@ def test_a_stored_config_is_never_executed(cli, data, trained, old, new):
     assert '--config FILE' in cli('predict', 'odd.pth', data / 'val2017', status=1)
     cli('predict', 'odd.pth', data / 'val2017', '--config', config)
     assert not os.path.exists('ran')
+
+
+JOINED = """
+part = dict(type='EViTCocoDataset', metainfo=metainfo, data_prefix=dict(img='data/val2017'))
+{split}_dataloader['dataset'] = dict(_delete_=True, type='ConcatDataset', datasets=[
+    dict(part, ann_file=file, pipeline=_base_.{pipeline}_pipeline)
+    for file in ({val!r}, 'other.json')
+])
+"""
+
+
+def test_two_files_with_other_ids_train_but_do_not_validate(cli, data):
+    shutil.copy(VAL, 'other.json')
+    edit('other.json', change('categories', id=lambda i: 9 - i))
+    edit('other.json', change('annotations', category_id=lambda i: 9 - i))
+    rest = f"""
+val_dataloader['dataset'].update(data_root='data')
+val_evaluator = dict(ann_file={VAL!r})
+"""
+    config = mini_config('.', extra=rest + JOINED.format(split='train', pipeline='train', val=VAL))
+    cli('train', config, '--work-dir', 'run')
+    assert 'Saved 5' in cli('predict', 'run/epoch_1.pth', data / 'val2017')
+
+    rest += "train_dataloader['dataset'].update(data_root='data')"
+    config = mini_config('.', extra=rest + JOINED.format(split='val', pipeline='test', val=VAL))
+    assert 'merge them into one' in cli('train', config, '--work-dir', 'two', status=1)
+    assert not list(Path('two').glob('*.pth'))
+
+
+def test_what_training_leaves_out_and_a_limit_that_binds_are_named(cli, data):
+    edit(TRAIN, lambda c: c.update(annotations=[a for a in c['annotations'] if a['image_id'] > 3]))
+    options = ['--cfg-options', 'model.test_cfg.max_per_img=1']
+    out = cli('train', mini_config('.'), '--data-root', data, *options)
+    assert 'leaves out 3 of 10 images: 3 with no labels' in out
+    assert 'the model keeps only 1. Raise model.test_cfg.max_per_img' in out
+    edit(TRAIN, change('annotations', iscrowd=lambda _: 1))
+    assert 'is a crowd' in cli('train', mini_config('.'), '--data-root', data, status=1)

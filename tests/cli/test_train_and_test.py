@@ -1,10 +1,16 @@
+import io
 import pickle
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
+import torch
 
+from mmevit import EViT
+from mmevit.cli import main
 from mmevit.compat import ops
+from tests.data.coco_cases import clean, save
 from tests.helpers import CONFIGS, ROOT, mini_config
 
 
@@ -45,8 +51,16 @@ def test_auto_scale_lr(cli, shapes, tmp_path):
     assert 'bbox_mAP' not in out
 
 
-def test_tta(cli, trained, shapes):
-    assert 'coco/bbox_mAP' in cli('test', *trained(), '--data-root', shapes, '--tta')
+def test_tta(cli, trained, shapes, monkeypatch):
+    seen, forward = [], EViT.forward
+    monkeypatch.setattr(EViT, 'forward', lambda model, x: seen.append(x) or forward(model, x))
+    arguments = ['test', *trained(), '--data-root', shapes, '--coco-results']
+    seen.clear()
+    assert 'coco/bbox_mAP' in cli(*arguments, 'both', '--tta')
+    assert len(seen) == 2 * 5
+    assert torch.equal(seen[0], seen[1].flip(-1))
+    cli(*arguments, 'plain')
+    assert Path('both.bbox.json').read_text() != Path('plain.bbox.json').read_text()
     assert 'cannot merge masks' in cli('test', *trained('mask_rcnn'), '--tta', status=1)
 
 
@@ -75,3 +89,11 @@ def test_env(cli):
     out = cli('env')
     assert f"{ops.provider()}'s NMS" in out
     assert ['mmdet', '3.3.0'] in [line.split() for line in out.splitlines()]
+
+
+def test_a_terminal_that_is_not_utf8(monkeypatch):
+    content = clean()
+    content['categories'][0]['name'] = '猫'
+    monkeypatch.setattr(sys, 'stdout', io.TextIOWrapper(io.BytesIO(), 'ascii', write_through=True))
+    assert main(['check', save(content)]) == 0
+    assert rb'\u732b' in sys.stdout.buffer.getvalue()

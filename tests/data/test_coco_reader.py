@@ -164,6 +164,8 @@ def test_an_evaluator_with_another_file_is_refused():
         (dict(iscrowd='maybe'), 'Write 0 or 1'),
         (dict(segmentation=[[1, 2, 3, 4, 5, 6, 7]]), 'odd count'),
         (dict(segmentation=[[1, 2, 3, 4, 5, 1e12]]), 'huge'),
+        (dict(segmentation=[[1, 2, 3, 4, 5, 5e7]]), 'far outside'),
+        (dict(segmentation=[[1, 2, -5e7, 4, 5, 6]]), 'far outside'),
         (dict(segmentation=dict(size=[WIDTH, HEIGHT], counts=[1])), 'RLE of size'),
         (dict(segmentation=dict(size=[HEIGHT, WIDTH], counts='abc0')), 'do not add up'),
     ],

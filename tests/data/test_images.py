@@ -97,3 +97,47 @@ def test_sizes(monkeypatch):
     monkeypatch.setenv('MMEVIT_MAX_MEGAPIXELS', '150')
     with pytest.raises(InputError, match='has 200 megapixels, over the limit of 150'):
         ImageReader().read('large.png')
+
+
+@pytest.mark.parametrize(('ink', 'ground'), [(0, 255), (255, 0)])
+@pytest.mark.parametrize('mode', ['RGBA', 'LA'])
+def test_ink_on_a_transparent_ground_stays_visible(mode, ink, ground):
+    image = Image.new('RGBA', (4, 1), (ink, ink, ink, 0))
+    image.putpixel((1, 0), (ink, ink, ink, 255))
+    image.convert(mode).save('a.png')
+    assert ImageReader().read('a.png')[0, :, 0].tolist() == [ground, ink, ground, ground]
+
+
+@pytest.mark.parametrize('orientation', range(1, 9))
+@pytest.mark.parametrize('depth', [8, 16])
+def test_a_tiff_follows_exif_as_a_png_does(orientation, depth):
+    grey = PIXELS[..., 0] if depth == 8 else PIXELS[..., 0].astype(np.uint16) << 8
+    exif = Image.Exif()
+    exif[274] = orientation
+    for name in ('a.png', 'a.tif'):
+        Image.fromarray(grey).save(name, exif=exif)
+    for reader in (ImageReader('apply'), ImageReader('ignore')):
+        assert np.array_equal(reader.read('a.tif'), reader.read('a.png'))
+
+
+@pytest.mark.parametrize('name', ['a.tif', 'a.bmp', 'a.gif', 'a.ppm', 'a.jp2'])
+def test_other_formats_are_found_cut_short_before_training(name):
+    Image.fromarray(PIXELS).save(name)
+    assert ImageReader().probe(name).size == (60, 40)
+    Path(name).write_bytes(Path(name).read_bytes()[:2000])
+    with pytest.raises(InputError, match=f'{name} is damaged'):
+        ImageReader().probe(name)
+
+
+def test_a_jpeg_with_a_hole_is_refused_and_padding_is_not():
+    data = Path(turned(1)).read_bytes()
+    Path('a.jpg').write_bytes(data[:-2] + bytes(12) + data[-2:])
+    assert ImageReader().read('a.jpg', strict=True).shape == (40, 60, 3)
+    Path('a.jpg').write_bytes(data[:1500] + data[2000:])
+    with pytest.raises(InputError, match=r'a\.jpg is damaged'):
+        ImageReader().read('a.jpg', strict=True)
+
+
+def test_real_photographs_are_those_of_mmcv(shared):
+    for path in sorted(map(str, shared.glob('data/coco_sample/val2017/*.jpg'))):
+        assert np.array_equal(ImageReader('apply').read(path, strict=True), mmcv.imread(path))

@@ -8,7 +8,9 @@ from pathlib import Path
 
 import torch
 from mmengine.hooks import Hook
-from mmengine.registry import HOOKS
+from mmengine.registry import HOOKS, TRANSFORMS
+
+from mmevit import InputError
 
 
 @HOOKS.register_module()
@@ -63,3 +65,9 @@ class Announce(Hook):
 
     def before_train_iter(self, runner, batch_idx, data_batch=None):
         Path(f'steps/{runner.iter}').touch()
+
+
+@TRANSFORMS.register_module()
+class Refuse:
+    def __call__(self, results):
+        raise InputError('Refused in a worker.')

@@ -3,12 +3,14 @@
 import gc
 import multiprocessing
 import os
+import socket
+import subprocess
 import sys
 from pathlib import Path
 
 from mmevit.cli import main
 from mmevit.compat.checkpoints import load_from_local
-from tests.helpers import assert_same_tensors, mini_config, remember_formatted_configs
+from tests.helpers import ROOT, assert_same_tensors, mini_config, remember_formatted_configs
 
 RANDOM = """
 custom_imports = dict(imports=['mmevit', 'tests.engine.faults'])
@@ -67,3 +69,33 @@ def finish(process, status=0, log='log.txt'):
         process.kill()
     assert process.exitcode == status, Path(log).read_text()[-3000:]
     return Path(log).read_text()
+
+
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(('127.0.0.1', 0))
+        return probe.getsockname()[1]
+
+
+def launch(script, *arguments, nodes=1):
+    """Start one of the shell launchers on each node, all on loopback."""
+    env = dict(os.environ, PYTHON=sys.executable, PYTHONPATH=str(ROOT), GLOO_SOCKET_IFNAME='lo')
+    env |= dict(NNODES=str(nodes), PORT=str(free_port()), OMP_NUM_THREADS='1')
+    processes = []
+    for node in range(nodes):
+        with open(f'node{node}.txt', 'w') as log:
+            command = [ROOT / 'tools' / script, *map(str, arguments)]
+            options = dict(env=env | dict(NODE_RANK=str(node)), stdout=log, stderr=log)
+            processes.append(subprocess.Popen(command, **options))
+    return processes
+
+
+def wait(processes, ok=True):
+    try:
+        codes = [process.wait(300) for process in processes]
+    finally:
+        for process in processes:
+            process.terminate()
+    log = Path('node0.txt').read_text()
+    assert [code == 0 for code in codes] == [ok] * len(codes), log[-4000:]
+    return log

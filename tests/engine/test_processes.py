@@ -6,24 +6,24 @@ import random
 import re
 import shutil
 import signal
-import socket
-import subprocess
 import sys
 import time
 from functools import partial
 from pathlib import Path
 
 import pytest
-import torch
 
 from mmevit.compat.checkpoints import load_from_local
-from tests.engine.runs import assert_same_run, config, fault, finish, start
-from tests.helpers import ROOT
+from tests.engine.runs import assert_same_run, config, fault, finish, launch, start, wait
 
-pytestmark = pytest.mark.skipif(
-    torch.cuda.is_available() or sys.platform != 'linux', reason='exact only on the CPU, on Linux'
-)
+pytestmark = pytest.mark.skipif(sys.platform != 'linux', reason='needs the signals of Linux')
 KEEP_ONE = 'default_hooks = dict(checkpoint=dict(max_keep_ckpts=1))\n'
+
+
+@pytest.fixture(autouse=True)
+def on_the_cpu(monkeypatch):
+    """These runs are compared bit for bit, and have more ranks than a machine may have GPUs."""
+    monkeypatch.setenv('CUDA_VISIBLE_DEVICES', '-1')
 
 
 def has_reached(iteration):
@@ -36,7 +36,9 @@ def wait_for(condition, process):
         time.sleep(0.002)
 
 
-@pytest.mark.parametrize('kills', [4, pytest.param(20, marks=pytest.mark.slow)])
+@pytest.mark.parametrize(
+    'kills', [4, pytest.param(20, marks=[pytest.mark.slow, pytest.mark.timeout(1200)])]
+)
 def test_kills_at_random_moments_change_nothing(shapes, kills):
     epochs = kills + 3
     extra = f'{KEEP_ONE}train_cfg = dict(max_epochs={epochs}, val_interval=4)\n'
@@ -78,36 +80,6 @@ def test_a_signal_to_the_whole_group_spares_the_workers_until_the_save(shapes, n
     assert load_from_local('run/iter_7.pth')['meta']['mmevit']['position']['batch'] == 2
 
 
-def free_port():
-    with socket.socket() as probe:
-        probe.bind(('127.0.0.1', 0))
-        return probe.getsockname()[1]
-
-
-def launch(script, *arguments, nodes=1):
-    """Start one of the shell launchers on each node, all on loopback."""
-    env = dict(os.environ, PYTHON=sys.executable, PYTHONPATH=str(ROOT), GLOO_SOCKET_IFNAME='lo')
-    env |= dict(NNODES=str(nodes), PORT=str(free_port()), OMP_NUM_THREADS='1')
-    processes = []
-    for node in range(nodes):
-        with open(f'node{node}.txt', 'w') as log:
-            command = [ROOT / 'tools' / script, *map(str, arguments)]
-            options = dict(env=env | dict(NODE_RANK=str(node)), stdout=log, stderr=log)
-            processes.append(subprocess.Popen(command, **options))
-    return processes
-
-
-def wait(processes, ok=True):
-    try:
-        codes = [process.wait(300) for process in processes]
-    finally:
-        for process in processes:
-            process.terminate()
-    log = Path('node0.txt').read_text()
-    assert [code == 0 for code in codes] == [ok] * len(codes), log[-4000:]
-    return log
-
-
 @pytest.mark.parametrize(
     ('nodes', 'ranks'), [(1, 2), (2, 1), pytest.param(1, 3, marks=pytest.mark.slow)]
 )
@@ -135,14 +107,14 @@ def test_ranks_stop_together_and_resume_exactly(shapes, nodes, ranks):
     assert_same_run('run/epoch_3.pth', 'whole/epoch_3.pth')
 
 
-def test_two_ranks_score_five_images_as_one_does(cli, shapes, trained):
+def test_two_ranks_score_five_images_as_one_does(shapes, trained):
     path, checkpoint = trained('mask_rcnn')
     # At this IoU an untrained detector scores above 0, so that equal numbers mean something.
     flags = ['--data-root', shapes, '--cfg-options', 'test_evaluator.iou_thrs=[0.01]']
     flags += ['test_evaluator.metric_items=[AR@100,AR@1000]']
-    one = cli('test', path, checkpoint, *flags, '--coco-results', 'one')
+    one = finish(start(list(map(str, ['test', path, checkpoint, *flags, '--coco-results', 'one']))))
     two = wait(launch('dist_test.sh', path, checkpoint, 2, *flags, '--coco-results', 'two'))
-    scores = [re.findall(r'(?:Average .* = |coco/\S+ )([-\d.]+)', log) for log in (one, two)]
+    scores = [re.findall(r'coco/\S+ ([-\d.]+)', log) for log in (one, two)]
     assert scores[0] == scores[1]
     assert max(map(float, scores[0])) > 0
     results = [json.loads(Path(f'{name}.bbox.json').read_text()) for name in ('one', 'two')]
@@ -168,5 +140,6 @@ wait; exit $status
         launch('slurm_train.sh', 'queue', 'job', path, 'run', '--data-root', shapes), ok=False
     )
     assert '--ntasks 2 --ntasks-per-node 2 --gres gpu:2' in Path('srun.txt').read_text()
+    assert '--disable-status --signal TERM@120' in Path('srun.txt').read_text()
     assert log.count('The loss is not finite at iteration 5') == 2  # both ranks stop
     assert load_from_local('run/epoch_1.pth')['meta']['mmevit']['position']['ranks'] == 2

@@ -1,0 +1,96 @@
+"""What `new-config` makes of the data, and what it warns of."""
+
+import shutil
+
+import pytest
+import torch
+from mmdet.registry import DATASETS
+from mmengine.registry import DefaultScope
+from PIL import Image
+
+import mmevit
+from mmevit.config.building import build_model
+from mmevit.config.loading import load_config
+from mmevit.models.variants import BY_NAME
+from tests.data.coco_cases import save
+from tests.helpers import MINI
+
+
+def labelled(name, boxes_by_image, shade=0, **fields):
+    images, annotations = [], []
+    for i, boxes in enumerate(boxes_by_image):
+        Image.new('RGB', (400, 300), (shade, i, 0)).save(file := f'{name}{i}.png')
+        images.append(dict(id=i, file_name=file, width=400, height=300))
+        annotations += [dict(image_id=i, category_id=1, bbox=box, **fields) for box in boxes]
+    content = dict(images=images, annotations=annotations, categories=[dict(id=1, name='a')])
+    return save(content, f'{name}.json')
+
+
+BOX = [10, 10, 60, 60]
+
+
+def write(cli, *flags, train=([BOX],), status=0, **fields):
+    files = [
+        '--train',
+        labelled('t', train, **fields),
+        '--val',
+        labelled('v', [[BOX]], 9, **fields),
+    ]
+    return cli(
+        'new-config', *files, '--images', '.', '--out', 'c.py', '--force', *flags, status=status
+    )
+
+
+@pytest.mark.parametrize('detector', ['retinanet', 'mask_rcnn'])
+@pytest.mark.parametrize('name', BY_NAME)
+def test_every_variant_fits_its_neck(cli, name, detector):
+    write(cli, '--variant', name, '--detector', detector, segmentation=[[9, 9, 70, 9, 70, 70]])
+    model = load_config('c.py').model
+    assert (model.backbone.type, model.backbone.arch) == BY_NAME[name]
+    assert tuple(model.neck.in_channels) == BY_NAME[name].widths
+
+
+def test_pretrained_weights_choose_the_variant(cli):
+    source = mmevit.EViT2024('tiny')
+    torch.save(source.state_dict(), 'w.pth')
+    write(cli, '--pretrained', 'w.pth', '--light')
+    backbone = build_model(load_config('c.py')).backbone
+    backbone.init_weights()
+    assert torch.equal(backbone.stem.conv1.weight, source.stem.conv1.weight)
+    assert 'holds EViT2024-Tiny' in write(
+        cli, '--pretrained', 'w.pth', '--variant', 'tiny', status=1
+    )
+    torch.save(mmevit.EViT(MINI).state_dict(), 'w.pth')
+    assert 'no variant' in write(cli, '--pretrained', 'w.pth', status=1)
+
+
+def test_image_flags_and_background_pictures_reach_the_dataset(cli):
+    write(cli, '--exif', 'ignore', '--bit-depth', 12, train=[[BOX], []])
+    with DefaultScope.overwrite_default_scope('mmdet'):
+        dataset = DATASETS.build(load_config('c.py').train_dataloader.dataset)
+    assert (dataset.reader.exif, dataset.reader.bit_depth) == ('ignore', 12)
+    assert [len(sample['data_samples'].gt_instances) for sample in (dataset[0], dataset[1])] == [
+        1,
+        0,
+    ]
+
+
+def test_placeholders_do_not_shrink_the_anchors(cli):
+    write(cli, train=[[BOX], [[0, 0, 1, 1]], [[0, 0, 0, 0]]])
+    assert load_config('c.py').model.bbox_head.anchor_generator.octave_base_scale == 4
+
+
+def test_a_dense_scene_raises_both_limits(cli):
+    write(cli, train=[[[i, 10, 20, 20] for i in range(150)]])
+    cfg = load_config('c.py')
+    assert cfg.model.test_cfg.max_per_img == cfg.val_evaluator.max_dets == 300
+
+
+def test_tiny_objects_shared_pictures_and_crowds_are_named(cli):
+    assert 'shrink to under' not in write(cli, train=[[[5, 5, 12, 12]]])
+    assert '1 of the 1 objects' in write(cli, '--size', 128, 96, train=[[[5, 5, 12, 12]]])
+    assert 'also training' not in write(cli)
+    shutil.copy('t0.png', 'v0.png')
+    files = ['--train', 't.json', '--val', 'v.json', '--images', '.']
+    assert '1 of the 1 validation pictures' in cli('new-config', *files, '--out', 'd.py')
+    assert 'is a crowd' in write(cli, iscrowd=1, status=1)
