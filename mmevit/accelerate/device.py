@@ -53,6 +53,14 @@ def cpu_has_bf16() -> bool:
     return torch.backends.mkldnn.is_available() and bool({'avx512_bf16', 'bf16'} & set(flags))
 
 
+@cache
+def cpu_prefers_onednn() -> bool:
+    """MKL leaves AVX-512 unused on AMD, where oneDNN's fp32 products are over twice as quick."""
+    has_avx512 = torch.backends.cpu.get_cpu_capability() == 'AVX512'
+    is_amd = _cpu_info('vendor_id') == 'AuthenticAMD'
+    return is_amd and has_avx512 and torch.backends.mkldnn.is_available()
+
+
 def warn_if_bf16_is_emulated(device: str) -> None:
     if device == 'cpu' and not cpu_has_bf16():
         warn('This CPU has no bf16 instructions, so bf16 is many times slower than fp32 here.')

@@ -1,44 +1,46 @@
 """The quickest way to compute a layer on each device. Every way gives the plain result."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
-from contextvars import ContextVar
 from typing import Any
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from .cpu_attention import tiled_attention
-from .device import cpu_has_bf16
+from ..compat.autocast import cpu_autocast_is_on
+from ..compat.kernels import is_intercepted
+from .cpu_attention import LARGE, tiled_attention
+from .cpu_linear import OneDNNLinear
+from .device import cpu_has_bf16, cpu_prefers_onednn
 
 is_compiling = getattr(torch.compiler, 'is_compiling', lambda: False)  # torch 2.1 has none
 
-_tuned = ContextVar('tuned', default=True)
-
-
-@contextmanager
-def plain_kernels() -> Iterator[None]:
-    """Turn the tuning off, so that a count of operations is the architecture's own."""
-    token = _tuned.set(False)
-    try:
-        yield
-    finally:
-        _tuned.reset(token)
+WORTH_ONEDNN = 2**22  # multiply-adds
 
 
 def is_tuned_for_cpu(x: Tensor) -> bool:
-    """Compilers and exporters get the plain layers, and do their own tuning."""
+    """Compilers, exporters and counters get the plain layers."""
     if x.device.type != 'cpu' or is_compiling() or torch.jit.is_tracing():
         return False
-    return _tuned.get()
+    return not is_intercepted()
+
+
+def _is_fp32_for_onednn(x: Tensor) -> bool:
+    return x.dtype == torch.float32 and cpu_prefers_onednn() and not cpu_autocast_is_on()
 
 
 def attention(q: Tensor, k: Tensor, v: Tensor) -> Tensor:
     """softmax(QK^T / sqrt(D)) V on (B, heads, N, D), without storing the matrix QK^T."""
-    if is_tuned_for_cpu(q) and q.dtype == torch.bfloat16 and cpu_has_bf16():
-        return tiled_attention(q, k, v)
+    if is_tuned_for_cpu(q):
+        is_native_bf16 = q.dtype == torch.bfloat16 and cpu_has_bf16()
+        if is_native_bf16 or (_is_fp32_for_onednn(q) and q.shape[2] * k.shape[2] >= LARGE):
+            return tiled_attention(q, k, v)
     return F.scaled_dot_product_attention(q, k, v)
+
+
+def linear(x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
+    if is_tuned_for_cpu(x) and _is_fp32_for_onednn(x) and x.numel() * len(weight) >= WORTH_ONEDNN:
+        return OneDNNLinear.apply(x, weight, bias)
+    return F.linear(x, weight, bias)
 
 
 def convolve(conv: nn.Conv2d, x: Tensor) -> Tensor:

@@ -10,8 +10,6 @@ from mmdet.structures import DetDataSample
 from torch import nn
 from torch.utils.flop_counter import FlopCounterMode
 
-from ..accelerate.kernels import plain_kernels
-
 # The counter leaves this kernel out. Before torch 2.2 the CPU shares CUDA's, which it knows.
 CPU_ATTENTION = getattr(torch.ops.aten, '_scaled_dot_product_flash_attention_for_cpu', None)
 
@@ -25,7 +23,7 @@ class Cost:
 def count_macs(run: Callable[[], object]) -> int:
     """The multiply-accumulates in the convolutions, matrix products and attention of a call."""
     extra = {CPU_ATTENTION: _attention_flops} if CPU_ATTENTION else {}
-    with plain_kernels(), FlopCounterMode(display=False, custom_mapping=extra) as counter:
+    with FlopCounterMode(display=False, custom_mapping=extra) as counter:
         run()
     return counter.get_total_flops() // 2
 

@@ -1,4 +1,4 @@
-"""Autocast's default type on CUDA, whose functions torch 2.4 renamed."""
+"""Autocast's state, whose functions torch 2.4 renamed."""
 
 import torch
 
@@ -12,3 +12,9 @@ def swap_cuda_dtype(dtype: torch.dtype) -> torch.dtype:
         before = torch.get_autocast_gpu_dtype()
         torch.set_autocast_gpu_dtype(dtype)
     return before
+
+
+def cpu_autocast_is_on() -> bool:
+    if hasattr(torch, 'set_autocast_dtype'):
+        return torch.is_autocast_enabled('cpu')
+    return torch.is_autocast_cpu_enabled()

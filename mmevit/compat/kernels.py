@@ -12,3 +12,13 @@ def softmax_backward(grad: Tensor, output: Tensor) -> Tensor:
 def norms(tensors: list[Tensor]) -> Tensor:
     """The norm of each, in a few launches for all."""
     return torch.stack(torch._foreach_norm(tensors))
+
+
+def onednn_linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+    """`F.linear` through oneDNN, where torch would call MKL. It has no gradient."""
+    return torch.ops.mkldnn._linear_pointwise(x, weight, bias, 'none', [], '')
+
+
+def is_intercepted() -> bool:
+    """Whether a tool, such as a FLOP counter or `vmap`, is watching the operators go by."""
+    return bool(torch._C._len_torch_dispatch_stack()) or torch._C._are_functorch_transforms_active()

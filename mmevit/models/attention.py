@@ -3,6 +3,7 @@
 from torch import Tensor, nn
 
 from ..accelerate.kernels import attention
+from .layers import Linear
 
 
 def split_heads(x: Tensor, heads: int) -> Tensor:
@@ -29,10 +30,10 @@ class FoveaAttention(nn.Module):
         self.heads = heads
         self.kernel = multi_head_attention
         self.reduce = reduce
-        self.q = nn.Linear(dim, dim)
-        self.k = nn.Linear(dim, dim)
-        self.v = nn.Linear(dim, dim)
-        self.proj = nn.Linear(dim, dim)
+        self.q = Linear(dim, dim)
+        self.k = Linear(dim, dim)
+        self.v = Linear(dim, dim)
+        self.proj = Linear(dim, dim)
 
     def attend(self, x: Tensor) -> Tensor:
         """The heads, concatenated (Eq. 5)."""

@@ -5,7 +5,7 @@ from torch import Tensor, nn
 
 from .attention import FoveaAttention
 from .bands import in_bands
-from .layers import DWConv
+from .layers import DWConv, Linear
 
 CONNECTIONS = ('bifovea', 'parallel', 'cascade')
 
@@ -15,9 +15,9 @@ class LIA(nn.Module):
 
     def __init__(self, dim: int, hidden_dim: int) -> None:
         super().__init__()
-        self.fc1 = nn.Linear(dim, hidden_dim)
+        self.fc1 = Linear(dim, hidden_dim)
         self.dwconv = DWConv(hidden_dim)
-        self.fc2 = nn.Linear(hidden_dim, dim)
+        self.fc2 = Linear(hidden_dim, dim)
 
     def forward(self, x: Tensor) -> Tensor:
         return in_bands(self.local, x, self.fc1.out_features, reach=1)
@@ -36,7 +36,7 @@ class BFSA(nn.Module):
         self.sfa = sfa
         self.lia = lia
         if connection == 'bifovea':
-            self.mix = nn.Linear(dfa.q.in_features, dfa.q.in_features)
+            self.mix = Linear(dfa.q.in_features, dfa.q.in_features)
         self.dfa = dfa
 
     def forward(self, x: Tensor) -> Tensor:

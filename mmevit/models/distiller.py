@@ -8,7 +8,7 @@ from mmengine.model import BaseModel
 from mmpretrain.registry import MODELS
 from torch import Tensor, nn
 
-from .layers import mlp, to_nchw, to_nhwc
+from .layers import Linear, mlp, to_nchw, to_nhwc
 from .teacher import Teacher
 
 STRIDE = 16  # of the grid on which student and teacher are compared
@@ -33,7 +33,7 @@ class EViTDistiller(BaseModel):
         self.teacher = Teacher(teacher)
         self.mixup_prob = mixup_prob
         width = self.teacher.width
-        self.laterals = nn.ModuleList(nn.Linear(dim, width) for dim in self.backbone.out_channels)
+        self.laterals = nn.ModuleList(Linear(dim, width) for dim in self.backbone.out_channels)
         self.projector = mlp(width, width, width)
 
     def forward(self, inputs: Tensor, data_samples: Any = None, mode: str = 'tensor') -> Any:

@@ -1,4 +1,4 @@
-"""The tuned paths against the plain equations, in float64."""
+"""The tuned paths against the plain equations."""
 
 import copy
 
@@ -7,7 +7,9 @@ import torch
 from mmdet.models.task_modules import MaxIoUAssigner
 from mmengine.structures import InstanceData
 
+from mmevit import EViT, EViT2024
 from mmevit.accelerate import assigner, cpu_attention, kernels
+from mmevit.accelerate.cpu_linear import OneDNNLinear
 
 
 def gradients(function, inputs, weights):
@@ -20,8 +22,13 @@ def plain_attention(q, k, v):
     return (q @ k.mT / q.shape[-1] ** 0.5).softmax(-1) @ v
 
 
+needs_onednn = pytest.mark.skipif(not torch.backends.mkldnn.is_available(), reason='no oneDNN')
+
+
+@pytest.mark.parametrize('on_amd', [False, pytest.param(True, marks=needs_onednn)])
 @pytest.mark.parametrize('tile', [1, 50, 400, 10**6])
-def test_tiles_give_the_equation_and_its_gradients(monkeypatch, tile):
+def test_tiles_give_the_equation_and_its_gradients(monkeypatch, tile, on_amd):
+    monkeypatch.setattr(cpu_attention, 'cpu_prefers_onednn', lambda: on_amd)
     monkeypatch.setattr(cpu_attention, 'TILE', tile)
     inputs = [torch.randn(2, n, 3, 8).transpose(1, 2) for n in (23, 7, 7)]
     weights = torch.randn(2, 3, 23, 8)
@@ -49,6 +56,47 @@ def test_tiles_need_bf16_instructions(monkeypatch, has_bf16):
     monkeypatch.setattr(kernels, 'cpu_has_bf16', lambda: has_bf16)
     monkeypatch.setattr(kernels, 'tiled_attention', lambda *_: None)
     assert (kernels.attention(*torch.ones(3, 1, 1, 4, 8, dtype=torch.bfloat16)) is None) == has_bf16
+
+
+@needs_onednn
+@pytest.mark.parametrize(('inner', 'outer'), [(5, 9), (9, 5), (1, 1)])
+def test_the_linear_layer_through_onednn(inner, outer):
+    x = torch.randn(2, 7, 4, inner)[:, 1:6]  # a band of rows, as LIA takes
+    inputs, weights = (
+        [x, torch.randn(outer, inner), torch.randn(outer)],
+        torch.randn(2, 5, 4, outer),
+    )
+    torch.testing.assert_close(
+        gradients(OneDNNLinear.apply, inputs, weights),
+        gradients(torch.nn.functional.linear, inputs, weights),
+    )
+
+
+@needs_onednn
+@pytest.mark.parametrize('network', [EViT, EViT2024])
+@pytest.mark.parametrize('in_bf16', [False, True])
+def test_a_tuned_backbone_is_the_plain_one(monkeypatch, network, in_bf16):
+    model, images = network('tiny', out_indices=(0, 1)), torch.randn(2, 3, 97, 130)
+
+    def run(is_tuned, in_bf16):
+        with monkeypatch.context() as patch:
+            patch.setattr(kernels, 'is_intercepted', lambda: not is_tuned)
+            with torch.autocast('cpu', enabled=in_bf16):
+                maps = model(images)
+            loss = sum(out[:, 0].float().mean() for out in maps)
+            grads = torch.autograd.grad(loss, list(model.parameters()))
+        return maps[-1], torch.cat([grad.flatten() for grad in grads])
+
+    if in_bf16 and not kernels.cpu_has_bf16():
+        pytest.skip('emulated bf16 takes minutes')
+    for module in (kernels, cpu_attention):
+        monkeypatch.setattr(module, 'cpu_prefers_onednn', lambda: True)
+        monkeypatch.setattr(module, 'LARGE', 1000)
+    runs = run(True, in_bf16), run(False, in_bf16), run(False, False)
+    for tuned, plain, truth in zip(*runs, strict=True):
+        # In bf16 the measure is the rounding of torch's own kernels.
+        allowed = 1.2 * (plain - truth).norm() if in_bf16 else 1e-4 * truth.norm()
+        assert 0 < (tuned - truth).norm() < allowed
 
 
 def boxes(count):
