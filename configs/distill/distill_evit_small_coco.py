@@ -4,7 +4,7 @@ _base_ = 'distill_evit_tiny_folder.py'
 
 model = dict(backbone=dict(arch='small'), teacher='facebook/dinov2-base')
 
-pictures = dict(data_root='data/coco/', inputs=['train2017'])
+pictures = dict(data_root='data/coco/', inputs=['train2017'], shrink_to=1024)
 _base_.view.scale = _base_.fit.scale = _base_.centre.crop_size = 256
 train_dataloader = dict(
     batch_size=128,

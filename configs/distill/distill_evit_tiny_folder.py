@@ -16,7 +16,9 @@ model = dict(
     ),
 )
 
-pictures = dict(type='EViTUnlabelledDataset', data_root='data/pictures', inputs=['.'])
+pictures = dict(
+    type='EViTUnlabelledDataset', data_root='data/pictures', inputs=['.'], shrink_to=512
+)
 view = dict(type='RandomResizedCrop', scale=128, crop_ratio_range=(0.1, 1.0), interpolation='area')
 vary = [
     dict(type='RandomFlip', prob=0.5),

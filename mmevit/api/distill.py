@@ -131,8 +131,10 @@ def _cost(variant: Variant) -> float:
 
 
 def _set_size(cfg: Config, size: int) -> None:
-    for step in (*cfg.train_dataloader.dataset.pipeline, *cfg.val_dataloader.dataset.pipeline):
-        step.update({key: size for key in ('scale', 'crop_size') if key in step})
+    for dataset in (cfg.train_dataloader.dataset, cfg.val_dataloader.dataset):
+        dataset.shrink_to = 4 * size  # the smallest crop is a third of a side
+        for step in dataset.pipeline:
+            step.update({key: size for key in ('scale', 'crop_size') if key in step})
 
 
 def _set_schedule(cfg: Config, samples: int, batch_size: int) -> None:

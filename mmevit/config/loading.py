@@ -6,6 +6,7 @@ import os
 import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from difflib import get_close_matches
 from typing import Any, TypeAlias
 
 from mmengine.config import Config
@@ -17,9 +18,10 @@ from ..utils.files import FilePath
 from .names import config_path
 
 ConfigSource: TypeAlias = FilePath | Config
+RUNNER_KEYS = set(inspect.signature(Runner).parameters)
 # Top-level keys that are read though a config need not state them.
 OPTIONAL_KEYS = {
-    *inspect.signature(Runner).parameters,
+    *RUNNER_KEYS,
     *('activation_checkpointing', 'compile', 'efficient_conv_bn_eval', 'find_unused_parameters'),
     *('model_wrapper_cfg', 'runner_type', 'sync_bn', 'tensorboard', 'tta_model', 'tta_pipeline'),
 }
@@ -36,6 +38,9 @@ def load_config(source: ConfigSource, overrides: Mapping[str, Any] | None = None
     name = cfg.filename or 'The config'
     if 'model' not in cfg:
         raise InputError(f'{name} defines no `model`. Give a whole config, not one of its bases.')
+    for key in cfg.keys() - RUNNER_KEYS:
+        if close := get_close_matches(key, RUNNER_KEYS, n=1, cutoff=0.9):
+            warn(f'{name} sets `{key}`, which the runner does not read. Did you mean {close[0]}?')
     for key in overrides or {}:
         if (top := key.partition('.')[0]) not in cfg and top not in OPTIONAL_KEYS:
             warn(f'{name} has no `{top}`, so setting {key} may change nothing. Check its spelling.')

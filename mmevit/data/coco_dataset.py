@@ -47,43 +47,43 @@ class EViTCocoDataset(CocoDataset):
     def load_data_list(self) -> list[Record]:
         with no_garbage_collection():
             with fileio.get_local_path(self.ann_file, self.backend_args) as path:
-                coco = read_coco(path)
-            coco.report()
-            self._prepare_images(coco)
-            samples = self._samples(coco)
+                labels = read_coco(path)
+            labels.report()
+            self._prepare_images(labels)
+            samples = self._samples(labels)
         if any(getattr(step, 'with_mask', False) for step in self.pipeline.transforms):
             self._check_masks(samples)
         return samples
 
-    def _prepare_images(self, coco: LabelSet) -> None:
-        self.reader = reader_for(coco, self.reader.exif, self.reader.bit_depth)
+    def _prepare_images(self, labels: LabelSet) -> None:
+        self.reader = reader_for(labels, self.reader.exif, self.reader.bit_depth)
         self._adopt(self.pipeline)
         if self.is_local:
-            locate_images(coco, self.data_prefix['img'])
-        fill_sizes(coco, self.data_prefix['img'], self.reader)
+            locate_images(labels, self.data_prefix['img'])
+        fill_sizes(labels, self.data_prefix['img'], self.reader)
 
-    def _samples(self, coco: LabelSet) -> list[Record]:
+    def _samples(self, labels: LabelSet) -> list[Record]:
         classes = self.metainfo['classes']
         if isinstance(classes, str):
             raise InputError(f'metainfo.classes is one string. Write a tuple: ({classes!r},).')
-        self.cat2label = coco.labels(classes)
+        self.cat2label = labels.labels(classes)
         self.cat_ids = list(self.cat2label)
         # Checkpoints keep the metainfo, so that predictions can use the file's own ids.
-        self._metainfo['category_ids'] = [c and c['id'] for c in coco.match_classes(classes)]
+        self._metainfo['category_ids'] = [c and c['id'] for c in labels.match_classes(classes)]
         if isinstance(p := self._metainfo.get('palette'), list) and len(p) < len(classes):
             self._metainfo['palette'] = 'random'
 
         self.cat_img_map = defaultdict(list)
         by_image = defaultdict(list)
-        for annotation in coco.annotations:
-            image = coco.images[annotation['image_id']]
+        for annotation in labels.annotations:
+            image = labels.images[annotation['image_id']]
             self.cat_img_map[annotation['category_id']].append(image['id'])
             by_image[annotation['image_id']].append(annotation)
         return [
             self.parse_data_info(
                 {'raw_img_info': image | {'img_id': image['id']}, 'raw_ann_info': by_image[key]}
             )
-            for key, image in coco.images.items()
+            for key, image in labels.images.items()
         ]
 
     def _check_masks(self, samples: list[Record]) -> None:

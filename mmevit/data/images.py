@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import IO, NamedTuple
 
 import cv2
+import mmcv
 import numpy as np
 from PIL import Image
 
@@ -80,9 +81,21 @@ class ImageReader:
             raise InputError(f'{name} decodes to another size than it states. Save it as PNG.')
         return pixels
 
-    def from_pil(self, image: Image.Image) -> np.ndarray:
+    def read_reduced(self, path: str, side: int) -> tuple[np.ndarray, bool]:
+        """With its shorter side at most `side`, and whether that made it smaller."""
+        with _opened(path) as file:
+            scale = side / min(self._header(file, path, None).size)
+            image = decoding.open_image(file, path)
+            if scale < 1 and image.draft('RGB', (side, side)):  # a JPEG can skip detail
+                pixels = self.from_pil(image, path)
+            else:
+                pixels = self.read(path)
+        if scale >= 1:
+            return pixels, False
+        return mmcv.imrescale(pixels, side / min(pixels.shape[:2]), interpolation='area'), True
+
+    def from_pil(self, image: Image.Image, name: str = 'The picture') -> np.ndarray:
         """As `read` gives the same picture's file."""
-        name = getattr(image, 'filename', '') or 'The picture'
         if image.mode.startswith(('I', 'F')):
             grey = self._to_8_bits(np.asarray(image), name)
             pixels = cv2.cvtColor(grey, cv2.COLOR_GRAY2BGR)

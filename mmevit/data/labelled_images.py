@@ -19,16 +19,16 @@ class Split(NamedTuple):
     images: str  # their folder
 
 
-def reader_for(coco: LabelSet, exif: str = 'auto', bit_depth: int | None = None) -> ImageReader:
+def reader_for(labels: LabelSet, exif: str = 'auto', bit_depth: int | None = None) -> ImageReader:
     # COCO's own photographs are read upright, as mmdet reads them.
-    return ImageReader('apply' if exif == 'auto' and coco.is_official else exif, bit_depth)
+    return ImageReader('apply' if exif == 'auto' and labels.is_official else exif, bit_depth)
 
 
-def locate_images(coco: LabelSet, folder: str) -> None:
+def locate_images(labels: LabelSet, folder: str) -> None:
     """Drop the leading folders that a labelling tool's own machine left in the file names."""
     owners: dict[str, str] = {}
     shortened = 0
-    for image in coco.images.values():
+    for image in labels.images.values():
         name = image['file_name']
         # Where its own folder is there, the picture is missing, and a namesake is another one.
         if '/' in name and not os.path.isdir(os.path.join(folder, os.path.dirname(name))):
@@ -39,21 +39,21 @@ def locate_images(coco: LabelSet, folder: str) -> None:
             shortened += image['file_name'] != name
         if (other := owners.setdefault(image['file_name'], name)) != name:
             raise InputError(
-                f'{coco.path}: {other} and {name} would both be read from {image["file_name"]} '
+                f'{labels.path}: {other} and {name} would both be read from {image["file_name"]} '
                 f'in {folder}. Keep the images in the folders that the file names give.'
             )
     if shortened:
-        warn(f'{coco.path}: Found {shortened} images in {folder} under a shorter path.')
+        warn(f'{labels.path}: Found {shortened} images in {folder} under a shorter path.')
 
 
-def fill_sizes(coco: LabelSet, folder: str, reader: ImageReader) -> None:
+def fill_sizes(labels: LabelSet, folder: str, reader: ImageReader) -> None:
     def fill(image: Record) -> None:
         image['width'], image['height'] = reader.probe(
             os.path.join(folder, image['file_name'])
         ).size
 
-    unsized = [image for image in coco.images.values() if not image['width']]
-    refuse_images(coco.path, image_problems(unsized, fill, 'Reading image sizes'))
+    unsized = [image for image in labels.images.values() if not image['width']]
+    refuse_images(labels.path, image_problems(unsized, fill, 'Reading image sizes'))
 
 
 def image_problems(items: Sequence[T], check: Callable[[T], object], title: str) -> list[str]:

@@ -1,4 +1,4 @@
-"""Pictures without labels, for distillation. Only their paths are kept in memory."""
+"""Pictures without labels, for distillation, in bounded memory."""
 
 import os
 from collections.abc import Sequence
@@ -18,6 +18,7 @@ from .labelled_images import image_problems, locate_images
 from .labels.coco import read_coco
 
 HELD_OUT = 4
+KEPT_BYTES = 200e6  # of shrunk photographs, whose decoding takes longer than a step
 ATTEMPTS = 100  # at drawing a picture that decodes
 
 
@@ -33,6 +34,7 @@ class EViTUnlabelledDataset(Dataset):
         images: The folder of the pictures that COCO files list. By default they are looked for
             around each file.
         bit_depth: How many bits of a 16-bit image hold data.
+        shrink_to: Larger pictures are brought to this shorter side, as views need no more.
     """
 
     def __init__(
@@ -43,9 +45,12 @@ class EViTUnlabelledDataset(Dataset):
         data_root: str = '',
         images: str | None = None,
         bit_depth: int | None = None,
+        shrink_to: int = 1024,
     ) -> None:
         self.pipeline = Compose(pipeline)
         self.samples = samples
+        self.shrink_to = shrink_to
+        self._shrunk: dict[str, np.ndarray] = {}
         self.reader = ImageReader('apply', bit_depth)
         inputs = [os.path.join(data_root, path) for path in inputs]
         paths = list_pictures(inputs, images and os.path.join(data_root, images))
@@ -62,7 +67,7 @@ class EViTUnlabelledDataset(Dataset):
         return self.samples or len(self.paths)
 
     def __getitem__(self, index: int) -> Any:
-        pixels = self._random_picture() if self.samples else self.reader.read(self.paths[index])
+        pixels = self._random_picture() if self.samples else self._read(self.paths[index])
         return self.pipeline({'img': pixels})
 
     def _hold_out(self, paths: list[str]) -> list[str]:
@@ -87,10 +92,18 @@ class EViTUnlabelledDataset(Dataset):
             warn(f'Skipping a picture: {problem}')
         return sorted(readable)
 
+    def _read(self, path: str) -> np.ndarray:
+        if path in self._shrunk:
+            return self._shrunk[path].copy()
+        pixels, was_reduced = self.reader.read_reduced(path, self.shrink_to)
+        if was_reduced and sum(kept.nbytes for kept in self._shrunk.values()) < KEPT_BYTES:
+            self._shrunk[path] = pixels.copy()
+        return pixels
+
     def _random_picture(self) -> np.ndarray:
         for _ in range(ATTEMPTS):
             try:
-                return self.reader.read(self.paths[np.random.randint(len(self.paths))])
+                return self._read(self.paths[np.random.randint(len(self.paths))])
             except InputError as error:
                 warn(f'Skipping a picture: {error}')
         raise InputError('Hardly any of the pictures can be read. Replace those named above.')

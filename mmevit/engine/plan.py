@@ -6,6 +6,9 @@ from mmengine.device import get_device
 
 from ..accelerate.device import describe_device, warn_if_bf16_is_emulated
 from ..accelerate.precision import precision_name
+from ..data.metainfo import merged_metainfo
+from ..models.distiller import EViTDistiller
+from ..models.pyramid import Pyramid
 from ..models.weights import identify
 from ..utils.errors import first_few
 from .preflight import classes_of
@@ -30,9 +33,12 @@ def announce(runner: Any, loop: Any, weights: str, is_mixed: bool) -> None:
 
 def _describe_model(model: Any) -> str:
     backbone = getattr(model, 'backbone', None)
-    name = identify(model.state_dict()) if hasattr(backbone, 'arch') else type(backbone).__name__
+    name = (
+        identify(model.state_dict()) if isinstance(backbone, Pyramid) else type(backbone).__name__
+    )
     parameters = sum(parameter.numel() for parameter in model.parameters())
-    return f'{type(model).__name__} on {name}, {parameters / 1e6:.1f} M parameters'
+    text = f'{type(model).__name__} on {name}, {parameters / 1e6:.1f} M parameters'
+    return f'{text}, taught by {model.teacher.name}' if isinstance(model, EViTDistiller) else text
 
 
 def _describe_data(loop: Any) -> str:
@@ -40,6 +46,8 @@ def _describe_data(loop: Any) -> str:
     text = f'{len(dataset)} samples in {len(loop.dataloader)} batches'
     if classes := classes_of(dataset):
         text += f', {len(classes)} class(es): {first_few(classes)}'
+    if pictures := merged_metainfo(getattr(dataset, 'metainfo', None)).get('pictures'):
+        text += f', drawn from {pictures} pictures'
     if hasattr(loop, 'max_iters'):
         text += f'; {loop.max_epochs} epoch(s), {loop.max_iters} iterations'
     return text

@@ -52,9 +52,10 @@ def check_evaluation(loop: ValLoop | TestLoop) -> None:
 
 
 def check_detection_limit(cfg: Config, loop: ValLoop | TestLoop) -> None:
-    settings = cfg.get('model', {}).get('test_cfg') or {}
-    key, settings = ('rcnn.', settings['rcnn']) if 'rcnn' in settings else ('', settings)
-    limit = settings.get('max_per_img', -1)
+    settings, key = (cfg.get('model') or {}).get('test_cfg'), ''
+    if isinstance(settings, Mapping) and 'rcnn' in settings:
+        settings, key = settings['rcnn'], 'rcnn.'
+    limit = settings.get('max_per_img', -1) if isinstance(settings, Mapping) else -1
     for metric in loop.evaluator.metrics:
         if isinstance(metric, EViTCocoMetric) and metric.labels:
             counts = Counter(a['image_id'] for a in metric.labels.annotations if not a['iscrowd'])

@@ -148,6 +148,21 @@ def test_unreadable_pictures_are_named_and_held_out_ones_stay_out(shapes, capsys
     assert data.paths[0] in out
 
 
+def test_large_photographs_are_shrunk_upright_and_kept_within_a_bound(monkeypatch):
+    monkeypatch.setattr('mmevit.data.unlabelled.KEPT_BYTES', 2 * 40 * 80 * 3)
+    exif, photograph = Image.Exif(), Image.new('RGB', (800, 400), 'red')
+    exif[274] = 6
+    for name in ('a.jpg', 'b.jpg', 'c.jpg', 'd.png', 'e.png', 'f.png'):
+        photograph.save(name, exif=exif)
+    data = EViTUnlabelledDataset(['.'], [], samples=40, shrink_to=40)
+    for index in range(len(data)):
+        pixels = data[index]['img']
+        assert pixels.shape == (80, 40, 3)
+        assert pixels.mean((0, 1)) == pytest.approx([0, 0, 255], abs=2)
+        pixels[:] = 0  # as a step may
+    assert len(data._shrunk) == 2
+
+
 def test_a_label_file_keeps_validation_pictures_out(shapes):
     data = Path(shutil.copytree(shapes, 'data')).absolute()
     shutil.copytree(data / 'val2017', data / 'train2017', dirs_exist_ok=True)

@@ -131,8 +131,10 @@ def test_an_ordinary_mistake_gets_one_line(shapes, options, message):
     assert '\n' not in str(error.value)
 
 
-def test_an_override_of_nothing_gets_a_warning(cli):
-    out = cli('complexity', mini_config('.'), '--shape', 64, 64, '--cfg-options', 'max_epochs=3')
+def test_a_setting_that_nothing_reads_gets_a_warning(cli):
+    config = mini_config('.', extra='param_schedulers = None')
+    out = cli('complexity', config, '--shape', 64, 64, '--cfg-options', 'max_epochs=3')
+    assert 'Did you mean param_scheduler?' in out
     assert 'has no `max_epochs`' in out
 
 
