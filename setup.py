@@ -46,6 +46,7 @@ setup(
         'mmpretrain',
         'pillow>=10.1',
         'pycocotools!=2.0.9,!=2.0.10',
+        'pyyaml',
         'rich',
         'safetensors',
         'setuptools<81',

@@ -8,6 +8,7 @@ compat.install(config_path)  # first: mmdet cannot be imported without it on mmc
 from . import data, engine, evaluation  # noqa: F401
 from .api.distill import distill
 from .api.evaluate import evaluate
+from .api.fit import fit
 from .api.load import load
 from .api.test import test
 from .api.train import train
@@ -23,6 +24,7 @@ __all__ = [
     'config_path',
     'distill',
     'evaluate',
+    'fit',
     'load',
     'test',
     'train',

@@ -9,9 +9,10 @@ import numpy as np
 from PIL import Image
 
 from ..data.labelled_images import image_problems, locate_images, reader_for
-from ..data.labels.coco import read_coco
+from ..data.labels.formats import read_labels
 from ..data.labels.label_set import LabelSet, Record, size_of
 from ..data.labels.masks import to_rle
+from ..utils.boxes import from_xywh
 from ..utils.errors import InputError
 from ..utils.files import make_folder
 from ..visualize.detections import draw_objects, legible_scale, picture_names, save_picture
@@ -19,20 +20,19 @@ from ..visualize.detections import draw_objects, legible_scale, picture_names, s
 
 class Findings(NamedTuple):
     labels: LabelSet
+    has_pictures: bool
     problems: list[str]  # a message for each picture that cannot be used
 
 
 def check(
     annotations: str, *, images: str | None = None, draw: str | None = None, **image_options: Any
 ) -> Findings:
-    """With `images`, decode every picture. With `draw`, save each there with its labels."""
+    """Decode every picture that is at hand. With `draw`, save each there with its labels."""
+    labels, images = read_labels(annotations, images)
     if draw and not images:
         raise InputError('--draw needs the images. Add --images DIR.')
-    labels = read_coco(annotations)
     if not images:
-        return Findings(labels, [])
-    if not os.path.isdir(images):
-        raise InputError(f'{images} is not a folder. Give --images the folder of the images.')
+        return Findings(labels, False, [])
     if draw:
         make_folder(draw)
     locate_images(labels, images)
@@ -52,14 +52,13 @@ def check(
             picture = _drawn(bgr, by_image[key], classes, [positions[name] for name in classes])
             save_picture(Path(draw, names[key]), picture)
 
-    return Findings(labels, image_problems(list(labels.images), decode, 'Decoding'))
+    return Findings(labels, True, image_problems(list(labels.images), decode, 'Decoding'))
 
 
 def _drawn(
     bgr: np.ndarray, annotations: list[Record], names: list[str], positions: list[int]
 ) -> Image.Image:
-    boxes = np.array([annotation['bbox'] for annotation in annotations], float).reshape(-1, 4)
-    boxes[:, 2:] += boxes[:, :2]
+    boxes = from_xywh([annotation['bbox'] for annotation in annotations])
     size = (bgr.shape[1], bgr.shape[0])
     masks = [to_rle(a['segmentation'], size) if a['segmentation'] else None for a in annotations]
     return draw_objects(bgr[..., ::-1], boxes, positions, names, masks, legible_scale(bgr))

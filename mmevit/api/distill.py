@@ -15,7 +15,7 @@ from ..accelerate.device import choose_device, cpu_has_bf16
 from ..config.loading import load_config
 from ..config.stored import stored_config
 from ..data.unlabelled import list_pictures
-from ..models.variants import BY_NAME, VARIANTS, Variant, variant_named
+from ..models.variants import Variant, variant_named
 from ..models.weights import read_weights
 from ..utils.errors import InputError, check_positive
 from ..utils.files import FilePath, atomic, prepare_file
@@ -119,15 +119,9 @@ def default_samples(defaults: Defaults, pictures: int, variant: Variant, size: i
     """On a CPU the limit is the time, so dearer samples are fewer."""
     most = float(defaults.most_samples)
     if defaults is CPU:
-        cost = _cost(variant) / _cost(BY_NAME['tiny']) * (size / CPU.size) ** 2
+        cost = variant.relative_cost * (size / CPU.size) ** 2
         most /= max(cost, 1) * (1 if cpu_has_bf16() else 2)
     return round(min(max(pictures, 20) * defaults.samples_a_picture, most))
-
-
-def _cost(variant: Variant) -> float:
-    """Roughly: every block of a variant costs the same, whichever stage it is in."""
-    arch = VARIANTS[variant.network][variant.arch]
-    return sum(arch.depths) * arch.widths[0]
 
 
 def _set_size(cfg: Config, size: int) -> None:

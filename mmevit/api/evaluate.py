@@ -1,17 +1,19 @@
 """Score COCO results."""
 
-from collections.abc import Sequence
+import os
 from json import dumps
+from pathlib import Path
 from typing import Any
 
-from ..data.json_files import read_json
+from ..data.files import read_json
 from ..data.labels.coco import read_coco
-from ..data.labels.label_set import LabelSet, Record
-from ..evaluation.results_file import parse_results
-from ..evaluation.scorer import COLUMNS, MAX_DETS, Rules, score
-from ..utils.console import progress, warn
-from ..utils.errors import InputError, check_positive
+from ..data.labels.label_set import Record
+from ..evaluation.scorer import MAX_DETS
+from ..utils.errors import check_positive
 from ..utils.files import FilePath, check_not_an_input, prepare_file, write_text
+from ..visualize.html import page, tag
+from ..visualize.report import data_section
+from .assessment import Assessment
 
 
 def evaluate(
@@ -20,6 +22,8 @@ def evaluate(
     *,
     max_dets: int = MAX_DETS,
     json: FilePath | None = None,
+    report: FilePath | None = None,
+    images: FilePath | None = None,
 ) -> dict[str, Any]:
     """COCO's scores from 0 to 1, as `mmevit eval` gives them.
 
@@ -28,6 +32,8 @@ def evaluate(
         results: A COCO results file, or the list that one holds.
         max_dets: How many results of one class in one picture count.
         json: A file to save the scores in.
+        report: An HTML file for the scores, the curves and the mistakes.
+        images: The folder of the pictures, for the report to show the worst.
 
     Returns:
         'bbox_mAP', 'bbox_mAP_50', '_75', '_s', '_m', '_l', and 'bbox_mAP_per_class' by name. The
@@ -35,35 +41,30 @@ def evaluate(
     """
     check_positive('max_dets', max_dets)
     name = 'The list of results' if isinstance(results, list) else str(results)
-    if json:
-        check_not_an_input(json, annotations, name)
-        prepare_file(json)
+    for output in filter(None, (json, report)):
+        check_not_an_input(output, annotations, name)
+        prepare_file(output)
     labels = read_coco(annotations)
     labels.report()
-    found = parse_results(
-        results if isinstance(results, list) else read_json(results), name, labels
-    )
-
-    classes = list(labels.class_counts())
-    figures: dict[str, Any] = {}
-    for kind in progress(_kinds(labels, found, name), 'Scoring'):
-        scores = score(labels, found, kind, classes, Rules(max_dets))
-        figures |= {f'{kind}_{column}': scores.ap(column) for column in COLUMNS}
-        figures[f'{kind}_mAP_per_class'] = {c: scores.ap(label=i) for i, c in enumerate(classes)}
+    content = results if isinstance(results, list) else read_json(results)
+    assessment = Assessment.of(labels, content, name, max_dets)
+    figures = assessment.figures()
     if json:
         write_text(json, dumps(figures, indent=2) + '\n')
+    if report:
+        write_text(report, _report(assessment, os.fspath(images) if images else None))
     return figures
 
 
-def _kinds(labels: LabelSet, results: Sequence[Record], name: str) -> list[str]:
-    with_masks = sum('segmentation' in result for result in results)
-    if not all(annotation['segmentation'] for annotation in labels.annotations):
-        if with_masks:
-            warn(f'Scoring boxes only: not every annotation in {labels.path} has a mask.')
-        return ['bbox']
-    if 0 < with_masks < len(results):
-        raise InputError(
-            f'{name} has a segmentation for {with_masks} of its {len(results)} results. '
-            'Give every result one, or none.'
-        )
-    return ['bbox', 'segm'] if with_masks == len(results) else ['bbox']
+def _report(assessment: Assessment, images: str | None) -> str:
+    labels, score_thr = assessment.labels, assessment.best_threshold() or 0.0
+    note = (
+        f'Precision, recall and the mistakes are for scores from {score_thr:.3f}. That threshold '
+        'gives the best F1 on these same labels, so other pictures will do somewhat worse.'
+    )
+    return page(
+        f'Scores on {Path(labels.path).name}',
+        tag('p', note, '' if images else ' Add --images DIR to see the worst pictures.'),
+        data_section({'labels': labels}, labels.summary()),
+        assessment.section('Scores', score_thr, images),
+    )

@@ -6,6 +6,7 @@ from typing import Any
 
 from ..config.building import build_model, normalisation
 from ..config.loading import explaining_mistakes, load_config
+from ..config.stored import safe_config, stored_config
 from ..data.metainfo import classes_in
 from ..export.onnx_model import check_installed, export_backbone
 from ..models.weights import load_model, load_trunk, read_weights
@@ -15,18 +16,20 @@ from ..utils.files import atomic, check_not_an_input, prepare_file
 
 
 def export(
-    config: str,
     checkpoint: str,
     *,
+    config: str | None = None,
     out: str,
     backbone: bool = False,
     cfg_options: Mapping[str, Any] | None = None,
 ) -> None:
     check_installed()
-    check_not_an_input(out, config, checkpoint)
+    check_not_an_input(out, config or '', checkpoint)
     prepare_file(out)
-    cfg = load_config(config, cfg_options)
-    task, weights, notes = task_of(cfg), read_weights(checkpoint), normalisation(cfg)
+    weights = read_weights(checkpoint)
+    source = config or safe_config(stored_config(weights.meta, checkpoint), checkpoint)
+    cfg = load_config(source, cfg_options)
+    task, notes = task_of(cfg), normalisation(cfg)
     with explaining_mistakes(cfg):
         model: Any = build_model(cfg)
     if backbone:
@@ -35,9 +38,13 @@ def export(
     elif task.exporter:
         load_model(model, *weights)
         notes['classes'] = classes_in(weights.meta.get('dataset_meta')) or None
+        if (score_thr := weights.meta.get('mmevit', {}).get('score_thr')) is not None:
+            notes['score_thr'] = score_thr
         exported = task.exporter(model)
     else:
-        raise InputError(f'{config} describes a {task.noun}. Pass --backbone to export that.')
+        raise InputError(
+            f'{config or checkpoint} describes a {task.noun}. Pass --backbone to export that.'
+        )
     for key, value in notes.items():
         exported.metadata_props.add(key=key, value=json.dumps(value))
     with atomic(out) as partial:

@@ -55,7 +55,10 @@ def load(
         MMLogger.get_instance('load', log_level='WARNING')
         model = revert_sync_batchnorm(build_model(cfg)).eval()
         load_model(model, state, meta, name)
-        return predictor(model.to(device), cfg, metainfo or {})
+        loaded = predictor(model.to(device), cfg, metainfo or {})
+    if (tuned := meta.get('mmevit', {}).get('score_thr')) is not None:
+        loaded.score_thr = loaded.tuned_score_thr = float(tuned)
+    return loaded
 
 
 def _backbone_only(name: str) -> InputError:

@@ -1,21 +1,17 @@
 """Write a config for a user's labelled pictures."""
 
+import json
 import os
+from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 from ..config.writing import child_config
-from ..data.labelled_images import (
-    Split,
-    fill_sizes,
-    image_problems,
-    locate_images,
-    reader_for,
-    refuse_images,
-)
-from ..data.labels.coco import read_coco
-from ..data.labels.label_set import size_of
+from ..data.labelled_images import Split, read_split
+from ..data.labels.writing import as_coco
 from ..models.variants import BY_NAME, Variant, variant_named
 from ..models.weights import identify, read_weights
+from ..utils.console import inform
 from ..utils.errors import InputError
 from ..utils.files import write_text
 
@@ -24,8 +20,8 @@ def new_config(
     *,
     train: str,
     val: str,
-    images: str,
     out: str,
+    images: str | None = None,
     val_images: str | None = None,
     detector: str = 'retinanet',
     variant: str | None = None,
@@ -40,10 +36,21 @@ def new_config(
         raise InputError(f'A config is a Python file, so {out} must end in .py.')
     if os.path.exists(out) and not force:
         raise InputError(f'{out} exists. Choose another name, or pass --force.')
-    chosen = _variant_of(pretrained, variant) if pretrained else variant_named(variant or 'tiny')
+    chosen = variant_of(pretrained, variant) if pretrained else variant_named(variant or 'tiny')
+    given = {
+        'train': read_split(train, images, **image_options),
+        'val': read_split(val, val_images or images, **image_options),
+    }
+    splits = {
+        name: _as_coco_file(split, Path(out).with_suffix(f'.{name}.json'))
+        for name, split in given.items()
+    }
+    for name, split in splits.items():
+        if split is not given[name] and os.path.exists(split.labels.path) and not force:
+            raise InputError(f'{split.labels.path} exists. Choose another name, or pass --force.')
     text = child_config(
-        _split(train, images, image_options),
-        _split(val, val_images or images, image_options),
+        splits['train'],
+        splits['val'],
         detector=detector,
         variant=chosen,
         pretrained=pretrained,
@@ -52,12 +59,16 @@ def new_config(
         light=light,
         image_options=image_options,
     )
+    for name, split in splits.items():
+        if split is not given[name]:
+            write_text(split.labels.path, json.dumps(as_coco(split.labels)))
+            inform(f'Converted {given[name].labels.path} to {split.labels.path}.')
     write_text(out, text)
 
 
-def _variant_of(file: str, asked: str | None) -> Variant:
+def variant_of(file: str, asked: str | None) -> Variant:
     held = identify(read_weights(file).state)
-    found = next((v for v in BY_NAME.values() if held == f'{v.network}-{v.arch.title()}'), None)
+    found = next((v for v in BY_NAME.values() if held == v.name), None)
     if not found:
         raise InputError(f'{file} holds {held}, which is no variant. Write its config yourself.')
     if asked and variant_named(asked) != found:
@@ -65,16 +76,8 @@ def _variant_of(file: str, asked: str | None) -> Variant:
     return found
 
 
-def _split(path: str, folder: str, image_options: dict[str, Any]) -> Split:
-    labels = read_coco(path)
-    labels.report()
-    locate_images(labels, folder)
-    reader = reader_for(labels, **image_options)
-    fill_sizes(labels, folder, reader)
-    problems = image_problems(
-        list(labels.images.values()),
-        lambda image: reader.probe(os.path.join(folder, image['file_name']), size_of(image)),
-        'Checking images',
-    )
-    refuse_images(path, problems)
-    return Split(labels, folder)
+def _as_coco_file(split: Split, path: Path) -> Split:
+    """Training reads COCO files, so other labels are converted to one beside the config."""
+    if Path(split.labels.path).suffix.lower() == '.json':
+        return split
+    return split._replace(labels=replace(split.labels, path=str(path)))

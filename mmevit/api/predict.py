@@ -1,16 +1,24 @@
-"""Run a model on files and folders, and save the pictures and a COCO results file."""
+"""Run a model on pictures and videos, and save the drawings and the results."""
 
 import json
 from collections.abc import Sequence
+from contextlib import closing
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
+
+import numpy as np
 
 from ..data.image_inputs import ImageInput, find_images, identify_images
+from ..data.images import ImageReader
 from ..data.labelled_images import reader_for
 from ..data.labels.coco import read_coco
 from ..data.labels.label_set import Record
 from ..engine.signals import StopRequest
+from ..inference.predictor import Predictor
+from ..inference.records import category_ids_in, coco_records
 from ..inference.results import Prediction
+from ..inference.video import VideoReader, VideoWriter, is_video
 from ..utils.console import progress
 from ..utils.errors import InputError, Interrupted
 from ..utils.files import FilePath, check_not_an_input, make_folder, write_text
@@ -18,12 +26,16 @@ from ..visualize.detections import legible_scale, picture_names, save_picture
 from .load import load
 
 RESULTS, PARTIAL_RESULTS = 'results.json', 'results.partial.json'
+SCORE_THR = 0.5  # for drawing, where the model has no threshold of its own
 
 
-class Outcome(NamedTuple):
-    saved: int
-    failures: list[str]  # a message for each picture that was left out
-    best_score: float
+@dataclass
+class Outcome:
+    score_thr: float
+    pictures: int = 0
+    videos: list[Path] = field(default_factory=list)
+    failures: list[str] = field(default_factory=list)  # a message for each input that was left out
+    best_score: float = 0.0
 
 
 def predict(
@@ -33,54 +45,96 @@ def predict(
     out: FilePath,
     config: str | None = None,
     annotations: str | None = None,
-    score_thr: float = 0.5,
+    score_thr: float | None = None,
+    tile: int | None = None,
     device: str | None = None,
     **image_options: Any,
 ) -> Outcome:
-    """`score_thr` applies to the pictures. The results file keeps all."""
-    out = Path(out)
-    paths = find_images(inputs)
+    """`score_thr` applies to the drawings. The results files keep all."""
+    out, videos = Path(out), [path for path in inputs if is_video(path)]
+    others = [path for path in inputs if path not in videos]
     labels = read_coco(annotations) if annotations else None
     check_not_an_input(out / RESULTS, annotations or '')
-    images = identify_images(paths, labels)
+    images = identify_images(find_images(others) if others else [], labels)
     make_folder(out)
     model = load(checkpoint, device=device, config=config)
+    if tile is not None:  # a refusal now, and not once for each picture
+        model(np.zeros((32, 32, 4 if model.channels == 4 else 3), np.uint8), tile=tile)
     if labels:
         reader = reader_for(labels, **model.image_options | image_options)
-        category_ids = [c and c['id'] for c in labels.match_classes(model.classes)]
+        category_ids = category_ids_in(labels, model)
     else:
         reader, category_ids = model.reader(**image_options), model.category_ids
+    if score_thr is None:
+        score_thr = SCORE_THR if model.tuned_score_thr is None else model.tuned_score_thr
 
-    results: list[Record] = []
-    failures: list[str] = []
-    work = list(zip(images, picture_names([image.path for image in images]), strict=True))
-    try:
-        with StopRequest('Stopping after this picture.') as stop:
-            for done, (image, name) in enumerate(progress(work, 'Predicting')):
-                if stop.received:
-                    message = f'Stopped after {done} of {len(work)} pictures.'
-                    raise Interrupted(f'{message} See {out / PARTIAL_RESULTS}.', stop.received)
+    with StopRequest('Stopping after this picture.') as stop:
+        job = _Job(model, category_ids, tile, out, stop, Outcome(score_thr))
+        if images:
+            job.do_pictures(images, reader)
+        for video, name in zip(videos, picture_names(videos), strict=True):
+            try:
+                job.do_video(video, name.removesuffix('.jpg'))
+            except InputError as error:
+                job.outcome.failures.append(str(error))
+    return job.outcome
+
+
+@dataclass
+class _Job:
+    """Work that is cut short stays under a name that says so: it would be taken for the whole."""
+
+    model: Predictor
+    category_ids: Sequence[Any]
+    tile: int | None
+    out: Path
+    stop: StopRequest
+    outcome: Outcome
+
+    def do_pictures(self, images: Sequence[ImageInput], reader: ImageReader) -> None:
+        results: list[Record] = []
+        work = list(zip(images, picture_names([image.path for image in images]), strict=True))
+        try:
+            for image, name in progress(work, 'Predicting'):
                 try:
-                    (found,) = model.run([model.prepare(image.path, reader, image.size)])
+                    found = self.find(self.model.read(image.path, reader, image.size), image.path)
                 except InputError as error:
-                    failures.append(str(error))
+                    self.outcome.failures.append(str(error))
                     continue
-                results += _records(image, found, category_ids)
-                save_picture(out / name, found.above(score_thr).draw(legible_scale(found.picture)))
-    except BaseException:  # under the usual name, these would be scored as if they were all
-        write_text(out / PARTIAL_RESULTS, json.dumps(results))
-        raise
-    write_text(out / RESULTS, json.dumps(results))
-    (out / PARTIAL_RESULTS).unlink(missing_ok=True)
-    best = max((result['score'] for result in results), default=0.0)
-    return Outcome(len(images) - len(failures), failures, best)
+                source = dict(image_id=image.id, file_name=image.path)
+                results += coco_records(found, self.category_ids, **source)
+                shown = found.above(self.outcome.score_thr)
+                save_picture(self.out / name, shown.draw(legible_scale(found.picture)))
+                self.outcome.pictures += 1
+        except BaseException:
+            write_text(self.out / PARTIAL_RESULTS, json.dumps(results))
+            raise
+        write_text(self.out / RESULTS, json.dumps(results))
+        (self.out / PARTIAL_RESULTS).unlink(missing_ok=True)
 
+    def do_video(self, path: str, name: str) -> None:
+        """Writes NAME.mp4, and NAME.jsonl with a row for each frame."""
+        video, rows = (self.out / f'{name}.partial{suffix}' for suffix in ('.mp4', '.jsonl'))
+        with (
+            closing(VideoReader(path)) as frames,
+            closing(VideoWriter(video, frames.fps)) as writer,
+            rows.open('w') as file,
+        ):
+            for number, rgb in enumerate(progress(frames, path, frames.stated_frames or None)):
+                found = self.find(self.model.read(rgb), path)
+                records = coco_records(found, self.category_ids)
+                print(json.dumps({'frame': number, 'results': records}), file=file)
+                writer.write(np.asarray(found.above(self.outcome.score_thr).draw()))
+        rows.replace(self.out / f'{name}.jsonl')
+        self.outcome.videos.append(video.replace(self.out / f'{name}.mp4'))
 
-def _records(image: ImageInput, found: Prediction, category_ids: Sequence[Any]) -> list[Record]:
-    return [
-        dict(image_id=image.id, file_name=image.path, score=float(found.scores[i]))
-        | found.coco_fields(i)
-        | dict(category_id=category_ids[label], category_name=str(found.names[i]))
-        for i, label in enumerate(found.labels)
-        if category_ids[label] is not None
-    ]
+    def find(self, pixels: np.ndarray, source: str) -> Prediction:
+        if self.stop.received:
+            message = f'Stopped. What was done is in {self.out}, with "partial" in its name.'
+            raise Interrupted(message, self.stop.received)
+        if self.tile is None:
+            (found,) = self.model.run([self.model.prepare(pixels, source)])
+        else:
+            found = self.model.run_in_tiles(pixels, self.tile)
+        self.outcome.best_score = float(found.scores.max(initial=self.outcome.best_score))
+        return found

@@ -1,4 +1,4 @@
-"""Report the classes, counts and problems of a COCO annotation file."""
+"""Report the classes, counts and problems of some labels."""
 
 from argparse import ArgumentParser
 from typing import Any
@@ -6,18 +6,18 @@ from typing import Any
 from ..api.check import check
 from ..utils.console import table
 from ..utils.errors import InputError
-from .options import add_image_options
+from .options import LABELS, add_image_options
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument('annotations', help='COCO annotation file')
+    parser.add_argument('annotations', help=LABELS)
     parser.add_argument('--images', metavar='DIR', help='decode every image in this folder too')
     parser.add_argument('--draw', metavar='DIR', help='save the images with their labels here')
     add_image_options(parser)
 
 
 def run(**options: Any) -> None:
-    labels, problems = check(**options)
+    labels, has_pictures, problems = check(**options)
     labelled = len({annotation['image_id'] for annotation in labels.annotations})
     masks = sum(bool(annotation['segmentation']) for annotation in labels.annotations)
     print(f'{len(labels.images)} images ({len(labels.images) - labelled} without labels)')
@@ -28,7 +28,7 @@ def run(**options: Any) -> None:
     if problems:
         listed = ''.join(f'\n  {problem}' for problem in problems)
         raise InputError(f'{len(problems)} image(s) cannot be used:{listed}')
-    if 'images' in options:
+    if has_pictures:
         print('The file and all its images can be used.')
     else:
         print('The file can be used. Add --images DIR to check its images too.')

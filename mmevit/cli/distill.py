@@ -13,7 +13,10 @@ from .summary import print_run
 
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument(
-        'inputs', nargs='+', metavar='IMAGES', help='folder of pictures, or a COCO file of them'
+        'inputs',
+        nargs='+',
+        metavar='IMAGES',
+        help="folder of pictures, COCO file, or a split's list",
     )
     parser.add_argument('--out', required=True, metavar='FILE.pth', help='weights to write')
     add_variant(parser, default='tiny')

@@ -19,6 +19,8 @@ def add_arguments(parser: ArgumentParser) -> None:
         help=f'results of one class that count in a picture (default: {MAX_DETS})',
     )
     parser.add_argument('--json', metavar='FILE', help="save the scores under mmdet's keys, 0 to 1")
+    parser.add_argument('--report', metavar='FILE.html', help='save a page with the mistakes')
+    parser.add_argument('--images', metavar='DIR', help='for the report to show the worst pictures')
 
 
 def run(**options: Any) -> None:

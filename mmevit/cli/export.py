@@ -4,11 +4,12 @@ from argparse import ArgumentParser
 from typing import Any
 
 from ..api.export import export
-from .options import add_config
+from .options import add_cfg_options
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    add_config(parser)
+    parser.add_argument('config', nargs='?', help='default: the one stored in the checkpoint')
+    add_cfg_options(parser)
     parser.add_argument('checkpoint', help='checkpoint file')
     parser.add_argument('--out', required=True, metavar='FILE', help='ONNX file to write')
     parser.add_argument('--backbone', action='store_true', help='export the backbone alone')

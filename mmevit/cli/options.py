@@ -9,6 +9,8 @@ from ..api.runs import LAUNCHERS
 from ..models.variants import BY_NAME
 from ..utils.errors import InputError
 
+LABELS = "a COCO file, a folder of labels, or a text file that lists a split's pictures"
+
 
 def positive(text: str) -> int:
     if not text.isdecimal() or int(text) < 1:
@@ -96,3 +98,18 @@ def add_launcher(parser: ArgumentParser) -> None:
     parser.add_argument(
         '--local_rank', '--local-rank', type=int, default=0, help='set by launchers'
     )
+
+
+def add_recipe(parser: ArgumentParser) -> None:
+    parser.add_argument('--detector', choices=['retinanet', 'mask_rcnn'], default='retinanet')
+    parser.add_argument('--pretrained', metavar='FILE', help='weights to start the backbone from')
+    add_variant(parser, default='that of --pretrained, or tiny')
+    parser.add_argument(
+        '--size',
+        nargs=2,
+        type=positive,
+        metavar=('LONG', 'SHORT'),
+        help="sides to fit the images into (default: the data's own, up to 1333 800)",
+    )
+    parser.add_argument('--epochs', type=positive, help="default: suited to the data's size")
+    parser.add_argument('--light', action='store_true', help='a narrow head, for small machines')

@@ -1,14 +1,13 @@
 """What a config has to know of the data: its classes, its sizes and its crowding."""
 
-import hashlib
 import math
 import os
 from collections import Counter, defaultdict
 from functools import cache
-from pathlib import Path
 
 import numpy as np
 
+from ..data.files import digest
 from ..data.images import Size
 from ..data.labelled_images import Split
 from ..data.labels.label_set import LabelSet, match_names
@@ -73,11 +72,11 @@ def warn_of_shared_pictures(train: Split, val: Split) -> None:
     by_length = defaultdict(list)
     for path in _paths(train):
         by_length[os.path.getsize(path)].append(path)
-    digests = cache(lambda length: set(map(_digest, by_length[length])))
+    digests = cache(lambda length: set(map(digest, by_length[length])))
     shared = [
         path
         for path in _paths(val)
-        if (length := os.path.getsize(path)) in by_length and _digest(path) in digests(length)
+        if (length := os.path.getsize(path)) in by_length and digest(path) in digests(length)
     ]
     if shared:
         warn(
@@ -88,10 +87,6 @@ def warn_of_shared_pictures(train: Split, val: Split) -> None:
 
 def _paths(split: Split) -> list[str]:
     return [os.path.join(split.images, i['file_name']) for i in split.labels.images.values()]
-
-
-def _digest(path: str) -> bytes:
-    return hashlib.blake2b(Path(path).read_bytes()).digest()
 
 
 def _sides(labels: LabelSet) -> dict[Id, list[int]]:

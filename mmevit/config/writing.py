@@ -19,6 +19,12 @@ from .loading import escape_templates
 
 ITERATIONS = 3000  # what a default schedule aims at
 LIGHT_WIDTH = 96
+AUGMENT_FROM = 24  # epochs: a shorter run ends before it has learnt the plain pictures by heart
+AUGMENT = """[
+    dict(type='PhotoMetricDistortion'),
+    dict(type='Expand', mean=(123.675, 116.28, 103.53), ratio_range=(1, 2)),
+    dict(type='MinIoURandomCrop'),
+]"""
 
 TEMPLATE = """\
 _base_ = 'mmevit::{detector}_{network}_{arch}_fpn_1x_coco.py'
@@ -33,7 +39,8 @@ model = dict(
 load, labels = dict(type='LoadImageFromFile'), dict(type='LoadAnnotations', with_mask={with_mask})
 resize = dict(type='Resize', scale={size}, keep_ratio=True)
 pack = dict(type='PackDetInputs')
-train_pipeline = [load, labels, resize, dict(type='RandomFlip', prob=0.5), pack]
+augment = {augment}
+train_pipeline = [load, labels, *augment, resize, dict(type='RandomFlip', prob=0.5), pack]
 test_pipeline = [load, resize, labels, pack]
 
 common = dict(data_root=data_root, metainfo=metainfo{image_options})
@@ -64,7 +71,7 @@ param_scheduler = [
     dict(type='CosineAnnealingLR', convert_to_iter_based=True),
 ]
 auto_scale_lr = dict(base_batch_size={batch_size})
-default_hooks = dict(checkpoint=dict(max_keep_ckpts=2))
+default_hooks = dict(checkpoint=dict(max_keep_ckpts=2, save_best='coco/bbox_mAP'))
 """
 
 
@@ -104,6 +111,7 @@ def child_config(
         detector=detector,
         network=variant.network.lower(),
         arch=variant.arch,
+        augment=AUGMENT if epochs >= AUGMENT_FROM else '[]',
         with_mask=detector == 'mask_rcnn',
         max_dets=f', max_dets={limit}' if limit > MAX_DETS else '',
         root=_literal(os.path.join(root, '')),

@@ -9,8 +9,8 @@ from mmengine import dist, fileio
 
 from ..utils.console import inform, warn
 from ..utils.errors import InputError, first_few
+from .files import no_garbage_collection
 from .images import ImageReader
-from .json_files import no_garbage_collection
 from .labelled_images import fill_sizes, image_problems, locate_images, reader_for, refuse_images
 from .labels.coco import read_coco
 from .labels.label_set import LabelSet, Record

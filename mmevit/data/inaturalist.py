@@ -7,7 +7,7 @@ from mmpretrain.datasets import BaseDataset
 from mmpretrain.registry import DATASETS
 
 from ..utils.errors import InputError
-from .json_files import read_json
+from .files import read_json
 
 
 @DATASETS.register_module()

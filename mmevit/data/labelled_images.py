@@ -3,13 +3,15 @@
 import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import NamedTuple, TypeVar
+from pathlib import Path
+from typing import Any, NamedTuple, TypeVar
 
 from ..utils.console import progress, warn
-from ..utils.errors import InputError
+from ..utils.errors import InputError, first_few
 from .images import ImageReader
 from .labels.coco import MAX_LISTED
-from .labels.label_set import LabelSet, Record
+from .labels.formats import read_labels
+from .labels.label_set import LabelSet, Record, size_of
 
 T = TypeVar('T')
 
@@ -77,3 +79,38 @@ def refuse_images(path: str, problems: Sequence[str]) -> None:
     if problems:
         listed = ''.join(f'\n  {problem}' for problem in problems[:MAX_LISTED])
         raise InputError(f'{len(problems)} image(s) of {path} cannot be used:{listed}')
+
+
+def read_split(source: str, images: str | None, format: str | None = None, **options: Any) -> Split:
+    """Labels in any format, with every picture found, sized and checked. `options` read them."""
+    labels, folder = read_labels(source, images, format)
+    folder = folder or image_folder(labels)
+    labels.report()
+    locate_images(labels, folder)
+    reader = reader_for(labels, **options)
+    fill_sizes(labels, folder, reader)
+    problems = image_problems(
+        list(labels.images.values()),
+        lambda image: reader.probe(os.path.join(folder, image['file_name']), size_of(image)),
+        'Checking images',
+    )
+    refuse_images(source, problems)
+    return Split(labels, folder)
+
+
+def image_folder(labels: LabelSet) -> str:
+    """The one folder, at or beside the file's own, that holds the most of its pictures."""
+    label_file, names = labels.path, [image['file_name'] for image in labels.images.values()]
+    home = Path(label_file).absolute().parent
+    for parent in (home, home.parent):
+        folders = [parent, *filter(Path.is_dir, parent.iterdir())]
+        counts = {f: sum(os.path.isfile(f / name) for name in names[:100]) for f in folders}
+        best = [str(folder) for folder, n in counts.items() if n == max(counts.values()) > 0]
+        if len(best) == 1:
+            return best[0]
+        if best:
+            raise InputError(
+                f'The pictures of {label_file} could be those in {first_few(best)}. '
+                'Name their folder with --images DIR.'
+            )
+    raise InputError(f'The pictures of {label_file} are not beside it. Pass --images DIR.')

@@ -26,3 +26,4 @@ class Limit(NamedTuple):
 
 JSON_SIZE = Limit('MMEVIT_MAX_JSON_MB', 4000, 'MB')
 IMAGE_SIZE = Limit('MMEVIT_MAX_MEGAPIXELS', 500, 'megapixels')
+TEXT_SIZE = Limit('MMEVIT_MAX_TEXT_MB', 50, 'MB')  # of one XML, YAML or text file

@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -14,8 +13,8 @@ from ..utils.console import warn
 from ..utils.errors import InputError, first_few
 from .image_inputs import find_images
 from .images import ImageReader
-from .labelled_images import image_problems, locate_images
-from .labels.coco import read_coco
+from .labelled_images import image_folder, image_problems, locate_images
+from .labels.formats import read_labels
 
 HELD_OUT = 4
 KEPT_BYTES = 200e6  # of shrunk photographs, whose decoding takes longer than a step
@@ -110,30 +109,13 @@ class EViTUnlabelledDataset(Dataset):
 
 
 def list_pictures(inputs: Sequence[str], images: str | None = None) -> list[str]:
-    """The pictures in folders, and those that COCO files list."""
-    label_files = [path for path in inputs if path.lower().endswith('.json')]
+    """The pictures in folders, and those that COCO files and lists of a split name."""
+    label_files = [path for path in inputs if path.lower().endswith(('.json', '.txt'))]
     others = [path for path in inputs if path not in label_files]
     paths = find_images(others) if others else []
     for path in label_files:
-        labels = read_coco(path)
-        folder = images or _image_folder(path, [i['file_name'] for i in labels.images.values()])
+        labels, found = read_labels(path, images)
+        folder = found or image_folder(labels)
         locate_images(labels, folder)
         paths += [os.path.join(folder, image['file_name']) for image in labels.images.values()]
     return sorted(set(map(os.path.abspath, paths)))
-
-
-def _image_folder(label_file: str, names: list[str]) -> str:
-    """The one folder, at or beside the file's own, that holds the most of its pictures."""
-    home = Path(label_file).absolute().parent
-    for parent in (home, home.parent):
-        folders = [parent, *filter(Path.is_dir, parent.iterdir())]
-        counts = {f: sum(os.path.isfile(f / name) for name in names[:100]) for f in folders}
-        best = [str(folder) for folder, n in counts.items() if n == max(counts.values()) > 0]
-        if len(best) == 1:
-            return best[0]
-        if best:
-            raise InputError(
-                f'The pictures of {label_file} could be those in {first_few(best)}. '
-                'Name their folder with --images DIR.'
-            )
-    raise InputError(f'The pictures of {label_file} are not beside it. Pass --images DIR.')

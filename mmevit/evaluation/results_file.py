@@ -1,5 +1,6 @@
 """Read COCO results, against the annotations that they answer."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from ..data.images import Size
@@ -8,6 +9,7 @@ from ..data.labels.label_set import LabelSet, Record, match_names, size_of
 from ..data.labels.masks import box_of, parse_segmentation, to_rle
 from ..data.labels.values import BadRecord, Id, id_key, number, numbers
 from ..data.picture_index import PictureIndex
+from ..utils.console import warn
 from ..utils.errors import InputError
 
 SAME_IDS = 'Run `mmevit predict` with --annotations to get the same ids'
@@ -76,3 +78,17 @@ class _Parser:
             name = self.labels.images[image]['file_name']
             raise BadRecord(f'has a polygon, but {name} has no size. Write an RLE')
         return to_rle(mask, size)
+
+
+def kinds_to_score(labels: LabelSet, results: Sequence[Record], name: str) -> list[str]:
+    with_masks = sum('segmentation' in result for result in results)
+    if not all(annotation['segmentation'] for annotation in labels.annotations):
+        if with_masks:
+            warn(f'Scoring boxes only: not every annotation in {labels.path} has a mask.')
+        return ['bbox']
+    if 0 < with_masks < len(results):
+        raise InputError(
+            f'{name} has a segmentation for {with_masks} of its {len(results)} results. '
+            'Give every result one, or none.'
+        )
+    return ['bbox', 'segm'] if with_masks == len(results) else ['bbox']

@@ -9,8 +9,10 @@ from torch import nn
 from ..data.labels.masks import as_text
 from ..utils.errors import InputError
 from .large_pictures import encode_large_masks
+from .pictures import as_rgb
 from .predictor import Predictor
 from .results import Detections
+from .tiles import merge_tiles, tile_windows
 
 
 class Detector(Predictor):
@@ -21,6 +23,13 @@ class Detector(Predictor):
     def __init__(self, model: nn.Module, *args: Any) -> None:
         super().__init__(model, *args)
         encode_large_masks(model)
+
+    def run_in_tiles(self, pixels: np.ndarray, side: int) -> Detections:
+        windows = tile_windows(pixels.shape[1], pixels.shape[0], side)
+        found: list[Any] = []
+        for x1, y1, x2, y2 in windows:
+            found += self.run([self.prepare(pixels[y1:y2, x1:x2])])
+        return merge_tiles(as_rgb(pixels), windows, found)
 
     def result(self, rgb: np.ndarray, output: Any) -> Detections:
         if 'pred_instances' not in output:

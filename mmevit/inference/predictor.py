@@ -35,6 +35,7 @@ class Predictor(ABC):
     """
 
     score_thr: float
+    tuned_score_thr: float | None = None  # the one with the best F1, in a published model
 
     def __init__(self, model: nn.Module, cfg: Config, metainfo: Mapping[str, Any]) -> None:
         self.model: Any = model
@@ -42,7 +43,7 @@ class Predictor(ABC):
         self.category_ids = list(metainfo.get('category_ids') or range(1, len(self.classes) + 1))
         dataset = inference_dataset(cfg)
         self.image_options = {key: dataset[key] for key in ('exif', 'bit_depth') if key in dataset}
-        self._channels = getattr(self.model.backbone, 'in_channels', 3)
+        self.channels = getattr(self.model.backbone, 'in_channels', 3)
         self._takes_rgb = arrives_as_rgb(cfg)
         steps = dataset['pipeline']
         self._takes_floats = any(step.get('to_float32') for step in steps)
@@ -54,6 +55,7 @@ class Predictor(ABC):
         *,
         score_thr: float | None = None,
         batch_size: int = 8,
+        tile: int | None = None,
     ) -> Any:
         """A result for a picture, or a list of results for a list.
 
@@ -62,16 +64,21 @@ class Predictor(ABC):
             score_thr: The lowest score to keep.
             batch_size: The most pictures in one pass. Only pictures that are resized to the same
                 shape share one, so padding never changes a result.
+            tile: Cut each picture into overlapping squares of this side, and merge their objects.
         """
         score_thr = self.score_thr if score_thr is None else score_thr
         check_score_thr(score_thr)
         check_positive('batch_size', batch_size)
-        if not isinstance(pictures, list | tuple):
-            return self.run([self.prepare(pictures)])[0].above(score_thr)  # type: ignore[arg-type]
-        results = []
-        for start in range(0, len(pictures), batch_size):
-            results += self.run(list(map(self.prepare, pictures[start : start + batch_size])))
-        return [result.above(score_thr) for result in results]
+        given: Any = pictures if isinstance(pictures, list | tuple) else [pictures]
+        results: list[Prediction] = []
+        for start in range(0, len(given), batch_size):
+            batch = given[start : start + batch_size]
+            if tile is None:
+                results += self.run([self.prepare(self.read(each), each) for each in batch])
+            else:
+                results += [self.run_in_tiles(self.read(each), tile) for each in batch]
+        results = [result.above(score_thr) for result in results]
+        return results if given is pictures else results[0]
 
     def __repr__(self) -> str:
         return f'{type(self).__name__}({type(self.model).__name__}, {len(self.classes)} classes)'
@@ -82,10 +89,12 @@ class Predictor(ABC):
         exif = 'ignore' if options.get('exif') == 'ignore' else 'apply'
         return ImageReader(exif, options.get('bit_depth'))
 
-    def prepare(
+    def read(
         self, picture: Picture, reader: ImageReader | None = None, size: Size | None = None
-    ) -> Prepared:
-        pixels = pixels_of(picture, self._channels, reader or self.reader(), size)
+    ) -> np.ndarray:
+        return pixels_of(picture, self.channels, reader or self.reader(), size)
+
+    def prepare(self, pixels: np.ndarray, source: object = None) -> Prepared:
         rgb, shape = as_rgb(pixels), pixels.shape[:2]
         pixels = rgb if self._takes_rgb else pixels
         pixels = pixels.astype(np.float32) if self._takes_floats else pixels
@@ -94,7 +103,7 @@ class Predictor(ABC):
                 dict(img=pixels, img_shape=shape, ori_shape=shape, img_id=0, img_path=None)
             )
         except cv2.error:
-            name = picture if isinstance(picture, str | os.PathLike) else 'The picture'
+            name = source if isinstance(source, str | os.PathLike) else 'The picture'
             raise InputError(
                 f"{name} is {shape[1]}x{shape[0]}, too thin to resize to the model's input. "
                 'Cut it into pieces.'
@@ -113,6 +122,9 @@ class Predictor(ABC):
             for index, output in zip(indices, outputs, strict=True):
                 results[index] = self.result(batch[index].rgb, output)
         return [results[index] for index in range(len(batch))]
+
+    def run_in_tiles(self, pixels: np.ndarray, side: int) -> Prediction:
+        raise InputError('Only a detector can work in tiles. Drop that option.')
 
     def names(self, labels: np.ndarray) -> np.ndarray:
         return np.array(self.classes, str)[labels]

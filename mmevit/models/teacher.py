@@ -51,9 +51,13 @@ class Teacher:
         return F.layer_norm(tokens[:, leading:].float(), (self.width,)).unflatten(1, grid)
 
 
-def _fetch(name: str) -> tuple[Any, dict[str, Any]]:
+def check_transformers() -> None:
     if not find_spec('transformers'):
         raise InputError('Distillation needs transformers. Run `pip install transformers`.')
+
+
+def _fetch(name: str) -> tuple[Any, dict[str, Any]]:
+    check_transformers()
     from transformers import AutoModel, ImageProcessingMixin  # slow to import
 
     try:

@@ -29,6 +29,16 @@ class Variant(NamedTuple):
     def widths(self) -> tuple[int, ...]:
         return VARIANTS[self.network][self.arch].widths
 
+    @property
+    def name(self) -> str:
+        return f'{self.network}-{self.arch.title()}'
+
+    @property
+    def relative_cost(self) -> float:
+        """Its time against EViT-Tiny's, roughly: a block costs the same in every stage."""
+        own, tiny = VARIANTS[self.network][self.arch], VARIANTS['EViT']['tiny']
+        return sum(own.depths) * own.widths[0] / (sum(tiny.depths) * tiny.widths[0])
+
 
 # As commands take them: 'tiny' is the paper's network, and 'evit2024-tiny' the revision.
 BY_NAME = {arch: Variant('EViT', arch) for arch in VARIANTS['EViT']} | {

@@ -24,7 +24,13 @@ from tests.helpers import classifier_config, mini_config
 
 @pytest.mark.parametrize(
     ('command', 'function'),
-    [('train', 'train'), ('test', 'test'), ('eval', 'evaluate'), ('distill', 'distill')],
+    [
+        ('train', 'train'),
+        ('test', 'test'),
+        ('eval', 'evaluate'),
+        ('distill', 'distill'),
+        ('fit', 'fit'),
+    ],
 )
 def test_every_flag_is_a_keyword(command, function):
     (module,) = (module for module in COMMANDS if module.__name__.endswith(f'.{command}'))

@@ -7,7 +7,7 @@ from typing import Any
 
 from ...utils.console import progress
 from ...utils.errors import InputError
-from ..json_files import no_garbage_collection, read_json
+from ..files import no_garbage_collection, read_json
 from ..limits import IMAGE_SIZE
 from .label_set import LabelSet, Record, size_of
 from .masks import area_of, box_of, parse_segmentation
@@ -18,7 +18,12 @@ MAX_LISTED = 10
 
 def read_coco(path: str | os.PathLike) -> LabelSet:
     with no_garbage_collection():
-        return _Reader(str(path)).read(read_json(path))
+        return parse_coco(read_json(path), str(path))
+
+
+def parse_coco(content: Any, name: str) -> LabelSet:
+    """Every other format is put into COCO's form, and then checked and repaired here."""
+    return _Reader(name).read(content)
 
 
 def each_record(path: str, section: str, records: list, parse: Callable[[Record], None]) -> None:
@@ -63,6 +68,7 @@ class _Reader:
                     'with a class on every label.'
                 )
             each_record(path, section, records, parse)
+        self.coco.credits = {key: content[key] for key in ('info', 'licenses') if key in content}
         self.merge_categories()
         self.check_box_convention()
         return self.coco

@@ -29,6 +29,8 @@ class LabelSet:
     annotations: list[Record] = field(default_factory=list)
     repairs: Counter[str] = field(default_factory=Counter)
     oddities: Counter[str] = field(default_factory=Counter)  # left as they are
+    skipped: Counter[str] = field(default_factory=Counter)
+    credits: Record = field(default_factory=dict)  # the file's `info` and `licenses`
 
     @property
     def is_official(self) -> bool:
@@ -43,10 +45,11 @@ class LabelSet:
         return counts
 
     def summary(self) -> list[str]:
+        kinds = {'Repaired': self.repairs, 'Left as found': self.oddities, 'Skipped': self.skipped}
         return [
-            f'{title}: ' + '; '.join(f'{what} ({count})' for what, count in counts.items())
-            for title, counts in (('Repaired', +self.repairs), ('Left as found', +self.oddities))
-            if counts
+            f'{title}: ' + '; '.join(f'{what} ({count})' for what, count in (+counts).items())
+            for title, counts in kinds.items()
+            if +counts
         ]
 
     def report(self) -> None:

@@ -1,0 +1,37 @@
+"""Predictions as the records of a COCO results file."""
+
+import os
+from collections.abc import Sequence
+from typing import Any
+
+from ..data.labelled_images import Split, reader_for
+from ..data.labels.label_set import LabelSet, Record, size_of
+from ..utils.console import progress
+from .predictor import Predictor
+from .results import Prediction
+
+
+def coco_records(found: Prediction, category_ids: Sequence[Any], **fields: Any) -> list[Record]:
+    """A class whose id is None is left out."""
+    return [
+        fields
+        | dict(score=float(found.scores[i]), **found.coco_fields(i))
+        | dict(category_id=category_ids[label], category_name=str(found.names[i]))
+        for i, label in enumerate(found.labels)
+        if category_ids[label] is not None
+    ]
+
+
+def category_ids_in(labels: LabelSet, model: Predictor) -> list[Any]:
+    return [category and category['id'] for category in labels.match_classes(model.classes)]
+
+
+def records_for(model: Predictor, split: Split) -> list[Record]:
+    """All that the model finds in a split's pictures, under the split's ids."""
+    labels, records = split.labels, []
+    reader, category_ids = reader_for(labels, **model.image_options), category_ids_in(labels, model)
+    for image in progress(list(labels.images.values()), 'Predicting'):
+        path = os.path.join(split.images, image['file_name'])
+        (found,) = model.run([model.prepare(reader.read(path, size_of(image)), path)])
+        records += coco_records(found, category_ids, image_id=image['id'])
+    return records
