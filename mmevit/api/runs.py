@@ -10,6 +10,7 @@ from mmengine.config import Config
 from mmengine.registry import RUNNERS
 from mmengine.runner import Runner
 
+from ..compat.loaders import stop_workers
 from ..compat.singletons import separate_singletons
 from ..config.loading import ConfigSource, explaining_mistakes, load_config
 from ..data.locations import set_data_root
@@ -67,7 +68,11 @@ def runner_for(cfg: Config) -> Iterator[Runner]:
         cfg.resume, cfg.load_from = True, None  # how other runners spell it
     try:
         with separate_singletons(), explaining_mistakes(cfg):
-            yield RUNNERS.build(cfg)
+            runner = RUNNERS.build(cfg)
+            try:
+                yield runner
+            finally:
+                stop_workers(runner)
     except Stopped as stop:
         raise Interrupted(stop.message, stop.signal_number) from None
     except InputError as error:

@@ -1,4 +1,4 @@
-"""Keep a loader's workers alive while the run saves (torch 2.1 to 2.14).
+"""Keep a loader's workers alive while the run saves, and no longer (torch 2.1 to 2.14).
 
 Ctrl-C, torchrun and Slurm signal every process of a job. torch's workers die of that, and the
 main process then raises wherever it is, even halfway through a save.
@@ -9,6 +9,8 @@ import signal
 import threading
 from collections.abc import Callable
 
+from mmengine.runner import Runner
+
 
 def start_worker(stock_init: Callable[[int], None] | None, worker_id: int) -> None:
     """A `worker_init_fn` that leaves SIGINT and SIGTERM to the main process."""
@@ -18,6 +20,13 @@ def start_worker(stock_init: Callable[[int], None] | None, worker_id: int) -> No
         threading.Thread(target=_obey_only_the_parent, daemon=True).start()
     if stock_init:
         stock_init(worker_id)
+
+
+def stop_workers(runner: Runner) -> None:
+    """Left to the garbage collector, each persistent worker would stall the program for 5 s."""
+    for loop in (runner._train_loop, runner._val_loop, runner._test_loop):
+        if iterator := getattr(getattr(loop, 'dataloader', None), '_iterator', None):
+            iterator._shutdown_workers()
 
 
 def _obey_only_the_parent() -> None:

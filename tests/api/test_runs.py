@@ -1,7 +1,9 @@
 """`mmevit.train` and `mmevit.test` inside a program, and what they print."""
 
 import argparse
+import gc
 import inspect
+import multiprocessing
 import re
 import signal
 import time
@@ -164,3 +166,13 @@ train_dataloader = dict(train_dataloader, batch_size=3, dataset=data)
 """
     run = mmevit.train(classifier_config(extra), data_root=class_folders)
     assert '10 samples in 4 batches, 2 class(es): even, odd' in run.log.read_text()
+
+
+def test_a_run_leaves_no_worker_behind(shapes):
+    extra = 'val_dataloader.update(num_workers=2, persistent_workers=True)\n'
+    gc.disable()
+    try:
+        mmevit.train(mini_config('.', extra=extra), data_root=shapes)
+        assert multiprocessing.active_children() == []
+    finally:
+        gc.enable()

@@ -10,6 +10,7 @@ from mmengine.logging import MMLogger
 from PIL import Image
 from pycocotools import mask as coco_mask
 
+from mmevit.compat.singletons import separate_singletons
 from mmevit.data.labels.coco import read_coco
 from mmevit.data.labels.masks import parse_segmentation
 from mmevit.data.labels.values import BadRecord
@@ -118,11 +119,12 @@ def test_results_keep_the_ids_of_the_user():
 
 
 def test_repairs_are_reported_once_with_counts(capsys):
-    MMLogger.get_instance('repairs')
     content = clean()
     RESPELLINGS['no_area'](content)
     content['annotations'][0]['bbox'][2] = 500
-    metric_scores(save(content), dataset('labels.json'))
+    with separate_singletons():
+        MMLogger.get_instance('repairs')
+        metric_scores(save(content), dataset('labels.json'))
     out = capsys.readouterr().out
     assert out.count('Repaired: missing areas (12).') == 1
     assert out.count("boxes past the image's edge, which training clips (1)") == 1
