@@ -57,5 +57,5 @@ default_hooks = dict(
     logger=dict(type='LoggerHook', interval=50),
     checkpoint=dict(type='CheckpointHook', interval=1, max_keep_ckpts=1),
 )
-custom_hooks = [dict(type='EViTFeaturePreviewHook')]
+custom_hooks = [dict(type='EViTTemperingHook'), dict(type='EViTFeaturePreviewHook')]
 randomness = dict(seed=0)

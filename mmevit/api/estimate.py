@@ -8,9 +8,10 @@ from ..data.labelled_images import Split
 from ..models.variants import Variant
 from .distill import CPU, GPU, default_samples
 
-# For EViT-Tiny, measured on one core of a Zen 5. Other machines differ severalfold.
-SECONDS_A_VIEW, SECONDS_A_MEGAPIXEL = 0.05, 4.0
-FULL_HEAD = 2.0  # against the light one
+# For EViT-Tiny on one core of a recent CPU with bf16. One without it took three times as long.
+SECONDS_A_VIEW, SECONDS_A_MEGAPIXEL = 0.06, 4.0
+OLDER_CPU = 3.0
+FULL_HEAD = 2.0  # against the light one, roughly
 
 
 def describe_work(cfg: Config, train: Split, variant: Variant, distils: bool) -> list[str]:
@@ -29,7 +30,8 @@ def describe_work(cfg: Config, train: Split, variant: Variant, distils: bool) ->
     if not on_cpu:
         return [*lines, 'Each step shows the time that it has left.']
     head = FULL_HEAD if cfg.model.neck.out_channels >= 256 else 1
-    seconds = views * SECONDS_A_VIEW * (1 if cpu_has_bf16() else 2)
+    seconds = views * SECONDS_A_VIEW
     seconds += epochs * pictures * long * short / 1e6 * SECONDS_A_MEGAPIXEL * head
+    seconds *= 1 if cpu_has_bf16() else OLDER_CPU
     minutes = seconds * variant.relative_cost / torch.get_num_threads() ** 0.7 / 60
     return [*lines, f'That takes roughly {max(round(minutes), 1)} minute(s). A rerun continues.']

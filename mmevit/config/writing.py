@@ -65,7 +65,12 @@ val_dataloader = test_dataloader = dict(
 val_evaluator = test_evaluator = dict(ann_file=data_root + {val}{max_dets})
 
 train_cfg = dict(max_epochs={epochs}, val_interval={val_interval})
-optim_wrapper = dict(optimizer=dict(lr=3e-4), clip_grad=dict(max_norm=5))
+slow = dict(lr_mult=0.1)  # at the full rate the deep fovea's logits can blow up
+optim_wrapper = dict(
+    optimizer=dict(lr=3e-4),
+    paramwise_cfg=dict(custom_keys={{'dfa.q': slow, 'dfa.k': slow}}),
+    clip_grad=dict(max_norm=5),
+)
 param_scheduler = [
     dict(type='LinearLR', start_factor=0.001, by_epoch=False, end={warm_up}),
     dict(type='CosineAnnealingLR', convert_to_iter_based=True),

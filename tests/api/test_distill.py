@@ -1,5 +1,6 @@
 """Distillation, with generated teachers and with DINOv2."""
 
+import copy
 import json
 import re
 import shutil
@@ -19,6 +20,7 @@ from mmevit.config.building import build_model
 from mmevit.config.loading import load_config
 from mmevit.data.unlabelled import EViTUnlabelledDataset, list_pictures
 from mmevit.models.teacher import Teacher
+from mmevit.models.tempering import temper
 from mmevit.models.variants import BY_NAME
 from tests.engine import faults  # noqa: F401
 from tests.engine.runs import assert_same_run
@@ -130,6 +132,38 @@ def test_the_command_resumes_exactly_after_a_signal(cli, shapes):
     assert not Path('run.pth').exists()
     assert 'iter: 2' in cli(*command, '--out', 'run.pth', '--resume')
     assert_same_run('work_dirs/run/epoch_1.pth', 'work_dirs/whole/epoch_1.pth')
+
+
+@pytest.mark.parametrize('network', [mmevit.EViT, mmevit.EViT2024])
+def test_tempering_softens_the_sharp_heads_alone(network):
+    backbone, images = network(MINI).eval(), torch.randn(2, 3, 64, 64)
+    attention, seen = backbone.stages[1].blocks[0].bfsa.sfa, []
+    attention.q.weight.data[:8] *= 1e5  # the first of its two heads
+    before = copy.deepcopy(backbone.state_dict())
+    temper(backbone, images)
+    attention.kernel = lambda q, k, v, heads: seen.append((q, k)) or q
+    backbone(images)
+    q, k = (x[..., :8].flatten(1, 2) for x in seen[0])
+    logits = torch.einsum('bnd,bmd->bnm', q, k) / 8**0.5
+    assert logits.detach().numpy().std(-1).mean() == pytest.approx(2, rel=1e-2)
+    changed = [key for key, value in backbone.state_dict().items() if not value.equal(before[key])]
+    assert changed == ['stages.1.blocks.0.bfsa.sfa.q.weight']
+    assert attention.q.weight[8:].equal(before[changed[0]][8:])
+
+
+def test_a_run_ends_tempered_unless_that_raises_its_loss(shapes, monkeypatch):
+    small_teacher('t')
+
+    def largest_query_weight():
+        options = dict(teacher='t', size=64, samples=32, amp=False, cfg_options=SMALL)
+        mmevit.distill(shapes / 'train2017', 'w.pth', **options)
+        state = load_from_local('w.pth')['state_dict']
+        return state['backbone.stages.1.blocks.0.bfsa.sfa.q.weight'].abs().max()
+
+    monkeypatch.setattr('mmevit.models.tempering.WIDEST', 1e-9)
+    assert largest_query_weight() < 1e-4
+    monkeypatch.setattr('mmevit.engine.tempering_hook.MOST_HARM', 0.5)
+    assert largest_query_weight() > 1e-2
 
 
 def test_unreadable_pictures_are_named_and_held_out_ones_stay_out(shapes, capsys):

@@ -5,6 +5,7 @@ import shutil
 import pytest
 import torch
 from mmdet.registry import DATASETS
+from mmengine.optim import build_optim_wrapper
 from mmengine.registry import DefaultScope
 from PIL import Image
 
@@ -94,3 +95,14 @@ def test_tiny_objects_shared_pictures_and_crowds_are_named(cli):
     files = ['--train', 't.json', '--val', 'v.json', '--images', '.']
     assert '1 of the 1 validation pictures' in cli('new-config', *files, '--out', 'd.py')
     assert 'is a crowd' in write(cli, iscrowd=1, status=1)
+
+
+def test_the_deep_foveas_queries_and_keys_learn_slowly(cli):
+    write(cli, '--light')
+    cfg = load_config('c.py')
+    model = build_model(cfg)
+    groups = build_optim_wrapper(model, cfg.optim_wrapper).optimizer.param_groups
+    rates = {parameter: group['lr'] for group in groups for parameter in group['params']}
+    bfsa = model.backbone.stages[2].blocks[0].bfsa
+    layers = (bfsa.dfa.q, bfsa.dfa.k, bfsa.dfa.v, bfsa.sfa.q)
+    assert [rates[layer.weight] for layer in layers] == pytest.approx([3e-5, 3e-5, 3e-4, 3e-4])
