@@ -98,7 +98,9 @@ def test_the_api_gives_the_scores_of_the_cpu(trained, shapes, exact_fp32):
         mmevit.load(trained()[1], device=device)(pictures, score_thr=0)
         for device in (DEVICE, 'cpu')
     )
-    np.testing.assert_allclose([f.scores for f in ours], [f.scores for f in expected], atol=1e-4)
+    scores = [np.concatenate([found.scores for found in each]) for each in (ours, expected)]
+    assert len(scores[0]) > 0
+    np.testing.assert_allclose(*scores, atol=1e-4)
 
 
 def test_ema_validates_as_its_checkpoint_tests(shapes):
