@@ -77,3 +77,9 @@ def test_a_graph_that_differs_is_refused():
 
     with pytest.raises(InputError, match="differ from PyTorch's"):
         export_network(Differs().eval(), 3, ['out'])
+
+
+def test_the_config_is_optional_and_flags_go_anywhere(cli, trained):
+    config, checkpoint = trained('mask_rcnn')  # refused once it is loaded, which is quick
+    for arguments in ([config, '--out', 'a.onnx', checkpoint], [checkpoint, '--out', 'a.onnx']):
+        assert 'not MaskRCNN' in cli('export', *arguments, status=1)
