@@ -2,7 +2,7 @@
 
 import json
 import os
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +10,7 @@ from mmengine.config import Config
 
 from ..accelerate.device import choose_device
 from ..config.loading import load_config
-from ..config.writing import child_config
+from ..config.writing import DETECTORS, child_config
 from ..data.labelled_images import Split
 from ..data.labels.coco import read_coco
 from ..data.labels.writing import as_coco
@@ -33,8 +33,6 @@ from .load import load
 from .new_config import variant_of
 from .publish import publish
 from .train import train
-
-DETECTORS = ('retinanet', 'mask_rcnn')
 
 
 @dataclass(frozen=True)
@@ -95,13 +93,8 @@ def fit(
     reading: dict[str, Any] = {k: v for k, v in dict(exif=exif, bit_depth=bit_depth).items() if v}
     parts, notes = find_splits(os.fspath(data), os.fspath(images) if images else None, **reading)
 
-    files = {
-        out / f'labels/{name}.json': json.dumps(as_coco(s.labels)) for name, s in parts.items()
-    }
-    splits = {
-        name: Split(replace(split.labels, path=str(path)), split.images)
-        for (name, split), path in zip(parts.items(), files, strict=True)
-    }
+    splits = {name: split.saved_as(out / f'labels/{name}.json') for name, split in parts.items()}
+    files = {Path(s.labels.path): json.dumps(as_coco(s.labels)) for s in splits.values()}
     text = child_config(
         splits['train'],
         splits['val'],

@@ -2,12 +2,11 @@
 
 import json
 import os
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from ..config.writing import child_config
-from ..data.labelled_images import Split, read_split
+from ..data.labelled_images import read_split
 from ..data.labels.writing import as_coco
 from ..models.variants import BY_NAME, Variant, variant_named
 from ..models.weights import identify, read_weights
@@ -41,13 +40,16 @@ def new_config(
         'train': read_split(train, images, **image_options),
         'val': read_split(val, val_images or images, **image_options),
     }
-    splits = {
-        name: _as_coco_file(split, Path(out).with_suffix(f'.{name}.json'))
+    # Training reads COCO files, so other labels are converted to one beside the config.
+    converted = {
+        name: split.saved_as(Path(out).with_suffix(f'.{name}.json'))
         for name, split in given.items()
+        if Path(split.labels.path).suffix.lower() != '.json'
     }
-    for name, split in splits.items():
-        if split is not given[name] and os.path.exists(split.labels.path) and not force:
+    for split in converted.values():
+        if os.path.exists(split.labels.path) and not force:
             raise InputError(f'{split.labels.path} exists. Choose another name, or pass --force.')
+    splits = given | converted
     text = child_config(
         splits['train'],
         splits['val'],
@@ -59,10 +61,9 @@ def new_config(
         light=light,
         image_options=image_options,
     )
-    for name, split in splits.items():
-        if split is not given[name]:
-            write_text(split.labels.path, json.dumps(as_coco(split.labels)))
-            inform(f'Converted {given[name].labels.path} to {split.labels.path}.')
+    for name, split in converted.items():
+        write_text(split.labels.path, json.dumps(as_coco(split.labels)))
+        inform(f'Converted {given[name].labels.path} to {split.labels.path}.')
     write_text(out, text)
 
 
@@ -74,10 +75,3 @@ def variant_of(file: str, asked: str | None) -> Variant:
     if asked and variant_named(asked) != found:
         raise InputError(f'{file} holds {held}, not the variant {asked}. Drop --variant.')
     return found
-
-
-def _as_coco_file(split: Split, path: Path) -> Split:
-    """Training reads COCO files, so other labels are converted to one beside the config."""
-    if Path(split.labels.path).suffix.lower() == '.json':
-        return split
-    return split._replace(labels=replace(split.labels, path=str(path)))

@@ -6,6 +6,7 @@ from mmengine.config import DictAction
 
 from ..accelerate.device import choose_device
 from ..api.runs import LAUNCHERS
+from ..config.writing import DETECTORS
 from ..models.variants import BY_NAME
 from ..utils.errors import InputError
 
@@ -101,7 +102,7 @@ def add_launcher(parser: ArgumentParser) -> None:
 
 
 def add_recipe(parser: ArgumentParser) -> None:
-    parser.add_argument('--detector', choices=['retinanet', 'mask_rcnn'], default='retinanet')
+    parser.add_argument('--detector', choices=DETECTORS, default='retinanet')
     parser.add_argument('--pretrained', metavar='FILE', help='weights to start the backbone from')
     add_variant(parser, default='that of --pretrained, or tiny')
     parser.add_argument(

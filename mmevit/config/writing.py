@@ -17,6 +17,7 @@ from .data_profile import (
 )
 from .loading import escape_templates
 
+DETECTORS = ('retinanet', 'mask_rcnn')
 ITERATIONS = 3000  # what a default schedule aims at
 LIGHT_WIDTH = 96
 AUGMENT_FROM = 24  # epochs: a shorter run ends before it has learnt the plain pictures by heart

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
@@ -19,6 +20,10 @@ T = TypeVar('T')
 class Split(NamedTuple):
     labels: LabelSet
     images: str  # their folder
+
+    def saved_as(self, path: Path) -> 'Split':
+        """The same labels, under the name of the file that they are written to."""
+        return Split(replace(self.labels, path=str(path)), self.images)
 
 
 def reader_for(labels: LabelSet, exif: str = 'auto', bit_depth: int | None = None) -> ImageReader:
