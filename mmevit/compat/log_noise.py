@@ -4,7 +4,7 @@ import logging
 
 NOISE = (
     'paramwise_options --',  # up to three lines for each tensor
-    'Resumed iteration number is not divisible',  # EViTTrainLoop counts within the epoch
+    'Resumed iteration number is not divisible',  # our loops save only after a step
     '"FileClient" will be deprecated',  # mmengine's own use of it
     '"HardDiskBackend" is the alias',
 )

@@ -9,6 +9,7 @@ from typing import Any
 from mmengine import dist
 from mmengine.device import get_device
 from mmengine.logging import MMLogger
+from mmengine.model import revert_sync_batchnorm
 from mmengine.registry import OPTIMIZERS
 from mmengine.runner import Runner
 from torch import nn
@@ -24,12 +25,14 @@ from ..config.loading import escape_templates
 from ..utils.errors import InputError
 from ..utils.files import write_text
 from .console import take_over_console
+from .loops import safe_loop_config
+from .optimizer import choose_constructor
 
 DUMP_HEADER = '# The whole config of the latest run in this folder. The next run replaces it.\n'
 
 
 class BaseRunner(Runner):
-    """Puts mmevit's loop, checkpoint hook and bf16 wrapper wherever a config names the stock ones.
+    """Puts mmevit's loops, checkpoint hook and bf16 wrapper wherever a config names the stock ones.
 
     A child config therefore keeps them, even if it restates `train_cfg` or `default_hooks`.
     """
@@ -83,6 +86,9 @@ class BaseRunner(Runner):
             return super().wrap_model(model_wrapper_cfg, model)
         if self.cfg.get('sync_bn'):
             raise InputError('SyncBN needs GPUs, and this run is on the CPU. Remove sync_bn.')
+        if any(isinstance(module, nn.SyncBatchNorm) for module in model.modules()):
+            self.logger.warning('SyncBN needs GPUs, so each process normalises its own batch.')
+            model = revert_sync_batchnorm(model)
         unused = self.cfg.get('find_unused_parameters', False)
         options = dict(device_ids=None, broadcast_buffers=False, find_unused_parameters=unused)
         wrapped = super().wrap_model(options, model)
@@ -96,13 +102,15 @@ class BaseRunner(Runner):
         return loader
 
     def build_train_loop(self, loop: Any) -> Any:
-        if _is_epoch_loop(loop):
-            loop = {k: v for k, v in loop.items() if k != 'by_epoch'} | {'type': 'EViTTrainLoop'}
-        return super().build_train_loop(loop)
+        return super().build_train_loop(safe_loop_config(loop) or loop)
 
     def register_hook(self, hook: Any, priority: Any = None) -> None:
         is_stock = isinstance(hook, dict) and hook.get('type') == 'CheckpointHook'
-        if is_stock and '://' not in str(hook.get('out_dir')) and _is_epoch_loop(self._train_loop):
+        if (
+            is_stock
+            and '://' not in str(hook.get('out_dir'))
+            and safe_loop_config(self._train_loop)
+        ):
             hook = {**hook, 'type': 'EViTCheckpointHook'}
         super().register_hook(hook, priority)
 
@@ -113,7 +121,7 @@ class BaseRunner(Runner):
             with OPTIMIZERS.switch_scope_and_registry(None) as known:
                 if isinstance(kind, str) and known.get(kind) is None:
                     raise InputError(f'There is no optimiser {kind!r}. Check its spelling.')
-            optim_wrapper = precision.choose_wrapper(optim_wrapper)
+            optim_wrapper = choose_constructor(precision.choose_wrapper(optim_wrapper))
         return super().build_optim_wrapper(optim_wrapper)
 
     @dist.master_only
@@ -131,12 +139,3 @@ class BaseRunner(Runner):
         if (options := self.cfg.get('compile')) not in (None, False):
             compile_backbone(self.bare_model.backbone, **({} if options is True else options))
             self.logger.info('Compiling the backbone: the first iteration will take minutes.')
-
-
-def _is_epoch_loop(loop: Any) -> bool:
-    if not isinstance(loop, dict):
-        return False
-    return bool(loop.get('by_epoch')) or loop.get('type') in (
-        'EpochBasedTrainLoop',
-        'EViTTrainLoop',
-    )

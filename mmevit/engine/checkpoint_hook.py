@@ -14,7 +14,7 @@ from .checkpoint_files import CheckpointFiles
 
 @HOOKS.register_module()
 class EViTCheckpointHook(CheckpointHook):
-    """Takes the arguments of CheckpointHook, and `every_n_iters` to save within epochs too."""
+    """Takes the arguments of CheckpointHook, and `every_n_iters` to save more often."""
 
     last_ckpt: str | None
 
@@ -22,7 +22,7 @@ class EViTCheckpointHook(CheckpointHook):
         super().__init__(*args, **options)
         if type(every_n_iters) is not int or every_n_iters < 0:
             raise InputError(f'every_n_iters must be 0 or more, not {every_n_iters!r}.')
-        self.every_n_iters = every_n_iters if self.by_epoch else max(self.interval, 0)
+        self.every_n_iters = every_n_iters
         self._parent = self.out_dir
         self._due = False
         self._saved_at = (0, 0)  # the epoch and the iteration of the newest checkpoint
@@ -46,7 +46,9 @@ class EViTCheckpointHook(CheckpointHook):
     def after_train_iter(self, runner: Any, *args: Any, **kwargs: Any) -> None:
         done = runner.iter + 1
         self._due |= bool(self.every_n_iters) and done % self.every_n_iters == 0
-        self._due |= not self.by_epoch and self.save_last and self.is_last_train_iter(runner)
+        if not self.by_epoch:
+            self._due |= self.every_n_train_iters(runner, self.interval, self.save_begin)
+            self._due |= self.save_last and self.is_last_train_iter(runner)
         if self._due and runner.train_loop.has_stepped:
             self._save(runner, runner.epoch, done, whole_epoch=False)
 

@@ -15,6 +15,8 @@ from ..compat.kernels import norms
 from ..utils.errors import InputError
 from .optimizer import each_wrapper
 
+MATCHING_FAILURES = ('matrix contains invalid numeric entries', 'cost matrix is infeasible')
+
 
 class NonFiniteGuard:
     """Watches the model and the optimiser themselves, so it works under any optimiser wrapper."""
@@ -33,7 +35,13 @@ class NonFiniteGuard:
                 if not (hasattr(each, 'loss_scaler') and each.loss_scaler.is_enabled()):
                     check = partial(self._check_gradients, model)
                     hooks.enter_context(each.optimizer.register_step_pre_hook(check))
-            yield
+            try:
+                yield
+            except ValueError as error:
+                # DETR and Mask2Former match predictions to labels first, and scipy fails there.
+                if str(error) not in MATCHING_FAILURES:
+                    raise
+                raise self._error('prediction', [self._images()]) from None
 
     def _check_losses(self, model: nn.Module, inputs: Any, output: Any) -> None:
         if not model.training or not isinstance(output, Mapping):
@@ -61,10 +69,14 @@ class NonFiniteGuard:
         return ', '.join(str(s.get('img_path') or f'sample {s.get("sample_idx")}') for s in samples)
 
     def _stop(self, what: str, images: str | None) -> None:
-        culprits = ''.join(f'\n  {found}' for found in dist.all_gather_object(images) if found)
-        raise InputError(
-            f'The {what} is not finite at iteration {self.runner.iter + 1} '
-            f'(epoch {self.runner.epoch + 1}), on these images:{culprits}\n'
+        raise self._error(what, dist.all_gather_object(images))
+
+    def _error(self, what: str, images: list[str | None]) -> InputError:
+        culprits = ''.join(f'\n  {found}' for found in images if found)
+        epoch = f' (epoch {self.runner.epoch + 1})' if self.runner.train_loop.by_epoch else ''
+        return InputError(
+            f'The {what} is not finite at iteration {self.runner.iter + 1}{epoch}, '
+            f'on these images:{culprits}\n'
             'It reached neither the weights nor a checkpoint. Check their labels with `mmevit '
             'check`, or lower the learning rate, or set optim_wrapper.clip_grad.'
         )

@@ -1,4 +1,4 @@
-"""Build the optimiser with few parameter groups."""
+"""Build the optimiser with few parameter groups, and with layer-wise rate decay."""
 
 from typing import Any
 
@@ -6,14 +6,24 @@ from mmengine.optim import DefaultOptimWrapperConstructor, OptimWrapper, OptimWr
 from mmengine.registry import OPTIM_WRAPPER_CONSTRUCTORS
 from torch import nn
 
+from ..utils.errors import InputError
+
 
 def each_wrapper(wrapper: OptimWrapper) -> list[OptimWrapper]:
     return list(wrapper.values()) if isinstance(wrapper, OptimWrapperDict) else [wrapper]
 
 
+def choose_constructor(cfg: dict[str, Any]) -> dict[str, Any]:
+    """mmengine's default one would ignore `layer_decay_rate` without a word."""
+    is_default = cfg.get('constructor') in (None, 'DefaultOptimWrapperConstructor')
+    if is_default and 'layer_decay_rate' in (cfg.get('paramwise_cfg') or {}):
+        return {**cfg, 'constructor': 'EViTOptimWrapperConstructor'}
+    return cfg
+
+
 @OPTIM_WRAPPER_CONSTRUCTORS.register_module()
 class EViTOptimWrapperConstructor(DefaultOptimWrapperConstructor):
-    """Merge the parameters that `paramwise_cfg` gives equal settings.
+    """Apply `layer_decay_rate`, and merge the parameters that get equal settings.
 
     mmengine makes a group for each tensor, and torch steps one group at a time.
     """
@@ -24,8 +34,25 @@ class EViTOptimWrapperConstructor(DefaultOptimWrapperConstructor):
         super().add_params(params, module, prefix, **options)
         if prefix:  # a submodule: merge once, at the top
             return
+        if (rate := self.paramwise_cfg.get('layer_decay_rate')) is not None:
+            self._decay_by_layer(params, module, rate)
         merged: dict[str, dict] = {}
         for group in params:
             tensors = group.pop('params')
             merged.setdefault(repr(group), group | {'params': []})['params'] += tensors
         params[:] = merged.values()
+
+    def _decay_by_layer(self, groups: list[dict], model: nn.Module, rate: float) -> None:
+        """Each step from the head down to the stem multiplies the learning rate by `rate`."""
+        if not isinstance(rate, int | float) or not 0 < rate <= 1:
+            raise InputError(f'layer_decay_rate must be above 0 and at most 1, not {rate!r}.')
+        backbone: Any = getattr(model, 'backbone', None)
+        if not hasattr(backbone, 'get_layer_depth'):
+            raise InputError(
+                f'layer_decay_rate needs a backbone with get_layer_depth, which '
+                f'{type(backbone).__name__} lacks. Remove it from optim_wrapper.paramwise_cfg.'
+            )
+        names = {parameter: name for name, parameter in model.named_parameters()}
+        for group in groups:
+            depth, layers = backbone.get_layer_depth(names[group['params'][0]], 'backbone.')
+            group['lr'] = group.get('lr', self.base_lr) * rate ** (layers - 1 - depth)

@@ -3,6 +3,7 @@
 from typing import Any
 
 from mmengine.device import get_device
+from mmengine.runner import IterBasedTrainLoop
 
 from ..accelerate.device import describe_device, warn_if_bf16_is_emulated
 from ..accelerate.precision import precision_name
@@ -49,5 +50,6 @@ def _describe_data(loop: Any) -> str:
     if pictures := merged_metainfo(getattr(dataset, 'metainfo', None)).get('pictures'):
         text += f', drawn from {pictures} pictures'
     if hasattr(loop, 'max_iters'):
-        text += f'; {loop.max_epochs} epoch(s), {loop.max_iters} iterations'
+        epochs = '' if isinstance(loop, IterBasedTrainLoop) else f'{loop.max_epochs} epoch(s), '
+        text += f'; {epochs}{loop.max_iters} iterations'
     return text

@@ -24,9 +24,9 @@ from .base_runner import BaseRunner
 from .checkpoint_files import CheckpointFiles
 from .checkpoint_hook import EViTCheckpointHook
 from .lock import locked
-from .loop import EViTTrainLoop
 from .plan import announce
 from .resume import ResumePoint, restore_optimisation
+from .safe_loop import SafeLoop
 from .seeding import seed_all
 
 
@@ -64,9 +64,9 @@ class EViTRunner(BaseRunner):
             weights = self._prepare_starting_weights()
 
             seed_all('build', self.seed, self.rank)  # a sampler may draw a seed of its own
-            if not isinstance(self.train_loop, EViTTrainLoop):
+            if not isinstance(self.train_loop, SafeLoop):
                 self.logger.warning(
-                    'Exact resume, stop signals and the NaN guard need an epoch loop.'
+                    'A custom train loop has no exact resume, stop signals or non-finite guard.'
                 )
             preflight.check_training(self.bare_model, self.train_loop, self.val_loop)
             if self.val_loop:
@@ -174,7 +174,7 @@ class EViTRunner(BaseRunner):
         self.message_hub.update_info('last_ckpt', point.name)
         loop = self.train_loop
         loop._epoch, loop._iter = point.meta['epoch'], point.meta['iter']
-        if isinstance(loop, EViTTrainLoop):
+        if isinstance(loop, SafeLoop):
             loop.go_to(point.position)
         restore_optimisation(self, point)
         self.logger.info(f'resumed epoch: {self.epoch}, iter: {self.iter}')
@@ -205,7 +205,7 @@ class EViTRunner(BaseRunner):
                 'Earlier checkpoints are intact. Lower the learning rate.'
             )
         meta['mmevit'] = format_record(getattr(model, 'backbone', None))
-        if isinstance(self._train_loop, EViTTrainLoop) and 'iter' in meta:
+        if isinstance(self._train_loop, SafeLoop) and 'iter' in meta:
             meta['mmevit']['position'] = self._train_loop.position(meta['epoch'], meta['iter'])
         if '://' in out_dir:  # an object store's upload is whole or absent
             return super().save_checkpoint(out_dir, filename, *args, meta=meta, **options)

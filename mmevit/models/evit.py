@@ -3,8 +3,6 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-import mmdet.registry
-import mmpretrain.registry
 from torch import nn
 
 from ..utils.errors import InputError, check_choice
@@ -13,14 +11,13 @@ from .attention import FoveaAttention
 from .bfsa import BFSA, CONNECTIONS, LIA
 from .block import BEVBlock
 from .layers import Conv, chain, mlp
-from .pyramid import Pyramid
+from .pyramid import Pyramid, register_backbone
 from .reduction import TIF, csr
 
 REDUCTIONS = {'tif': TIF, 'csr': csr}
 
 
-@mmdet.registry.MODELS.register_module()
-@mmpretrain.registry.MODELS.register_module()
+@register_backbone
 class EViT(Pyramid):
     """The Eagle Vision Transformer: images in, maps at strides 4, 8, 16 and 32 out.
 

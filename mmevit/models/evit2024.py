@@ -1,7 +1,5 @@
 """The authors' revision of October 2024: the network behind their released weights."""
 
-import mmdet.registry
-import mmpretrain.registry
 import torch.nn.functional as F
 from torch import Tensor, nn
 
@@ -9,7 +7,7 @@ from .attention import FoveaAttention
 from .bands import in_bands
 from .block import BEVBlock
 from .layers import DWConv, Linear, PatchConv, chain, to_nchw, to_nhwc
-from .pyramid import Pyramid
+from .pyramid import Pyramid, register_backbone
 
 RATIOS = (8, 4, 2, 1)
 
@@ -57,8 +55,7 @@ class CFFN2024(nn.Module):
         return self.fc2(a + b)
 
 
-@mmdet.registry.MODELS.register_module()
-@mmpretrain.registry.MODELS.register_module()
+@register_backbone
 class EViT2024(Pyramid):
     """The revised Eagle Vision Transformer. It takes the arguments of `Pyramid`."""
 

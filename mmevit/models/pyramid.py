@@ -3,8 +3,11 @@
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict
-from typing import Any, ClassVar
+from typing import Any, ClassVar, TypeVar
 
+import mmdet.registry
+import mmengine.registry
+import mmpretrain.registry
 import torch
 import torch.nn.functional as F
 from mmengine.model import BaseModule, initialize
@@ -17,6 +20,8 @@ from .layers import to_nchw, to_nhwc
 from .stage import Stage
 from .variants import VARIANTS
 from .weights import load_trunk, read_weights
+
+Network = TypeVar('Network', bound='type[Pyramid]')
 
 
 class Pyramid(BaseModule):
@@ -108,6 +113,22 @@ class Pyramid(BaseModule):
         """All that decides the function computed from the weights, as checkpoints record it."""
         return {'network': self.network, 'in_channels': self.in_channels, **asdict(self.arch)}
 
+    def get_layer_depth(self, param_name: str, prefix: str = '') -> tuple[int, int]:
+        """A parameter's layer and the number of layers, for layer-wise rate decay.
+
+        The stem is layer 0, each block is one more, and all outside `prefix` is the last.
+        """
+        depths = self.arch.depths[: len(self.stages)]
+        layers = sum(depths) + 2
+        if not param_name.startswith(prefix):
+            return layers - 1, layers
+        match param_name.removeprefix(prefix).split('.'):
+            case ['stages', stage, 'blocks', block, *_]:
+                return sum(depths[: int(stage)]) + int(block) + 1, layers
+            case ['stages', stage, *_]:  # an embedding goes with the layer before it
+                return sum(depths[: int(stage)]), layers
+        return 0, layers
+
     def init_weights(self) -> None:
         """Apply `init_cfg`. Unlike mmengine's, a pretrained file that does not fit is an error."""
         if self.is_init:
@@ -147,6 +168,13 @@ class Pyramid(BaseModule):
                 if isinstance(module, _BatchNorm):
                     module.eval()
         return self
+
+
+def register_backbone(network: Network) -> Network:
+    """mmengine's registry is the parent of mmseg's, which so needs no import."""
+    for registry in (mmdet.registry, mmpretrain.registry, mmengine.registry):
+        registry.MODELS.register_module(module=network)
+    return network
 
 
 def _stage_indices(out_indices: int | Sequence[int]) -> tuple[int, ...]:

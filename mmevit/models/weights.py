@@ -15,10 +15,10 @@ from .variants import VARIANTS
 
 FORMAT_VERSION = 1
 
-# The layers of mmdet's and mmpretrain's heads whose length depends on the number of classes.
+# The layers of the stock heads whose length depends on the number of classes.
 CLASS_LAYERS = re.compile(
     r'^head\.fc\.|\.(retina_cls|fc_cls|fc_reg|conv_logits|conv_cls|atss_cls|gfl_cls|cls_branches'
-    r'|label_embedding)\.'
+    r'|label_embedding|conv_seg)\.'
 )
 
 

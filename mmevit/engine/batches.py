@@ -1,0 +1,75 @@
+"""A run's batches from any point on. Those before it are never loaded."""
+
+from collections.abc import Generator, Iterable, Iterator
+from itertools import count, islice
+from typing import Any
+
+from mmengine.dist import get_rank
+from torch.utils.data import DataLoader, Dataset
+
+from ..utils.errors import InputError
+from .seeding import seed_cpu
+
+
+def epoch_batches(
+    loader: DataLoader, seed: int, epoch: int, start: int, fill_single: bool
+) -> Generator:
+    """With `fill_single`, a batch of one picture gets a second view of it."""
+    seed_cpu('order', seed, epoch)
+    # Asking for one batch too many lets mmdet's sampler empty its buckets for the next epoch.
+    order = list(islice(loader.batch_sampler or (), len(loader) + 1))[: len(loader)]
+    # A new loader, and so new workers, each epoch: they see what hooks did to the pipeline.
+    return _load(loader, order, (seed, epoch), start, fill_single)
+
+
+def endless_batches(loader: DataLoader, seed: int, start: int, fill_single: bool) -> Generator:
+    return _load(loader, _endless_order(loader, seed), (seed, 0), start, fill_single)
+
+
+def _endless_order(loader: DataLoader, seed: int) -> Iterator[list]:
+    """A sampler that ends is started again, as for its next epoch."""
+    sampler = getattr(loader.batch_sampler, 'sampler', loader.sampler)
+    for epoch in count():
+        if hasattr(sampler, 'set_epoch'):
+            sampler.set_epoch(epoch)
+        seed_cpu('order', seed, epoch)
+        drawn = 0
+        for drawn, indices in enumerate(loader.batch_sampler or (), start=1):
+            yield indices
+            seed_cpu('order', seed, epoch, drawn)  # some samplers draw anew for each batch
+        if not drawn:
+            raise InputError('The training data fills no batch. Lower its batch_size.')
+
+
+def _load(
+    loader: DataLoader, order: Iterable[list], position: tuple, start: int, fill_single: bool
+) -> Generator:
+    def keys(number: int, indices: list) -> list[tuple[Any, tuple]]:
+        if fill_single and (loader.batch_size or 0) > 1 and len(indices) == 1:
+            indices = indices * 2
+        place = ('sample', *position, get_rank(), number)
+        return [(index, (*place, i)) for i, index in enumerate(indices)]
+
+    yield from DataLoader(
+        SeededSamples(loader.dataset),
+        batch_sampler=(keys(*each) for each in islice(enumerate(order), start, None)),
+        num_workers=loader.num_workers,
+        collate_fn=loader.collate_fn,
+        pin_memory=loader.pin_memory,
+        timeout=loader.timeout,
+        worker_init_fn=loader.worker_init_fn,
+        multiprocessing_context=loader.multiprocessing_context,
+        prefetch_factor=loader.prefetch_factor,
+    )
+
+
+class SeededSamples(Dataset):
+    """Seeds each sample's augmentation, whichever worker loads it."""
+
+    def __init__(self, dataset: Dataset) -> None:
+        self.dataset = dataset
+
+    def __getitem__(self, key: tuple[Any, tuple]) -> Any:
+        index, position = key
+        seed_cpu(*position)
+        return self.dataset[index]

@@ -1,0 +1,107 @@
+"""The train loops that EViTRunner puts in the place of mmengine's two."""
+
+from contextlib import closing
+from typing import Any
+
+from mmengine.registry import LOOPS
+from mmengine.runner import BaseLoop, EpochBasedTrainLoop, IterBasedTrainLoop
+from torch.utils.data import DataLoader
+
+from ..tasks import task_of
+from .batches import endless_batches, epoch_batches
+from .safe_loop import SafeLoop
+
+
+@LOOPS.register_module()
+class EViTTrainLoop(SafeLoop, EpochBasedTrainLoop):
+    """Takes the arguments of EpochBasedTrainLoop."""
+
+    by_epoch = True
+
+    def go_to(self, position: dict[str, int] | None) -> None:
+        restart = f'Epoch {self.epoch + 1} starts from its first batch'
+        done = position['batch'] if position and self.has_same_batches(position, restart) else 0
+        self.epoch_start = self.iter - done
+        self._max_iters = self.epoch_start + (self.max_epochs - self.epoch) * len(self.dataloader)
+
+    def train(self) -> None:
+        if self.epoch and self.iter == self.epoch_start:
+            # An epoch is saved before its validation, so that may be missing.
+            self.validate_if_due(self.epoch, self.max_epochs)
+        while self.epoch < self.max_epochs and not self.stop_training:
+            self.run_epoch()
+            self.stop_if_asked()
+            self.validate_if_due(self.epoch, self.max_epochs)
+
+    def run_epoch(self) -> None:
+        runner, start, count = self.runner, self.iter - self.epoch_start, len(self.dataloader)
+        runner.call_hook('before_train_epoch')
+        runner.model.train()
+        # Counted within the epoch, so that its last batch always steps the optimiser.
+        runner.optim_wrapper.initialize_count_status(runner.model, start, count)
+        fill_single = task_of(runner.cfg).needs_two_a_batch
+        batches = epoch_batches(self.dataloader, runner.seed, self.epoch, start, fill_single)
+        with closing(batches):
+            for index, batch in enumerate(batches, start):
+                self.begin_step(batch)
+                self.run_iter(index, batch)
+                if self.has_stepped and index + 1 < count:
+                    self.stop_if_asked()
+        runner.call_hook('after_train_epoch')
+        self._epoch += 1
+        self.epoch_start = self.iter
+
+
+@LOOPS.register_module()
+class EViTIterTrainLoop(SafeLoop, IterBasedTrainLoop):
+    """Takes the arguments of IterBasedTrainLoop. To hooks, the whole run is one epoch."""
+
+    by_epoch = False
+
+    def __init__(self, runner: Any, dataloader: Any, *args: Any, **options: Any) -> None:
+        BaseLoop.__init__(self, runner, dataloader)
+        loader: DataLoader = self.dataloader
+        # The stock loop starts its loader at once, which would use up the first batches.
+        super().__init__(runner, DataLoader(loader.dataset), *args, **options)
+        self.dataloader: DataLoader = loader
+
+    def go_to(self, position: dict[str, int] | None) -> None:
+        self._epoch = 0
+        if position:
+            self.has_same_batches(position, 'The pictures come in another order')
+
+    def train(self) -> None:
+        runner = self.runner
+        runner.call_hook('before_train_epoch')
+        if self.iter:  # a save comes before its validation, so that may be missing
+            self.validate_if_due(self.iter, self.max_iters)
+        fill_single = task_of(runner.cfg).needs_two_a_batch
+        batches = endless_batches(self.dataloader, runner.seed, self.iter, fill_single)
+        with closing(batches):
+            while self.iter < self.max_iters and not self.stop_training:
+                batch = next(batches)
+                runner.model.train()
+                self.begin_step(batch)
+                self.run_iter(batch)
+                if self.has_stepped:
+                    self.stop_if_asked()
+                self.validate_if_due(self.iter, self.max_iters, may_stop=self.has_stepped)
+        runner.call_hook('after_train_epoch')
+
+
+REPLACEMENTS = {
+    'EpochBasedTrainLoop': 'EViTTrainLoop',
+    'IterBasedTrainLoop': 'EViTIterTrainLoop',
+}
+
+
+def safe_loop_config(loop: Any) -> dict[str, Any] | None:
+    """The config of our loop for a `train_cfg`, or None if that is a custom loop."""
+    if not isinstance(loop, dict):
+        return None
+    kind = loop.get('type')
+    if 'by_epoch' in loop:
+        kind = 'EpochBasedTrainLoop' if loop['by_epoch'] else 'IterBasedTrainLoop'
+    if (kind := REPLACEMENTS.get(str(kind), kind)) not in REPLACEMENTS.values():
+        return None
+    return {key: value for key, value in loop.items() if key != 'by_epoch'} | {'type': kind}

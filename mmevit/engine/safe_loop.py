@@ -1,0 +1,109 @@
+"""What both train loops share: seeded steps, the guard, and stopping on a signal."""
+
+import signal
+from abc import abstractmethod
+from typing import Any
+
+import torch
+from mmengine import dist
+from mmengine.hooks import Hook
+from mmengine.runner import BaseLoop
+from torch import nn
+
+from .guard import NonFiniteGuard
+from .optimizer import each_wrapper
+from .seeding import seed_all
+from .signals import Stopped, StopRequest
+
+
+class SafeLoop(BaseLoop):
+    """Can stop after any optimiser step and go on from there exactly. It needs EViTRunner."""
+
+    by_epoch: bool
+    _epoch: int
+    _iter: int
+
+    def __init__(self, *args: Any, **options: Any) -> None:
+        super().__init__(*args, **options)
+        self.epoch_start = 0  # the iteration at which this epoch began
+        self.stop = StopRequest('Stopping after the next optimiser step, with a checkpoint.')
+        self.guard = NonFiniteGuard(self.runner)
+
+    @abstractmethod
+    def go_to(self, position: dict[str, int] | None) -> None:
+        """Call this once the epoch and the iteration are restored."""
+
+    @abstractmethod
+    def train(self) -> None:
+        """All that lies between the hooks `before_train` and `after_train`."""
+
+    def position(self, epoch: int, iteration: int) -> dict[str, int]:
+        """What a checkpoint needs beside mmengine's epoch and iteration."""
+        done = iteration - self.epoch_start if epoch == self.epoch else 0
+        return {'batch': done, 'batches': len(self.dataloader), 'ranks': dist.get_world_size()}
+
+    def has_same_batches(self, position: dict[str, int], otherwise: str) -> bool:
+        """Whether the data is dealt out as it was before the checkpoint. Warns if it is not."""
+        batches, ranks = len(self.dataloader), dist.get_world_size()
+        if (position['batches'], position['ranks']) == (batches, ranks):
+            return True
+        self.runner.logger.warning(
+            f'The run had {position["batches"]} batches an epoch on {position["ranks"]} '
+            f'process(es), and now has {batches} on {ranks}. {otherwise}, and the resume is not '
+            'exact.'
+        )
+        return False
+
+    @property
+    def has_stepped(self) -> bool:
+        """Whether no gradient is waiting, so that a checkpoint would hold the whole state."""
+        return all(wrapper.should_update() for wrapper in each_wrapper(self.runner.optim_wrapper))
+
+    def run(self) -> nn.Module:
+        with self.stop, self.guard.watching():
+            self.runner.call_hook('before_train')
+            self.train()
+            self.runner.call_hook('after_train')
+        return self.runner.model
+
+    def begin_step(self, batch: Any) -> None:
+        seed_all('step', self.runner.seed, self.iter, self.runner.rank)
+        self.guard.batch = batch
+
+    def validate_if_due(self, done: int, total: int, may_stop: bool = True) -> None:
+        """`done` and `total` count epochs or iterations, as `val_interval` does."""
+        self._decide_current_val_interval()
+        due = done % self.val_interval == 0 or done == total
+        if self.runner.val_loop is None or done < self.val_begin or not due:
+            return
+        for buffer in self.runner.model.buffers():
+            dist.broadcast(buffer)  # score rank 0's BatchNorm statistics, which are the saved ones
+        hook = _StopInValidation(self) if may_stop else Hook()
+        self.runner.register_hook(hook)
+        try:
+            with self.runner.evaluation_precision():
+                self.runner.val_loop.run()
+        finally:
+            self.runner.hooks.remove(hook)
+
+    def stop_if_asked(self) -> None:
+        if not (number := self.stop.agreed()):
+            return
+        saver = self.runner.checkpoint_hook
+        saved = saver.save_now(self.runner) if saver else 'no checkpoint hook is configured'
+        dist.barrier()  # a launcher ends all ranks once one has exited
+        message = f'Stopped by {signal.Signals(number).name} after iteration {self.iter}: {saved}.'
+        self.runner.logger.warning(message)
+        raise Stopped(message, number)
+
+
+class _StopInValidation(Hook):
+    def __init__(self, loop: SafeLoop) -> None:
+        self.loop = loop
+        # Ranks can agree only for as long as all of them have a batch.
+        self.shared_batches = torch.tensor(len(loop.runner.val_dataloader))
+        dist.all_reduce(self.shared_batches, 'min')
+
+    def before_val_iter(self, runner: Any, batch_idx: int, data_batch: Any = None) -> None:
+        if batch_idx < self.shared_batches:
+            self.loop.stop_if_asked()
