@@ -26,7 +26,7 @@ from ..utils.errors import InputError
 from ..utils.files import write_text
 from .console import take_over_console
 from .loops import safe_loop_config
-from .optimizer import choose_constructor
+from .optimizer import choose_constructor, fuse_on_cpu
 
 DUMP_HEADER = '# The whole config of the latest run in this folder. The next run replaces it.\n'
 
@@ -121,7 +121,8 @@ class BaseRunner(Runner):
             with OPTIMIZERS.switch_scope_and_registry(None) as known:
                 if isinstance(kind, str) and known.get(kind) is None:
                     raise InputError(f'There is no optimiser {kind!r}. Check its spelling.')
-            optim_wrapper = choose_constructor(precision.choose_wrapper(optim_wrapper))
+            for choose in (precision.choose_wrapper, choose_constructor, fuse_on_cpu):
+                optim_wrapper = choose(optim_wrapper)
         return super().build_optim_wrapper(optim_wrapper)
 
     @dist.master_only

@@ -2,6 +2,8 @@
 
 from typing import Any
 
+import torch
+from mmengine.device import get_device
 from mmengine.optim import DefaultOptimWrapperConstructor, OptimWrapper, OptimWrapperDict
 from mmengine.registry import OPTIM_WRAPPER_CONSTRUCTORS
 from torch import nn
@@ -19,6 +21,17 @@ def choose_constructor(cfg: dict[str, Any]) -> dict[str, Any]:
     if is_default and 'layer_decay_rate' in (cfg.get('paramwise_cfg') or {}):
         return {**cfg, 'constructor': 'EViTOptimWrapperConstructor'}
     return cfg
+
+
+def fuse_on_cpu(cfg: dict[str, Any]) -> dict[str, Any]:
+    """torch's fused AdamW takes a quarter of the time there, and a config may still choose."""
+    optimizer = cfg.get('optimizer')
+    is_adamw = isinstance(optimizer, dict) and optimizer.get('type') == 'AdamW'
+    if not is_adamw or get_device() != 'cpu' or torch.__version__ < '2.4':
+        return cfg
+    if {'fused', 'foreach', 'differentiable'} & set(cfg['optimizer']):
+        return cfg
+    return {**cfg, 'optimizer': {**cfg['optimizer'], 'fused': True}}
 
 
 @OPTIM_WRAPPER_CONSTRUCTORS.register_module()

@@ -94,7 +94,7 @@ def restore_optimisation(runner: Any, point: ResumePoint) -> None:
     elif refused := [key for key in changed if key.startswith(('optim_wrapper', 'param_sch'))]:
         raise point.refusal(f"{first_few(refused)}, as its schedule depends on the run's past")
     else:
-        runner.optim_wrapper.load_state_dict(point.checkpoint['optimizer'])
+        _load_optimiser(runner.optim_wrapper, point.checkpoint['optimizer'])
         states = _flat(point.checkpoint.get('param_schedulers'))
         for scheduler, state in zip(_schedulers(runner), states, strict=False):
             scheduler.load_state_dict(state)
@@ -107,6 +107,14 @@ def _schedulers(runner: Any) -> list[Any]:
 def _flat(items: list | dict[str, list] | None) -> list[Any]:
     """With several optimisers, mmengine keeps a list for each."""
     return [x for part in items.values() for x in part] if isinstance(items, dict) else items or []
+
+
+def _load_optimiser(wrapper: Any, stored: dict[str, Any]) -> None:
+    """Whether it is fused is this machine's choice: an older torch has no such CPU kernel."""
+    for group in stored.get('param_groups', ()):
+        if 'fused' in group:
+            group['fused'] = wrapper.optimizer.defaults.get('fused')
+    wrapper.load_state_dict(stored)
 
 
 def _load_moments(runner: Any, point: ResumePoint) -> None:

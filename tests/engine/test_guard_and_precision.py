@@ -6,15 +6,18 @@ import pytest
 import torch
 from mmdet.models.task_modules import DeltaXYWHBBoxCoder
 
+import mmevit
 from mmevit.accelerate import precision
 from mmevit.api.runs import runner_for
 from mmevit.compat import autocast
+from mmevit.compat.checkpoints import load_from_local
 from mmevit.config.loading import load_config
 from mmevit.data.locations import set_data_root
 from mmevit.engine.guard import NonFiniteGuard
 from mmevit.models.stage import Stage
 from mmevit.utils.errors import InputError
 from tests.engine.runs import config, fault
+from tests.helpers import mini_config
 
 
 @pytest.mark.parametrize('wrapper', ['OptimWrapper', 'AmpOptimWrapper'])
@@ -117,3 +120,19 @@ def test_a_gpu_gets_bf16_only_if_it_has_it(monkeypatch, major, kind):
     assert precision.choose_wrapper(dict(type='AmpOptimWrapper')) == dict(type=kind)
     asked = dict(type='AmpOptimWrapper', dtype='float16')
     assert precision.choose_wrapper(asked) == asked
+
+
+def test_the_fused_optimiser_trains_as_the_plain_one(shapes):
+    path = mini_config('.', extra='param_scheduler = None\n')
+    runs = [
+        mmevit.train(path, data_root=shapes, work_dir=name, no_validate=True, cfg_options=options)
+        for name, options in (('ours', {}), ('plain', {'optim_wrapper.optimizer.fused': False}))
+    ]
+    ours, plain = (load_from_local(run.checkpoint) for run in runs)
+    is_fused = [bool(c['optimizer']['param_groups'][0]['fused']) for c in (ours, plain)]
+    assert is_fused == [torch.__version__ >= '2.4' and not torch.cuda.is_available(), False]
+    # Adam turns the rounding noise of a gradient that should be 0 into whole steps.
+    close = [
+        torch.isclose(ours['state_dict'][k], v, atol=1e-5) for k, v in plain['state_dict'].items()
+    ]
+    assert torch.cat([each.flatten() for each in close]).float().mean() > 0.97

@@ -157,3 +157,15 @@ def test_curves_go_to_tensorboard(trained):
     events = pytest.importorskip('tensorboard.backend.event_processing.event_accumulator')
     (path,) = trained()[1].parent.rglob('events.out.*')
     assert 'loss' in events.EventAccumulator(str(path)).Reload().Tags()['scalars']
+
+
+def test_a_run_does_not_take_its_optimiser_kernel_from_the_checkpoint(cli, shapes):
+    arguments = ['train', *config(shapes, NO_WORKERS), '--no-validate']
+    cli(*arguments)
+    shutil.copy('run/epoch_2.pth', 'whole.pth')
+    checkpoint = load_from_local('run/epoch_1.pth')
+    for group in checkpoint['optimizer']['param_groups']:
+        group['fused'] = not group.get('fused')
+    torch.save(checkpoint, 'other.pth')
+    cli(*arguments, '--resume', 'other.pth')
+    assert_same_run('run/epoch_2.pth', 'whole.pth')
