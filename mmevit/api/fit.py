@@ -121,9 +121,13 @@ def fit(
     if distilled and must_distil:
         source = splits['train']
         options: Any = dict(images=source.images, bit_depth=bit_depth, variant=chosen.name)
-        distill(source.labels.path, distilled, work_dir=out / 'distill', resume=True, **options)
-    train(cfg, work_dir=out / 'train', resume=True)
+        distill(source.labels.path, distilled, **_continuing(out / 'distill'), **options)
+    train(cfg, **_continuing(out / 'train'))
     return _conclude(out, cfg, splits, notes)
+
+
+def _continuing(work_dir: Path) -> dict[str, Any]:
+    return dict(work_dir=work_dir, resume=work_dir.exists())
 
 
 def _check_options(

@@ -47,7 +47,8 @@ def anchor_scale(labels: LabelSet, size: Size) -> float:
     small, large = np.percentile(_object_sides(labels, size), [2, 98])
     # An anchor still matches a box 1.4 times its side.
     scale = max(math.floor(small / 8 * 2) / 2, math.ceil(large / 1.4 / LARGEST_ANCHOR * 2) / 2)
-    return min(max(scale, 1.0), 4.0)
+    # Below 2, each level's anchors are hardly wider than their spacing, and match few objects.
+    return min(max(scale, 2.0), 4.0)
 
 
 def detection_limit(*label_sets: LabelSet) -> int:

@@ -106,3 +106,8 @@ def test_the_deep_foveas_queries_and_keys_learn_slowly(cli):
     bfsa = model.backbone.stages[2].blocks[0].bfsa
     layers = (bfsa.dfa.q, bfsa.dfa.k, bfsa.dfa.v, bfsa.sfa.q)
     assert [rates[layer.weight] for layer in layers] == pytest.approx([3e-5, 3e-5, 3e-4, 3e-4])
+
+
+def test_anchors_stay_twice_as_wide_as_their_spacing(cli):
+    write(cli, train=[[[9, 9, 8, 8]]])
+    assert load_config('c.py').model.bbox_head.anchor_generator.octave_base_scale == 2
