@@ -32,6 +32,11 @@ HEADS = {
     'retinanet': """
     bbox_head=dict(num_classes=4, in_channels=8, feat_channels=8, stacked_convs=1),
     test_cfg=dict(score_thr=0.0, nms_pre=20, max_per_img=10),""",
+    'gfl': """
+    bbox_head=dict(
+        num_classes=4, in_channels=8, feat_channels=8, stacked_convs=1, norm_cfg=None
+    ),
+    test_cfg=dict(score_thr=0.0, nms_pre=20, max_per_img=10),""",
     'mask_rcnn': """
     rpn_head=dict(in_channels=8, feat_channels=8),
     roi_head=dict(
