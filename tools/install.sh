@@ -8,7 +8,7 @@ extras=lite,distill${1:+,$1}
 python=.venv/bin/python
 stamp=".venv/.installed-$extras"
 started=.venv/.installing
-state=$(pwd; echo "${TORCH_BUILD:-}"; cksum setup.py requirements.txt)
+state=$(pwd; echo "${TORCH_BUILD:-}"; cksum setup.py requirements.txt tools/install.sh)
 
 if [[ -x $python && -f $stamp && $(<"$stamp") == "$state" ]]; then
     exit 0
@@ -40,6 +40,11 @@ if [[ -n ${TORCH_BUILD:-} ]] && ! "$python" -m pip freeze | grep -q "^torch==.*+
         --index-url "https://download.pytorch.org/whl/$TORCH_BUILD"
 fi
 "$python" -m pip install -r requirements.txt -e ".[$extras]"
+
+# mim looks for our tools at site-packages joined with this line, and an editable install is not there.
+for info in .venv/lib/python*/site-packages/mmevit-*.dist-info; do
+    echo "$PWD/mmevit" >"$info/top_level.txt"
+done
 
 # opencv-python needs libGL, which slim images lack. The headless build fills the same folder.
 if ! "$python" -c 'import cv2' 2>/dev/null; then

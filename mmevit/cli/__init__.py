@@ -23,6 +23,7 @@ from . import (
     new_config,
     predict,
     publish,
+    run,
     test,
     train,
 )
@@ -43,6 +44,7 @@ COMMANDS = (
     complexity,
     benchmark,
     export,
+    run,
     configs,
     env,
 )
@@ -64,10 +66,10 @@ def main(argv: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors='backslashreplace')  # for a terminal that is not UTF-8
     options = vars(parse(argv))
-    command, run = options.pop('command'), options.pop('run')
+    command, action = options.pop('command'), options.pop('run')
     try:
         # A flag that was not given leaves the default to the function that it goes to.
-        run(**{key: value for key, value in options.items() if value is not None})
+        action(**{key: value for key, value in options.items() if value is not None})
     except InputError as error:
         print(f'mmevit {command}: error: {error}', file=sys.stderr)
         return 1

@@ -9,10 +9,11 @@ def install(config_path: Callable[[str], str]) -> None:
     """Check the installed packages, then apply the fixes that they need."""
     check_stack()
 
-    from . import checkpoints, class_folders, config_paths, multimodal, ops
+    from . import checkpoints, class_folders, config_paths, multimodal, ops, stock_runner
 
     ops.install()
     multimodal.install()
     checkpoints.install()
     class_folders.install()
+    stock_runner.install()
     config_paths.install(config_path)
