@@ -69,3 +69,36 @@ Models:
   - Name: retinanet_evit2024_small_fpn_1x_coco
     In Collection: EViT
     Config: configs/evit2024/retinanet_evit2024_small_fpn_1x_coco.py
+  - Name: gfl_evit_base_fpn_lsj-50e_coco
+    In Collection: EViT
+    Config: configs/gfl_evit_base_fpn_lsj-50e_coco.py
+  - Name: gfl_evit_small_fpn_1x_coco
+    In Collection: EViT
+    Config: configs/gfl_evit_small_fpn_1x_coco.py
+  - Name: gfl_evit_small_fpn_lsj-50e_coco
+    In Collection: EViT
+    Config: configs/gfl_evit_small_fpn_lsj-50e_coco.py
+  - Name: mask_rcnn_evit_base_fpn_ms-3x_coco
+    In Collection: EViT
+    Config: configs/mask_rcnn_evit_base_fpn_ms-3x_coco.py
+  - Name: mask_rcnn_evit_small_fpn_ms-3x_coco
+    In Collection: EViT
+    Config: configs/mask_rcnn_evit_small_fpn_ms-3x_coco.py
+  - Name: retinanet_evit_base_fpn_ms-3x_coco
+    In Collection: EViT
+    Config: configs/retinanet_evit_base_fpn_ms-3x_coco.py
+  - Name: retinanet_evit_small_fpn_ms-3x_coco
+    In Collection: EViT
+    Config: configs/retinanet_evit_small_fpn_ms-3x_coco.py
+  - Name: sem_fpn_evit_base_80k_ade20k
+    In Collection: EViT
+    Config: configs/sem_fpn_evit_base_80k_ade20k.py
+  - Name: sem_fpn_evit_small_80k_ade20k
+    In Collection: EViT
+    Config: configs/sem_fpn_evit_small_80k_ade20k.py
+  - Name: upernet_evit_base_160k_ade20k
+    In Collection: EViT
+    Config: configs/upernet_evit_base_160k_ade20k.py
+  - Name: upernet_evit_small_160k_ade20k
+    In Collection: EViT
+    Config: configs/upernet_evit_small_160k_ade20k.py

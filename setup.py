@@ -6,7 +6,9 @@ from setuptools import find_packages, setup
 
 ROOT = Path(__file__).parent
 ONNX = ['onnx', 'onnxruntime', 'onnxscript']
+SEG = ['mmsegmentation>=1.2.2,<1.3', 'ftfy', 'regex']  # mmseg does not declare the last two
 CHECKS = ['import-linter', 'mypy', 'pytest', 'pytest-timeout', 'ruff']
+MIM_NEEDS = ['pandas', 'requests', 'tabulate']  # openmim's other requirements pin old packages
 MIM = ROOT / 'mmevit' / '.mim'
 SHIPPED = (
     'configs/**/*.py',
@@ -60,8 +62,9 @@ setup(
         'mmcv': ['mmcv>=2.1.0,<2.2.0'],
         'distill': ['transformers'],
         'onnx': ONNX,
+        'seg': SEG,
         'timm': ['timm'],
-        'dev': [*CHECKS, 'build', 'tensorboard', 'timm', 'transformers', *ONNX],
+        'dev': [*CHECKS, *MIM_NEEDS, 'build', 'tensorboard', 'timm', 'transformers', *ONNX, *SEG],
     },
     entry_points={'console_scripts': ['mmevit = mmevit.cli:main']},
 )

@@ -1,4 +1,4 @@
-"""What differs between detection, classification and distillation."""
+"""What differs between detection, classification, segmentation and distillation."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -12,6 +12,7 @@ from .export.onnx_model import export_classifier, export_retinanet
 from .inference.classifier import Classifier
 from .inference.detector import Detector
 from .inference.predictor import Predictor
+from .inference.segmenter import Segmenter
 
 
 @dataclass(frozen=True)
@@ -19,7 +20,7 @@ class Task:
     """None marks what a task does not have."""
 
     noun: str
-    input_shape: tuple[int, int]  # at which the paper counts FLOPs
+    input_shape: tuple[int, int]  # at which papers count FLOPs
     next_command: str  # after training
     needs_pretraining: bool = True
     needs_two_a_batch: bool = False  # its BatchNorm may see a map of one position
@@ -28,7 +29,8 @@ class Task:
     exporter: Callable[[Any], Any] | None = None
     dump_metric: type = DumpResults
     tta_model: Mapping[str, Any] | None = None
-    drawing_hook: Callable[[str | None], dict[str, Any]] | None = None  # given the folder
+    drawing_hook: Mapping[str, Any] | None = None
+    drawing_folder: str = ''  # the config's key for where that hook saves
 
 
 DETECTION = Task(
@@ -42,7 +44,8 @@ DETECTION = Task(
     tta_model=dict(
         type='DetTTAModel', tta_cfg=dict(nms=dict(type='nms', iou_threshold=0.5), max_per_img=100)
     ),
-    drawing_hook=lambda out: dict(type='DetVisualizationHook', draw=True, test_out_dir=out),
+    drawing_hook=dict(type='DetVisualizationHook', draw=True),
+    drawing_folder='default_hooks.visualization.test_out_dir',
 )
 CLASSIFICATION = Task(
     noun='classifier',
@@ -52,7 +55,18 @@ CLASSIFICATION = Task(
     predictor=Classifier,
     exporter=export_classifier,
     tta_model=dict(type='AverageClsScoreTTA'),
-    drawing_hook=lambda out: dict(type='VisualizationHook', enable=True, out_dir=out, interval=1),
+    drawing_hook=dict(type='VisualizationHook', enable=True, interval=1),
+    drawing_folder='default_hooks.visualization.out_dir',
+)
+SEGMENTATION = Task(
+    noun='segmenter',
+    input_shape=(512, 2048),
+    next_command='mmevit predict {checkpoint} PICTURES',
+    needs_two_a_batch=True,
+    predictor=Segmenter,
+    tta_model=dict(type='SegTTAModel'),
+    drawing_hook=dict(type='SegVisualizationHook', draw=True, interval=1),
+    drawing_folder='visualizer.save_dir',
 )
 DISTILLATION = Task(
     noun='distilled backbone',
@@ -60,9 +74,10 @@ DISTILLATION = Task(
     next_command='mmevit train CONFIG --pretrained {checkpoint}',
     needs_pretraining=False,
 )
+BY_SCOPE = {'mmpretrain': CLASSIFICATION, 'mmseg': SEGMENTATION}
 
 
 def task_of(cfg: Config) -> Task:
     if (cfg.get('model') or {}).get('type') == 'EViTDistiller':
         return DISTILLATION
-    return CLASSIFICATION if cfg.get('default_scope') == 'mmpretrain' else DETECTION
+    return BY_SCOPE.get(cfg.get('default_scope'), DETECTION)

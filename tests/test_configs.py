@@ -22,6 +22,8 @@ def test_detectors_follow_the_recipe(detector, arch):
 
 @pytest.mark.parametrize('path', sorted(CONFIGS.glob('**/[!_]*evit*.py')), ids=lambda p: p.stem)
 def test_no_config_downloads_anything(path):
+    if 'ade20k' in path.name:
+        pytest.importorskip('mmseg')
     text = str(load_config(str(path)).to_dict())
     assert '://' not in text
     assert "'download': True" not in text

@@ -25,7 +25,7 @@ def load(
     device: str | torch.device | None = None,
     config: ConfigSource | None = None,
 ) -> Predictor:
-    """A detector or a classifier, ready to call. Nothing in the file is executed.
+    """A detector, classifier or segmenter, ready to call. Nothing in the file is executed.
 
     Args:
         checkpoint: A file that `train` wrote, or its URL.

@@ -17,16 +17,15 @@ from ..data.labels.label_set import Record
 from ..engine.signals import StopRequest
 from ..inference.predictor import Predictor
 from ..inference.records import category_ids_in, coco_records
-from ..inference.results import Prediction
+from ..inference.results import Prediction, Segmentation
 from ..inference.video import VideoReader, VideoWriter, is_video
 from ..utils.console import progress
 from ..utils.errors import InputError, Interrupted
 from ..utils.files import FilePath, check_not_an_input, make_folder, write_text
-from ..visualize.detections import legible_scale, picture_names, save_picture
+from ..visualize.detections import legible_scale, picture_names, save_label_map, save_picture
 from .load import load
 
 RESULTS, PARTIAL_RESULTS = 'results.json', 'results.partial.json'
-SCORE_THR = 0.5  # for drawing, where the model has no threshold of its own
 
 
 @dataclass
@@ -66,7 +65,7 @@ def predict(
     else:
         reader, category_ids = model.reader(**image_options), model.category_ids
     if score_thr is None:
-        score_thr = SCORE_THR if model.tuned_score_thr is None else model.tuned_score_thr
+        score_thr = model.drawing_thr if model.tuned_score_thr is None else model.tuned_score_thr
 
     with StopRequest('Stopping after this picture.') as stop:
         job = _Job(model, category_ids, tile, out, stop, Outcome(score_thr))
@@ -105,6 +104,9 @@ class _Job:
                 results += coco_records(found, self.category_ids, **source)
                 shown = found.above(self.outcome.score_thr)
                 save_picture(self.out / name, shown.draw(legible_scale(found.picture)))
+                if isinstance(found, Segmentation):
+                    stem = name.removesuffix('.drawn.jpg')
+                    save_label_map(self.out / f'{stem}.labels.png', found.label_map)
                 self.outcome.pictures += 1
         except BaseException:
             write_text(self.out / PARTIAL_RESULTS, json.dumps(results))

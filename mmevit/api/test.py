@@ -62,9 +62,9 @@ def test(
     if show or show_dir:
         if not task.drawing_hook:
             raise InputError(f'A {task.noun} has no predictions to show.')
-        hook = task.drawing_hook(os.fspath(show_dir) if show_dir else None)
-        hook.update(show=show, wait_time=wait_time)
+        hook = dict(task.drawing_hook, show=show, wait_time=wait_time)
         cfg.merge_from_dict({'default_hooks.visualization': hook})
+        cfg.merge_from_dict({task.drawing_folder: os.fspath(show_dir) if show_dir else None})
     if amp:
         cfg.test_cfg.fp16 = True
     if tta:

@@ -9,7 +9,7 @@ from .options import add_device, add_image_options, fraction, positive
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument('checkpoint', help='checkpoint of a detector or a classifier')
+    parser.add_argument('checkpoint', help='checkpoint of a detector, classifier or segmenter')
     parser.add_argument('inputs', nargs='+', metavar='input', help='picture, folder or video')
     parser.add_argument('--config', help='config to use in place of the stored one')
     parser.add_argument('--out', default='work_dirs/predict', help='folder (default: %(default)s)')

@@ -1,4 +1,4 @@
-"""Resolve `mmevit::` bases, and find `mmdet::` and `mmpretrain::` ones directly.
+"""Resolve `mmevit::` bases, and find `mmdet::`, `mmpretrain::` and `mmseg::` ones directly.
 
 mmengine 0.10 knows `package::path` only for a fixed list of packages, and stamps the package's
 scope on the base, which would hide mmdet's hooks and metrics from ours. For each such base it also
@@ -12,6 +12,8 @@ from pathlib import Path
 
 from mmengine.config import Config
 
+from .versions import require_mmseg
+
 _stock_resolve = Config._get_cfg_path
 
 
@@ -19,7 +21,9 @@ def _resolve(config_path: Callable[[str], str], base: str, child: str) -> tuple[
     package, separator, name = base.partition('::')
     if separator and package == 'mmevit':
         return config_path(name), None
-    if separator and package in ('mmdet', 'mmpretrain'):
+    if separator and package == 'mmseg':
+        require_mmseg()
+    if separator and package in ('mmdet', 'mmpretrain', 'mmseg'):
         path = Path(import_module(package).__path__[0], '.mim', 'configs', name)
         if path.is_file():
             return str(path), package

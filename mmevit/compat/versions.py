@@ -58,6 +58,15 @@ def require_current_torch(feature: str) -> None:
         )
 
 
+def require_mmseg() -> None:
+    # mmseg imports the other two without declaring them.
+    if not all(map(find_spec, ('mmseg', 'ftfy', 'regex'))):
+        raise InputError(
+            "Semantic segmentation needs mmevit's extra `seg`. Run `tools/install.sh seg`, or "
+            '`pip install mmsegmentation==1.2.2 ftfy regex`.'
+        )
+
+
 def version_of(module: ModuleType) -> str:
     return str(getattr(module, '__version__', None) or metadata.version(module.__name__))
 

@@ -59,6 +59,8 @@ def _read(path: str) -> Config:
             raise InputError(f'The file {path} does not exist, and {error}') from None
     try:
         return Config.fromfile(path)
+    except InputError as error:
+        raise InputError(f'Cannot read the config {path}: {error}') from None
     except Exception as error:  # a config is a program, and may raise anything
         raise InputError(
             f'Cannot read the config {path}: {type(error).__name__}: {error}'

@@ -3,20 +3,22 @@
 import ast
 from collections.abc import Iterator
 from contextlib import contextmanager
+from importlib import import_module
+from importlib.util import find_spec
 from typing import Any
 
-import mmdet.registry
 import mmengine.registry
-import mmpretrain.registry
 from mmengine.config import Config
 
+from ..compat.versions import require_mmseg
 from ..utils.errors import InputError
 from .building import inference_dataset, is_loading_step, scope_of
 
 REGISTRIES = {
-    'mmdet': (mmdet.registry.MODELS, mmdet.registry.TASK_UTILS),
-    'mmpretrain': (mmpretrain.registry.MODELS, mmpretrain.registry.BATCH_AUGMENTS),
-    'mmengine': (mmengine.registry.MODELS,),
+    'mmdet': ('MODELS', 'TASK_UTILS'),
+    'mmpretrain': ('MODELS', 'BATCH_AUGMENTS'),
+    'mmseg': ('MODELS', 'TASK_UTILS'),
+    'mmengine': ('MODELS',),
 }
 # mmengine imports a `type` that it does not know, and mmcv evaluates an NMS's type as Python.
 # Some registered classes evaluate their arguments, or download. So the types are limited too.
@@ -44,6 +46,13 @@ TRUSTED_MODULES = (
     'mmpretrain.models.necks.',
     'mmpretrain.models.utils.batch_augments.',
     'mmpretrain.models.utils.data_preprocessor',
+    'mmseg.models.data_preprocessor',
+    'mmseg.models.decode_heads.',
+    'mmseg.models.losses.',
+    'mmseg.models.necks.',
+    'mmseg.models.segmentors.cascade_encoder_decoder',
+    'mmseg.models.segmentors.encoder_decoder',
+    'mmseg.structures.sampler.',
     'torch.nn.',
 )
 # Among those, the ones that run a config, read a file or download.
@@ -61,7 +70,7 @@ OPERATORS = ('nms', 'soft_nms', 'RoIAlign', 'RoIPool')
 STEPS = (
     *('LoadImageFromFile', 'PackDetInputs', 'PackInputs', 'Pad', 'CenterCrop'),
     *('Resize', 'ResizeEdge', 'ResizeShortestEdge', 'FixScaleResize', 'FixShapeResize'),
-    *('EfficientNetCenterCrop', 'RandomCenterCropPad'),
+    *('EfficientNetCenterCrop', 'RandomCenterCropPad', 'PackSegInputs', 'ResizeToMultiple'),
 )
 DROPPED = ('_scope_', 'init_cfg', 'pretrained', 'backend_args')  # each leads to an import or a file
 
@@ -78,6 +87,8 @@ def stored_config(meta: dict[str, Any], name: str) -> Config:
 
 def safe_config(stored: Config, name: str) -> Config:
     """A stored config's model and test pipeline, checked so that they are safe to build."""
+    if scope_of(stored) == 'mmseg':
+        require_mmseg()
     with _refusing(name):
         if (scope := scope_of(stored)) not in REGISTRIES:
             raise ValueError(f'the scope {scope!r}')
@@ -139,15 +150,18 @@ def _checked(value: Any, scope: str) -> Any:
         return value
     if 'type' in value and not _is_trusted(value['type'], scope):
         raise ValueError(f'the type {value["type"]!r}')
+    if isinstance(value.get('class_weight'), str):  # a file, which mmseg's losses would unpickle
+        value = {**value, 'class_weight': None}
     return {key: _checked(item, scope) for key, item in value.items() if key not in DROPPED}
 
 
 def _is_trusted(kind: str, scope: str) -> bool:
     if '.' in kind:
         scope, _, kind = kind.partition('.')
-    if scope not in REGISTRIES:
+    if scope not in REGISTRIES or not find_spec(scope):
         return False
-    for registry in (*REGISTRIES[scope], mmengine.registry.MODELS):
+    registries = [getattr(import_module(f'{scope}.registry'), name) for name in REGISTRIES[scope]]
+    for registry in (*registries, mmengine.registry.MODELS):
         registry.import_from_location()
         if kind in registry.module_dict:
             module = registry.module_dict[kind].__module__

@@ -24,6 +24,10 @@ LAYOUTS = {
         'To get COCO 2017, unzip train2017.zip, val2017.zip and annotations_trainval2017.zip from\n'
         'https://cocodataset.org/#download into one folder.',
     ),
+    'ADE20KDataset': Layout(
+        ('images/{training,validation}/*.jpg', 'annotations/{training,validation}/*.png'),
+        'Unzip ADEChallengeData2016.zip from http://sceneparsing.csail.mit.edu.',
+    ),
     'ImageNet': Layout(
         ('train/WNID/*.JPEG', 'val/WNID/*.JPEG, or val/*.JPEG with meta/val.txt'),
         'Get ILSVRC 2012 from https://image-net.org.',

@@ -32,13 +32,13 @@ def find_images(inputs: Sequence[str]) -> list[str]:
 
 
 def _pictures_in(folder: Path) -> list[Path]:
-    """Without hidden ones, such as macOS's and a notebook's copies, and without our drawings."""
+    """Without hidden ones, such as macOS's and a notebook's copies, and without what we drew."""
     return sorted(
         path
         for path in folder.rglob('*')
         if path.suffix.lower() in EXTENSIONS
         and not any(part.startswith('.') for part in path.relative_to(folder).parts)
-        and not path.name.endswith('.drawn.jpg')
+        and not path.name.endswith(('.drawn.jpg', '.labels.png'))
         and not path.is_dir()
     )
 

@@ -35,6 +35,7 @@ class Predictor(ABC):
     """
 
     score_thr: float
+    drawing_thr = 0.5  # for `predict`
     tuned_score_thr: float | None = None  # the one with the best F1, in a published model
 
     def __init__(self, model: nn.Module, cfg: Config, metainfo: Mapping[str, Any]) -> None:

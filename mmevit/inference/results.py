@@ -8,7 +8,7 @@ import numpy as np
 from PIL import Image
 from pycocotools import mask as coco_mask
 
-from ..visualize.detections import draw_captions, draw_objects
+from ..visualize.detections import draw_captions, draw_objects, draw_regions
 
 Self = TypeVar('Self', bound='Prediction')
 
@@ -86,3 +86,26 @@ class Detections(Prediction):
         x1, y1, x2, y2 = self.boxes[index].tolist()
         mask = {} if self.rles is None else {'segmentation': self.rles[index]}
         return {'bbox': [x1, y1, x2 - x1, y2 - y1], **mask}
+
+
+@dataclass(frozen=True, eq=False)
+class Segmentation(Prediction):
+    """The classes in a picture, the surest first. A score is the mean over the class's pixels.
+
+    Attributes:
+        label_map: (H, W), each pixel's position in the model's `classes`. No threshold changes it.
+        rles: Each class's pixels as COCO's run-length encoding.
+    """
+
+    label_map: np.ndarray = field(repr=False)
+    rles: list[dict[str, Any]] = field(repr=False)
+
+    def draw(self, scale: float = 1.0) -> Image.Image:
+        labels = self.labels.tolist()
+        return draw_regions(self.picture, self.label_map, labels, self._captions(), scale)
+
+    def _rows(self) -> dict[str, Any]:
+        return {**super()._rows(), 'rles': self.rles}
+
+    def coco_fields(self, index: int) -> dict[str, Any]:
+        return {'segmentation': self.rles[index]}

@@ -1,4 +1,4 @@
-"""Draw boxes, masks and captions on a picture."""
+"""Draw boxes, masks, regions and captions on a picture."""
 
 from collections.abc import Sequence
 from pathlib import Path, PurePath
@@ -39,6 +39,26 @@ def draw_objects(
     return picture
 
 
+def draw_regions(
+    rgb: np.ndarray,
+    label_map: np.ndarray,
+    labels: Sequence[int],
+    captions: Sequence[str],
+    scale: float = 1.0,
+) -> Image.Image:
+    """Colours repeat, so each caption stands where its region is thickest."""
+    picture = _resized(rgb, scale)
+    label_map = cv2.resize(label_map, picture.size, interpolation=cv2.INTER_NEAREST_EXACT)
+    for label in labels:
+        picture.paste(_colour(label), mask=Image.fromarray((label_map == label) * np.uint8(110)))
+    for label, caption in zip(labels, captions, strict=True):
+        region = np.pad(label_map == label, 1).astype(np.uint8)
+        _, depth, _, (x, y) = cv2.minMaxLoc(cv2.distanceTransform(region, cv2.DIST_L2, 3))
+        if depth:
+            _write(picture, (max(x - depth / 2, 0), y - 1), caption, label)
+    return picture
+
+
 def draw_captions(
     rgb: np.ndarray, labels: Sequence[int], captions: Sequence[str], scale: float = 1.0
 ) -> Image.Image:
@@ -57,6 +77,11 @@ def legible_scale(rgb: np.ndarray) -> float:
 def save_picture(path: Path, picture: Image.Image) -> None:
     with atomic(path) as partial:
         picture.save(partial, 'JPEG', quality=90)
+
+
+def save_label_map(path: Path, label_map: np.ndarray) -> None:
+    with atomic(path) as partial:
+        Image.fromarray(label_map).save(partial, 'PNG')
 
 
 def picture_names(paths: Sequence[str]) -> list[str]:
