@@ -21,8 +21,10 @@ model = dict(
 train_dataloader = dict(batch_size=2)  # on 8 devices
 auto_scale_lr = dict(enable=False, base_batch_size=16)
 optim_wrapper = dict(
+    _delete_=True,
+    type='OptimWrapper',
     constructor='EViTOptimWrapperConstructor',
-    optimizer=dict(_delete_=True, type='AdamW', lr=6e-5, weight_decay=0.01),
+    optimizer=dict(type='AdamW', lr=6e-5, weight_decay=0.01),
     paramwise_cfg=dict(norm_decay_mult=0.0, bias_decay_mult=0.0),
 )
 param_scheduler = [

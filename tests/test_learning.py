@@ -3,9 +3,7 @@
 import json
 import re
 
-import numpy as np
 import pytest
-from PIL import Image
 
 import mmevit
 from tests.segmenters import as_ade20k, segmenter_config
@@ -57,26 +55,26 @@ randomness = dict(seed=0)
     assert min(box, mask) >= 0.5
 
 
-def test_upernet_learns_to_outline_people(shared, tmp_path):
+def test_upernet_overfits_eight_coco_images(shared, tmp_path):
     pytest.importorskip('mmseg')
-    as_ade20k(shared / 'data/coco_sample', tmp_path, ['person'])
+    # Those with 2% of the pixels or more. The others are a cell or two at this size.
+    classes = ['person', 'elephant', 'dining table', 'teddy bear']
+    as_ade20k(shared / 'data/coco_sample', tmp_path, classes)
     arch = dict(stem_widths=[12] * 3, widths=[16, 32, 48, 64], depths=[1] * 4, expansion=2)
     options = {
-        'train_cfg.max_iters': 1000,
-        'train_dataloader.batch_size': 4,
-        'optim_wrapper.optimizer.lr': 2e-3,
-        'param_scheduler.0.end': 50,
+        'train_cfg.max_iters': 200,
+        'train_dataloader.batch_size': 8,
+        'optim_wrapper.optimizer.lr': 3e-3,
+        'optim_wrapper.clip_grad': dict(max_norm=1),
+        'param_scheduler.0.end': 20,
         'model.backbone.drop_path_rate': 0.0,
     }
-    cfg = segmenter_config('upernet_evit_small_160k_ade20k', ['person'], 64, 24, arch, **options)
-    run = mmevit.train(cfg, data_root=tmp_path, no_validate=True)
-    model = mmevit.load(run.checkpoint)
-    for split in ('training', 'validation'):
-        paths = sorted(tmp_path.glob(f'images/{split}/*.jpg'))
-        maps = [Image.open(tmp_path / f'annotations/{split}/{path.stem}.png') for path in paths]
-        truth = np.concatenate([np.ravel(values) == 2 for values in maps])
-        found = np.concatenate([model(path).label_map.ravel() == 1 for path in paths])
-        iou = (truth & found).sum() / (truth | found).sum()
-        # A model that ignores the picture does best by calling every pixel a person.
-        print(f'{split}: IoU of people {iou:.3f}, blind {truth.mean():.3f}')
-        assert iou > 1.3 * truth.mean()
+    cfg = segmenter_config('upernet_evit_small_160k_ade20k', classes, 64, 32, arch, **options)
+    load, resize, labels, pack = cfg.val_dataloader.dataset.pipeline
+    resize.update(scale=(64, 64), keep_ratio=False)
+    eight = dict(indices=8, data_prefix=cfg.train_dataloader.dataset.data_prefix)
+    cfg.train_dataloader.dataset.update(eight, pipeline=[load, labels, resize, pack])
+    cfg.val_dataloader.dataset.update(eight)
+    metrics = mmevit.train(cfg, data_root=tmp_path).metrics
+    print(f'mIoU {metrics["mIoU"]}, pixel accuracy {metrics["aAcc"]}')
+    assert metrics['mIoU'] >= 70

@@ -1,5 +1,6 @@
 """From a labelled folder to a model worth shipping."""
 
+import ast
 import json
 import os
 from dataclasses import dataclass
@@ -158,7 +159,8 @@ def _write_once(out: Path, files: dict[Path, str], config_text: str) -> Path:
         raise InputError(f'{config} exists, and is not from `mmevit fit`. Choose another --out.')
     make_folder(out)
     for path, text in {**files, original: config_text}.items():
-        if path.exists() and path.read_text(encoding='utf-8') != text:
+        essence = _without_anchors if path == original else str
+        if path.exists() and essence(path.read_text(encoding='utf-8')) != essence(text):
             raise InputError(
                 f'{out} holds a run with other {"options" if path == original else "labels"}. '
                 'Repeat its command to continue it, edit its config.py, or choose another --out.'
@@ -167,6 +169,15 @@ def _write_once(out: Path, files: dict[Path, str], config_text: str) -> Path:
     if not config.exists():
         write_text(config, config_text)
     return config
+
+
+def _without_anchors(config_text: str) -> str:
+    """They follow from the labels and the size, and another release may choose them otherwise."""
+    tree = ast.parse(config_text)
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Call):
+            node.keywords = [k for k in node.keywords if k.arg != 'anchor_generator']
+    return ast.dump(tree)
 
 
 def _conclude(out: Path, cfg: Config, splits: dict[str, Split], notes: list[str]) -> Fitted:

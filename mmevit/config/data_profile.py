@@ -17,6 +17,7 @@ from ..utils.console import warn
 from ..utils.errors import InputError, first_few
 
 LARGEST_SIZE = (1333, 800)
+STOCK_ANCHOR = 4.0  # RetinaNet's smallest, in strides
 LARGEST_ANCHOR = 128 * 2 ** (2 / 3)  # RetinaNet's, for each unit of octave_base_scale
 PLACEHOLDER = 2  # pixels: a box with a side this short is a stray click, or stands for "nothing"
 TINY = 6  # pixels in the network's input: smaller objects match no anchor
@@ -48,7 +49,7 @@ def anchor_scale(labels: LabelSet, size: Size) -> float:
     # An anchor still matches a box 1.4 times its side.
     scale = max(math.floor(small / 8 * 2) / 2, math.ceil(large / 1.4 / LARGEST_ANCHOR * 2) / 2)
     # Below 2, each level's anchors are hardly wider than their spacing, and match few objects.
-    return min(max(scale, 2.0), 4.0)
+    return min(max(scale, 2.0), STOCK_ANCHOR)
 
 
 def detection_limit(*label_sets: LabelSet) -> int:

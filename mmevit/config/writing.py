@@ -4,10 +4,13 @@ import math
 import os
 from typing import Any
 
+import numpy as np
+
 from ..data.labelled_images import Split
 from ..evaluation.scorer import MAX_DETS, check_labelled
 from ..models.variants import Variant
 from .data_profile import (
+    STOCK_ANCHOR,
     anchor_scale,
     detection_limit,
     trained_classes,
@@ -141,7 +144,7 @@ def _heads(detector: str, count: int, anchor: float, light: bool) -> dict[str, A
     neck = when_light(neck=dict(out_channels=width))
     narrow = when_light(in_channels=width, feat_channels=width)
     if detector == 'retinanet':
-        anchors = dict(anchor_generator=dict(octave_base_scale=anchor))
+        anchors = dict(anchor_generator=_retina_anchors(anchor))
         head = dict(num_classes=count, **anchors, **narrow, **when_light(stacked_convs=2))
         return dict(**neck, bbox_head=head)
     extractor, proposals = dict(out_channels=width), dict(nms_pre=500, max_per_img=200)
@@ -161,6 +164,14 @@ def _heads(detector: str, count: int, anchor: float, light: bool) -> dict[str, A
             test_cfg=dict(rpn=proposals),
         ),
     )
+
+
+def _retina_anchors(smallest: float) -> dict[str, Any]:
+    """Smaller anchors come beside mmdet's, or large objects would move to coarser maps."""
+    if smallest >= STOCK_ANCHOR:
+        return dict(octave_base_scale=smallest)
+    scales = np.geomspace(smallest, STOCK_ANCHOR * math.sqrt(2), 4).round(2).tolist()
+    return dict(octave_base_scale=None, scales_per_octave=None, scales=scales)
 
 
 def _raise_limits(model: dict[str, Any], detector: str, limit: int) -> None:

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 from functools import partial
 from pathlib import Path
@@ -36,6 +37,12 @@ def test_from_a_folder_to_a_model_and_a_report(cli, shapes, monkeypatch):
     made = load_from_local('out/pretrained.pth')['meta']['mmevit']['distillation']
     assert made['pictures'] < len(train['images']) == 10 - len(val['images'])
 
+    assert 'Nothing to resume' not in said
+
+    original = Path('out/labels/config.original')  # as a release with other anchors wrote it
+    older, count = re.subn(r'(anchor_generator=dict)\([^)]*\)', r'\1(a=1)', original.read_text())
+    assert count == 1
+    original.write_text(older)
     assert 'Epoch(train)' not in cli(*command)
     assert 'other options' in cli(*command[:-1], 2, status=1)
 

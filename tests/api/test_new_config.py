@@ -108,6 +108,8 @@ def test_the_deep_foveas_queries_and_keys_learn_slowly(cli):
     assert [rates[layer.weight] for layer in layers] == pytest.approx([3e-5, 3e-5, 3e-4, 3e-4])
 
 
-def test_anchors_stay_twice_as_wide_as_their_spacing(cli):
+def test_tiny_objects_add_anchors_no_closer_than_twice_their_spacing(cli):
     write(cli, train=[[[9, 9, 8, 8]]])
-    assert load_config('c.py').model.bbox_head.anchor_generator.octave_base_scale == 2
+    anchors = build_model(load_config('c.py')).bbox_head.prior_generator.base_anchors[0]
+    sides = (anchors[:, 2:] - anchors[:, :2]).prod(1).sqrt()
+    assert (sides.min(), sides.max()) == pytest.approx((16, 45), abs=0.5)

@@ -155,7 +155,8 @@ def test_new_config_suits_the_size_of_the_data(cli, shared):
         (640, 480),
         (320, 240),
     ]
-    assert [c.model.bbox_head.anchor_generator.octave_base_scale for c in (full, half)] == [4, 2]
+    assert full.model.bbox_head.anchor_generator.octave_base_scale == 4
+    assert half.model.bbox_head.anchor_generator.scales == [2, 2.83, 4, 5.66]
     assert full.train_cfg.max_epochs == 58  # 3000 iterations of 4 images
     assert build_model(full).bbox_head.num_classes == 3
 
