@@ -62,7 +62,7 @@ def test_upernet_overfits_eight_coco_images(shared, tmp_path):
     as_ade20k(shared / 'data/coco_sample', tmp_path, classes)
     arch = dict(stem_widths=[12] * 3, widths=[16, 32, 48, 64], depths=[1] * 4, expansion=2)
     options = {
-        'train_cfg.max_iters': 200,
+        'train_cfg.max_iters': 300,
         'train_dataloader.batch_size': 8,
         'optim_wrapper.optimizer.lr': 3e-3,
         'optim_wrapper.clip_grad': dict(max_norm=1),

@@ -7,6 +7,7 @@ NOISE = (
     'Resumed iteration number is not divisible',  # our loops save only after a step
     '"FileClient" will be deprecated',  # mmengine's own use of it
     '"HardDiskBackend" is the alias',
+    'The prefix is not set in metric class IoUMetric',  # mmseg's own choice
 )
 DETAIL = (  # for the log file alone
     '\n' + '-' * 60 + '\nSystem environment',
