@@ -1,18 +1,11 @@
 """EViT, the Eagle Vision Transformer, for mmdet and mmpretrain."""
 
-from . import compat
+import sys
+from importlib import import_module
+from pathlib import Path
+from typing import TYPE_CHECKING
+
 from .config.names import config_path
-
-compat.install(config_path)  # first: mmdet cannot be imported without it on mmcv-lite
-
-from . import data, engine, evaluation  # noqa: F401
-from .api.distill import distill
-from .api.evaluate import evaluate
-from .api.fit import fit
-from .api.load import load
-from .api.test import test
-from .api.train import train
-from .models import EViT, EViT2024
 from .utils.errors import InputError
 from .version import __version__
 
@@ -29,3 +22,19 @@ __all__ = [
     'test',
     'train',
 ]
+
+
+def _is_the_command() -> bool:
+    """Whether this process is `mmevit` or `python -m mmevit`. Workers that it spawns are not."""
+    program = ''.join(sys.orig_argv[-len(sys.argv) :][:1])  # after the interpreter's own options
+    return Path(program).stem == 'mmevit' and Path(sys.argv[0]).stem in ('-m', 'mmevit')
+
+
+if TYPE_CHECKING or not _is_the_command():
+    from .api.public import EViT, EViT2024, distill, evaluate, fit, load, test, train
+else:
+    # The command imports the rest once it needs torch, so that its help comes at once.
+    def __getattr__(name: str) -> object:
+        if name in __all__:
+            return getattr(import_module('mmevit.api.public'), name)
+        raise AttributeError(f"module 'mmevit' has no attribute {name!r}")

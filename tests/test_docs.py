@@ -31,12 +31,12 @@ def test_links_and_commands(page):
     for block in re.findall(r'```bash\n(.*?)```', text, re.DOTALL):
         script = re.sub(r'python tools/(\w+)\.py', r'mmevit \1', block.replace('\\\n', ' '))
         for command in re.findall(r'^mmevit (.*)', script, re.MULTILINE):
-            assert parse(shlex.split(command, comments=True)).run
+            assert parse(shlex.split(command, comments=True)).command
 
 
 def test_the_api_page_lists_every_command():
     text = (ROOT / 'docs/api.md').read_text()
-    assert all(f'`{m.__name__.rpartition(".")[2].replace("_", "-")}`' in text for m in COMMANDS)
+    assert all(f'`{command}`' in text for command in COMMANDS)
 
 
 def test_the_python_of_the_readme_runs(shapes):

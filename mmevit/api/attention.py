@@ -1,7 +1,7 @@
 """Draw where the shallow and the deep fovea look from one point of a picture."""
 
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any, Literal
 
 import mmcv
 import torch
@@ -19,31 +19,46 @@ from ..models.pyramid import Pyramid
 from ..models.weights import load_trunk, read_weights
 from ..utils.errors import InputError
 from ..utils.files import check_not_an_input
+from ..utils.parameters import Exif, Existing, File, Flag, Positive
 from ..visualize.fovea_maps import draw_fovea_maps
 
 
 def attention(
-    checkpoint: str,
-    image: str,
+    checkpoint: Existing,
+    image: Existing,
     *,
-    out: str,
-    point: tuple[int, int] | None = None,
-    stage: int = 2,
-    config: str | None = None,
+    out: File = 'work_dirs/attention.png',
+    point: Annotated[tuple[int, int], Flag(metavar=('X', 'Y'))] | None = None,
+    stage: Literal[1, 2, 3, 4] = 2,
+    config: File | None = None,
+    exif: Exif = 'apply',
+    bit_depth: Positive | None = None,
     device: str | None = None,
-    **image_options: Any,
 ) -> None:
+    """Draw where the shallow and the deep fovea look from one point of a picture.
+
+    Args:
+        checkpoint: A checkpoint of a detector or a classifier.
+        image: An image file.
+        out: The .png, .jpg, .pdf or .svg file to write.
+        point: The pixel to look from. By default the centre.
+        stage: The stage whose last block is shown.
+        config: A config to use in place of the one stored in the checkpoint.
+        exif: Read a turned photograph upright, or as it is stored.
+        bit_depth: How many bits of a 16-bit image hold data.
+        device: Such as cpu or cuda:1. By default the best one.
+    """
     check_not_an_input(out, image)
     if Path(out).suffix not in ('.png', '.jpg', '.pdf', '.svg'):
         raise InputError(f'{out} must end in .png, .jpg, .pdf or .svg.')
-    bgr = ImageReader(**{'exif': 'apply', **image_options}).read(image)
+    bgr = ImageReader(exif=exif, bit_depth=bit_depth).read(str(image))
     height, width = bgr.shape[:2]
     x, y = point or (width // 2, height // 2)
     if not (0 <= x < width and 0 <= y < height):
         raise InputError(f'({x}, {y}) is outside {image}, which is {width}x{height}.')
 
     device = choose_device(device)
-    weights = read_weights(checkpoint)
+    weights = read_weights(str(checkpoint))
     cfg = load_config(config) if config else stored_config(weights.meta, weights.name)
     backbone = _backbone(cfg, stage - 1).to(device).eval()
     load_trunk(backbone, *weights)

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from importlib.util import find_spec
 from itertools import product
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any, Literal
 
 import torch
 from mmengine.device import get_device
@@ -15,25 +15,50 @@ from ..analysis.benchmark import Case, Measurement, matmul_rate, measure
 from ..analysis.peers import TIMM_PVT
 from ..utils.errors import InputError
 from ..utils.files import make_folder, write_text
+from ..utils.parameters import Flag, Folder, Positive, Shape
 from ..visualize.benchmark import benchmark_table, plot_benchmark
 
+Model = Annotated[
+    Literal[
+        'evit-tiny', 'evit-small', 'evit-base', 'evit-large',
+        'evit2024-tiny', 'evit2024-small', 'evit2024-base', 'evit2024-large',
+        'evit-small-cp', 'evit-small-plain', 'evit-small-stock', 'evit-small-coarse',
+        'pvtv2-b2', 'timm-pvtv2-b2', 'swin-t', 'resnet-50',
+    ],
+    Flag(metavar='NAME'),
+]  # fmt: skip
 PEER = TIMM_PVT if find_spec('timm') else 'pvtv2-b2'
-MODELS = ('evit-small', 'evit2024-small', PEER, 'swin-t', 'resnet-50')
+MODELS: Any = ('evit-small', 'evit2024-small', PEER, 'swin-t', 'resnet-50')
 
 
 def benchmark(
     *,
-    models: Sequence[str],
-    scopes: Sequence[str],
-    modes: Sequence[str],
-    precisions: Sequence[str],
-    repeats: int,
-    out: str,
-    shape: Sequence[tuple[int, int]] = ((800, 1344),),
-    batch: int | None = None,
+    models: Sequence[Model] = MODELS,
+    scopes: Sequence[Literal['backbone', 'detector', 'step']] = ('backbone',),
+    modes: Sequence[Literal['inference', 'training']] = ('inference', 'training'),
+    precisions: Sequence[Literal['fp32', 'bf16']] = ('fp32',),
+    shape: Sequence[Shape] = ((800, 1344),),
+    batch: Positive | None = None,
+    repeats: Positive = 5,
+    out: Folder = 'work_dirs/benchmark',
     device: str | None = None,
 ) -> Iterator[str]:
-    """Yields the report a part at a time, and keeps benchmark.json in `out` as far as it is."""
+    """Time EViT beside its peers, and measure their peak memory.
+
+    Args:
+        models: By default evit-small, evit2024-small, PVTv2-B2, swin-t and resnet-50.
+        scopes: What to time: the backbone, the whole RetinaNet, or a step of the training loop.
+        modes: A forward pass alone, or with the backward pass.
+        precisions: The number formats to time.
+        shape: The input's size. Repeat the flag for several.
+        batch: Images at a time. By default 1, and 2 for a step.
+        repeats: How often to time each model.
+        out: The folder for benchmark.json and benchmark.png.
+        device: Such as cpu or cuda:1. By default the best one.
+
+    Yields:
+        The report, a part at a time. benchmark.json is saved after each.
+    """
     device = choose_device(device)
     if torch.device(device).type not in ('cpu', 'cuda'):
         raise InputError(f'The benchmark cannot time {device}. Use --device cpu or cuda.')

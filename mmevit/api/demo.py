@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from ..data.shapes import generate
+from ..utils.parameters import Folder
 from .predict import predict
 from .test import test
 from .train import train
@@ -10,8 +11,14 @@ from .train import train
 CONFIG = 'mmevit::demo/retinanet_evit_shapes.py'
 
 
-def demo(out: Path, *, data_only: bool = False) -> dict[str, float]:
-    """Fills out/data and out/pictures, and returns the metrics. A rerun continues."""
+def demo(out: Folder = 'work_dirs/quickstart', *, data_only: bool = False) -> dict[str, float]:
+    """Generate pictures of shapes, train a small detector on them, and score it.
+
+    Args:
+        out: The folder for the data, the run and the drawn predictions. A rerun continues.
+        data_only: Only generate the data.
+    """
+    out = Path(out).absolute()
     data = out / 'data'
     generate(data)
     if data_only:

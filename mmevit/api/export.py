@@ -13,16 +13,29 @@ from ..models.weights import load_model, load_trunk, read_weights
 from ..tasks import task_of
 from ..utils.errors import InputError
 from ..utils.files import atomic, check_not_an_input, prepare_file
+from ..utils.parameters import Existing, File
 
 
 def export(
-    checkpoint: str,
+    config: str | None,
+    checkpoint: Existing | None = None,
     *,
-    config: str | None = None,
-    out: str,
+    out: File,
     backbone: bool = False,
     cfg_options: Mapping[str, Any] | None = None,
 ) -> None:
+    """Export a backbone, a classifier or RetinaNet to ONNX, and check it against PyTorch.
+
+    Args:
+        config: A config. Leave it out to use the one in the checkpoint.
+        checkpoint: A checkpoint file.
+        out: The ONNX file to write.
+        backbone: Export the backbone alone.
+        cfg_options: Config entries to override.
+    """
+    if checkpoint is None:  # the one file given is the checkpoint
+        config, checkpoint = None, config
+    checkpoint = str(checkpoint)
     check_installed()
     check_not_an_input(out, config or '', checkpoint)
     prepare_file(out)

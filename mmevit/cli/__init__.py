@@ -1,81 +1,145 @@
-"""The `mmevit` command. Each module here is one subcommand: `add_arguments`, then `run`."""
+"""The `mmevit` command.
 
-import argparse
+A subcommand's flags and help come from the function of its name in api/. The module of its name
+here has a `run`, which calls that function and prints. Nothing imports torch before `run` is due.
+"""
+
 import io
+import os
+import re
 import sys
+from argparse import ArgumentParser
 from collections.abc import Sequence
+from importlib import import_module
+from typing import Any, NamedTuple
 
+from ..config.names import config_path
 from ..utils.errors import InputError, Interrupted
 from ..version import __version__
-from . import (
-    attention,
-    benchmark,
-    check,
-    complexity,
-    configs,
-    convert,
-    demo,
-    distill,
-    env,
-    eval,
-    export,
-    fit,
-    new_config,
-    predict,
-    publish,
-    run,
-    test,
-    train,
-)
+from .signatures import PACKAGE, Argument, Function
 
 COMMANDS = (
-    demo,
-    fit,
-    check,
-    convert,
-    distill,
-    new_config,
-    train,
-    test,
-    predict,
-    eval,
-    publish,
-    attention,
-    complexity,
-    benchmark,
-    export,
-    run,
-    configs,
-    env,
+    *('demo', 'fit', 'check', 'convert', 'distill', 'new-config', 'train', 'test', 'predict'),
+    *('eval', 'publish', 'attention', 'complexity', 'benchmark', 'export', 'run', 'configs', 'env'),
 )
+WITHOUT_TORCH = ('check', 'convert', 'configs')
 
 
-def parse(argv: Sequence[str] | None) -> argparse.Namespace:
-    parser = argparse.ArgumentParser('mmevit', description='EViT for mmdet and mmpretrain.')
-    parser.add_argument('--version', action='version', version=f'mmevit {__version__}')
-    commands = parser.add_subparsers(dest='command', metavar='COMMAND', required=True)
-    for module in COMMANDS:
-        name = module.__name__.rpartition('.')[2].replace('_', '-')
-        command = commands.add_parser(name, help=module.__doc__, description=module.__doc__)
-        module.add_arguments(command)
-        command.set_defaults(run=module.run)
-    return parser.parse_args(argv)
+class Call(NamedTuple):
+    command: str
+    options: dict[str, Any]
+    parser: ArgumentParser
+    arguments: list[Argument]
+
+
+def function_of(command: str) -> Function:
+    name = {'eval': 'evaluate'}.get(command, command.replace('-', '_'))
+    if (PACKAGE / f'api/{name}.py').exists():
+        return Function(f'api/{name}.py', name)
+    return Function(f'cli/{name}.py', 'run')  # of no use from Python
+
+
+def _old_source(command: str) -> str:
+    source = (PACKAGE / f'cli/{command.replace("-", "_")}.py').read_text()
+    return source if 'def add_arguments' in source else ''
+
+
+def parse(argv: Sequence[str] | None = None) -> Call:
+    root = ArgumentParser('mmevit', description='EViT for mmdet and mmpretrain.')
+    root.add_argument('--version', action='version', version=f'mmevit {__version__}')
+    commands = root.add_subparsers(dest='command', metavar='COMMAND', required=True)
+    arguments = {}
+    for command in COMMANDS:
+        if source := _old_source(command):
+            summary, arguments[command] = source.split('"""')[1], []
+            parser = commands.add_parser(command, help=summary, description=summary)
+            if command in (sys.argv[1:] if argv is None else argv)[:1]:
+                import_module('mmevit.api.public')
+                import_module(f'mmevit.cli.{command.replace("-", "_")}').add_arguments(parser)
+            continue
+        function = function_of(command)
+        summary, arguments[command] = function.docstring.short_description, function.arguments()
+        _add(commands.add_parser(command, help=summary, description=summary), arguments[command])
+
+    given = {key: value for key, value in vars(root.parse_args(argv)).items() if value is not None}
+    command = given.pop('command')
+    options = {a.name: a.default for a in arguments[command] if a.default is not None} | given
+    for argument in arguments[command]:
+        if argument.name in given and argument.keywords.get('action') == 'extend':
+            options[argument.name] = dict(given[argument.name])
+        elif argument.name in given and isinstance(argument.keywords.get('nargs'), int):
+            options[argument.name] = tuple(given[argument.name])
+    return Call(command, options, commands.choices[command], arguments[command])
+
+
+def _add(parser: ArgumentParser, arguments: list[Argument]) -> None:
+    flags = {a.name: '--' + a.name.replace('_', '-') for a in arguments if not a.is_positional}
+    for argument in arguments:
+        keywords = argument.keywords | dict(default=None, help=_help(argument, flags))
+        keywords.pop('must_exist', None)
+        if argument.is_positional:
+            action = parser.add_argument(argument.name, **keywords | dict(metavar=None))
+            action.required = argument.is_required  # nargs='?' would refuse a flag before it
+        else:
+            as_torch_spells_it = ['--local_rank'] if argument.name == 'local_rank' else []
+            names = [flags[argument.name], *as_torch_spells_it]
+            parser.add_argument(*names, required=argument.is_required, **keywords)
+
+
+def _help(argument: Argument, flags: dict[str, str]) -> str:
+    text = re.sub(r'`(\w+)`', lambda name: flags.get(name[1], name[0]), argument.description)
+    if 'choices' in argument.keywords and 'metavar' in argument.keywords:
+        text += f' Choices: {", ".join(argument.keywords["choices"])}.'
+    if argument.default:
+        text += ' Default: ' + re.sub(r"[(),']", '', str(argument.default))
+    return text.replace('%', '%%')
+
+
+def _check_inputs_exist(call: Call) -> None:
+    """The workflows check this too, but only after the seconds that torch takes to import."""
+    for argument in call.arguments:
+        value = call.options.get(argument.name, [])
+        for path in value if isinstance(value, list) else [value]:
+            if argument.name == 'config' and not _is_url_or_exists(path):
+                try:
+                    config_path(path.removeprefix('mmevit::'))
+                except InputError as error:
+                    raise InputError(f'The file {path} does not exist, and {error}') from None
+            elif argument.keywords.get('must_exist') and not _is_url_or_exists(path):
+                wanted = argument.description.partition('. ')[0].rstrip('.')
+                raise InputError(f'{path} does not exist. Give {wanted[:1].lower()}{wanted[1:]}.')
+
+
+def _is_url_or_exists(path: str) -> bool:
+    return '://' in path or os.path.exists(os.path.expanduser(path))
+
+
+def _run(call: Call) -> None:
+    _check_inputs_exist(call)
+    if call.command not in WITHOUT_TORCH:
+        import_module('mmevit.api.public')
+    if 'device' in call.options:
+        from ..accelerate.device import choose_device
+
+        try:
+            choose_device(call.options['device'])
+        except InputError as error:
+            call.parser.error(f'argument --device: {error}')
+    import_module(f'mmevit.cli.{call.command.replace("-", "_")}').run(**call.options)
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors='backslashreplace')  # for a terminal that is not UTF-8
-    options = vars(parse(argv))
-    command, action = options.pop('command'), options.pop('run')
+    call = parse(argv)
     try:
-        # A flag that was not given leaves the default to the function that it goes to.
-        action(**{key: value for key, value in options.items() if value is not None})
+        _run(call)
     except InputError as error:
-        print(f'mmevit {command}: error: {error}', file=sys.stderr)
+        print(f'mmevit {call.command}: error: {error}', file=sys.stderr)
         return 1
     except Interrupted as stop:
-        print(f'mmevit {command}: {stop}', file=sys.stderr)
-        raise SystemExit(stop.status) from None
+        print(f'mmevit {call.command}: {stop}', file=sys.stderr)
+        raise SystemExit(stop.code) from None
     except KeyboardInterrupt:
         return 130
     return 0

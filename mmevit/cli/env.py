@@ -1,14 +1,26 @@
-"""Report the versions, the device, and whose operators are in use."""
+import platform
+from importlib import import_module
 
-from argparse import ArgumentParser
+from mmengine.device import get_device
 
-from ..api.env import env
-from ..utils.console import table
-
-
-def add_arguments(parser: ArgumentParser) -> None:
-    """The command has none."""
+from ..accelerate.device import check_gpu_is_usable, describe_device
+from ..compat import ops
+from ..compat.versions import STACK, version_of
+from ..utils.console import table, warn
+from ..utils.errors import InputError
 
 
 def run() -> None:
-    print(table(['Part', 'In use'], env().items(), justify='left'))
+    """Report the versions, the device, and whose operators are in use."""
+    try:
+        check_gpu_is_usable()
+    except InputError as error:
+        warn(str(error))
+    packages = ['mmevit', 'numpy', *(name for name, _, _ in STACK)]
+    parts = {
+        'python': f'{platform.python_version()} on {platform.system()} {platform.machine()}',
+        **{name: version_of(import_module(name)) for name in packages},
+        'device': describe_device(get_device()),
+        'operators': f"{ops.provider()}'s NMS, RoIAlign and focal loss",
+    }
+    print(table(['Part', 'In use'], parts.items(), justify='left'))

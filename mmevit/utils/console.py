@@ -1,10 +1,10 @@
 """What people read while they wait: warnings, progress and tables."""
 
+import logging
 import sys
 from collections.abc import Iterable, Sequence
 from typing import TypeVar
 
-from mmengine.logging import MMLogger
 from rich import box
 from rich.console import Console, JustifyMethod
 from rich.progress import track
@@ -29,7 +29,11 @@ def warn(message: str) -> None:
         show_warning(message)
 
 
-def _run_logger() -> MMLogger | None:
+def _run_logger() -> logging.Logger | None:
+    if 'torch' not in sys.modules:  # then nothing runs, and mmengine's logger would import it
+        return None
+    from mmengine.logging import MMLogger
+
     logger = MMLogger.get_current_instance()
     return None if logger.instance_name == 'mmengine' else logger  # the stand-in for none
 

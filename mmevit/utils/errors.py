@@ -7,12 +7,15 @@ class InputError(ValueError):
     """Names the file or setting, the cause and the remedy. Commands print it with no traceback."""
 
 
-class Interrupted(KeyboardInterrupt):
-    """Ctrl-C or SIGTERM ended the work early, and what was done is saved."""
+class Interrupted(SystemExit, KeyboardInterrupt):
+    """Ctrl-C or SIGTERM ended the work early, and what was done is saved.
+
+    Callers catch a KeyboardInterrupt. A script that does not, such as mmdet's, ends with `code`.
+    """
 
     def __init__(self, message: str, signal_number: int) -> None:
         super().__init__(message)
-        self.status = 128 + signal_number  # the shell's convention
+        self.code = 128 + signal_number  # the shell's convention
 
 
 def check_positive(name: str, value: object) -> None:
