@@ -1,14 +1,19 @@
 import gc
+import hashlib
+import io
 import os
 import shutil
+from contextlib import redirect_stdout
 from pathlib import Path
 
 import pytest
 import torch
+from filelock import FileLock
 
+import mmevit
 from mmevit.cli import main
 from mmevit.data import shapes as shapes_module
-from tests.helpers import mini_config, remember_formatted_configs
+from tests.helpers import LESSONS, ROOT, mini_config, remember_formatted_configs
 
 remember_formatted_configs()
 
@@ -39,10 +44,38 @@ def device(request):
 
 
 @pytest.fixture(scope='session')
-def shapes(tmp_path_factory):
-    root = tmp_path_factory.mktemp('shapes')
-    shapes_module.generate(root, train=10, val=5)
-    return root
+def made_once(tmp_path_factory):
+    """`made_once(name, fill)` is a folder that `fill(folder)` has filled, once for all workers.
+
+    Tests only read it. With MMEVIT_TEST_CACHE=FOLDER it also lasts from run to run, until the
+    networks or the helpers change. Other changes then go unnoticed, so CI does not set that.
+    """
+    root = tmp_path_factory.getbasetemp()
+    if cache := os.environ.get('MMEVIT_TEST_CACHE'):
+        sources = [ROOT / 'tests/helpers.py', *sorted(ROOT.glob('mmevit/models/*.py'))]
+        key = hashlib.sha256(b''.join(path.read_bytes() for path in sources)).hexdigest()[:12]
+        root = ROOT / cache / f'{torch.__version__}-{key}'
+    elif 'PYTEST_XDIST_WORKER' in os.environ:
+        root = root.parent
+    root.mkdir(parents=True, exist_ok=True)
+
+    def get(name, fill):
+        folder, done = root / name, root / f'{name}.done'
+        with FileLock(root / f'{name}.lock'):
+            if not done.exists():
+                shutil.rmtree(folder, ignore_errors=True)
+                folder.mkdir()
+                with redirect_stdout(io.StringIO()), torch.random.fork_rng():
+                    fill(folder)
+                done.touch()
+        return folder
+
+    return get
+
+
+@pytest.fixture(scope='session')
+def shapes(made_once):
+    return made_once('shapes', lambda root: shapes_module.generate(root, train=10, val=5))
 
 
 @pytest.fixture
@@ -70,19 +103,25 @@ def cli(capsys):
 
 
 @pytest.fixture(scope='session')
-def trained(tmp_path_factory, shapes):
-    """The config and the checkpoint of a miniature detector after one epoch."""
-    runs = {}
+def trained(made_once, shapes):
+    """`trained(detector)` is the config and the checkpoint of a miniature that finds shapes.
 
-    def get(detector='retinanet'):
-        if detector not in runs:
-            folder = tmp_path_factory.mktemp(detector)
-            config = mini_config(folder, detector)
-            assert (
-                main(['train', str(config), f'--data-root={shapes}', f'--work-dir={folder}/run'])
-                == 0
-            )
-            runs[detector] = config, folder / 'run' / 'epoch_1.pth'
-        return runs[detector]
+    It knows the first four validation pictures of `shapes` by heart, and guesses on any other.
+    """
+    return lambda detector='retinanet': _run(made_once, shapes, detector, LESSONS[detector])
 
-    return get
+
+@pytest.fixture(scope='session')
+def untrained(made_once, shapes):
+    """As `trained`, but after five steps: its scores are all low."""
+    return lambda detector='retinanet': _run(made_once, shapes, detector, '')
+
+
+def _run(made_once, shapes, detector, lesson):
+    def train(folder):
+        config = mini_config(folder, detector, lesson)
+        mmevit.train(config, data_root=shapes, work_dir=folder / 'run')
+        mini_config(folder, detector)  # a test that trains with it wants one short epoch
+
+    folder = made_once(f'{detector}_{"trained" if lesson else "untrained"}', train)
+    return folder / f'mini_{detector}.py', next(folder.glob('run/epoch_*.pth'))

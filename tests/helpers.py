@@ -1,6 +1,7 @@
 """Scaled-down models and configs that the tests share."""
 
 import json
+import re
 from functools import cache
 from pathlib import Path
 
@@ -16,7 +17,7 @@ DETECTOR = """
 _base_ = {base!r}
 model = dict(
     backbone=dict(arch=dict(_delete_=True, **{arch})),
-    neck=dict(in_channels={arch[widths]}, out_channels=8),
+    neck=dict(in_channels={arch[widths]}, out_channels=16, norm_cfg=dict(type='GN', num_groups=2)),
     {heads}
 )
 _base_.train_pipeline[2].scale = _base_.test_pipeline[1].scale = (64, 64)
@@ -30,23 +31,47 @@ randomness = dict(seed=0)
 """
 HEADS = {
     'retinanet': """
-    bbox_head=dict(num_classes=4, in_channels=8, feat_channels=8, stacked_convs=1),
+    bbox_head=dict(
+        num_classes=4, in_channels=16, feat_channels=16, stacked_convs=1,
+        anchor_generator=dict(octave_base_scale=1.75, ratios=[1.0]),
+    ),
     test_cfg=dict(score_thr=0.0, nms_pre=20, max_per_img=10),""",
     'gfl': """
     bbox_head=dict(
-        num_classes=4, in_channels=8, feat_channels=8, stacked_convs=1, norm_cfg=None
+        num_classes=4, in_channels=16, feat_channels=16, stacked_convs=1, norm_cfg=None
     ),
     test_cfg=dict(score_thr=0.0, nms_pre=20, max_per_img=10),""",
     'mask_rcnn': """
-    rpn_head=dict(in_channels=8, feat_channels=8),
-    roi_head=dict(
-        bbox_roi_extractor=dict(out_channels=8),
-        bbox_head=dict(num_classes=4, in_channels=8, fc_out_channels=16),
-        mask_roi_extractor=dict(out_channels=8),
-        mask_head=dict(num_classes=4, in_channels=8, conv_out_channels=8, num_convs=1),
+    rpn_head=dict(
+        in_channels=16, feat_channels=16, anchor_generator=dict(scales=[3, 5], ratios=[1.0])
     ),
-    train_cfg=dict(rpn_proposal=dict(nms_pre=30, max_per_img=20)),
-    test_cfg=dict(rpn=dict(nms_pre=30, max_per_img=20), rcnn=dict(max_per_img=10)),""",
+    roi_head=dict(
+        bbox_roi_extractor=dict(out_channels=16),
+        bbox_head=dict(num_classes=4, in_channels=16, fc_out_channels=32),
+        mask_roi_extractor=dict(out_channels=16),
+        mask_head=dict(num_classes=4, in_channels=16, conv_out_channels=8, num_convs=1),
+    ),
+    train_cfg=dict(rpn_proposal=dict(nms_pre=60, max_per_img=20)),
+    test_cfg=dict(
+        rpn=dict(nms_pre=60, max_per_img=20), rcnn=dict(score_thr=0.0, max_per_img=10)
+    ),""",
+}
+# Learning four pictures by heart takes seconds. The fifth is left out, so that there are mistakes.
+MEMORISE = """
+model['backbone']['drop_path_rate'] = 0.0
+_base_.train_pipeline.pop(3)  # the flip
+train_dataloader.update(batch_size=4)
+train_dataloader['dataset'].update(
+    ann_file='annotations/instances_val2017.json', data_prefix=dict(img='val2017'), indices=4
+)
+train_cfg = dict(max_epochs={steps}, val_interval={steps})
+default_hooks = dict(checkpoint=dict(interval={steps}), logger=dict(interval=1))
+optim_wrapper = dict(optimizer=dict(lr={lr}), clip_grad=dict(max_norm=1))
+param_scheduler = [dict(type='LinearLR', start_factor=0.1, end=5), dict(type='CosineAnnealingLR')]
+"""
+LESSONS = {
+    'retinanet': MEMORISE.format(steps=80, lr=1e-2),
+    'mask_rcnn': MEMORISE.format(steps=130, lr=5e-3),
 }
 
 
@@ -88,11 +113,17 @@ def small_teacher(folder, kind='Dinov2', mean=(0.5,) * 3, std=(0.25,) * 3, **set
 
 
 def remember_formatted_configs():
-    """mmengine formats a run's config anew for every log and save: half of a miniature run."""
-    formatted = cache(lambda text, style: FormatCode(text, style_config=dict(style)))
-    mmengine.config.config.FormatCode = lambda text, style_config, **_: formatted(
-        text, tuple(style_config.items())
-    )
+    """mmengine runs yapf on a whole config for every log and save: half of a miniature run.
+
+    Runs share most of their statements, so here each is formatted once.
+    """
+    formatted = cache(lambda text, style: FormatCode(text, style_config=dict(style))[0])
+
+    def format_code(text, style_config, **_):
+        style = tuple(style_config.items())
+        return ''.join(formatted(part, style) for part in re.split(r'\n(?=\w+=)', text)), True
+
+    mmengine.config.config.FormatCode = format_code
 
 
 def scrambled(module):

@@ -1,4 +1,4 @@
-"""Whole training runs on real data."""
+"""Models must learn: generated shapes in seconds, and real pictures in minutes."""
 
 import json
 import re
@@ -6,11 +6,36 @@ import re
 import pytest
 
 import mmevit
+from mmevit.compat.checkpoints import load_from_local
 from tests.segmenters import as_ade20k, segmenter_config
 
-pytestmark = [pytest.mark.slow, pytest.mark.timeout(3600)]
+
+@pytest.mark.compiled
+@pytest.mark.parametrize(
+    ('detector', 'least'),
+    [
+        ('retinanet', {'bbox_mAP': 0.6}),
+        ('mask_rcnn', {'bbox_mAP': 0.3, 'bbox_mAP_50': 0.45, 'segm_mAP': 0.2, 'segm_mAP_50': 0.4}),
+    ],
+)
+def test_a_detector_learns_the_shapes(trained, shapes, detector, least):
+    metrics = mmevit.test(*trained(detector), data_root=shapes)
+    for name, floor in least.items():
+        assert metrics[f'coco/{name}'] >= floor, metrics
 
 
+@pytest.mark.parametrize('detector', ['retinanet', 'mask_rcnn'])
+def test_the_backbone_learns_and_not_only_the_head(trained, detector):
+    """Adam keeps a running mean of each parameter's squared gradient."""
+    checkpoint = load_from_local(str(trained(detector)[1]))
+    moments = [state['exp_avg_sq'] for state in checkpoint['optimizer']['state'].values()]
+    model = mmevit.load(trained(detector)[1]).model
+    assert len(moments) == len(list(model.parameters()))
+    assert sum(bool(moment.any()) for moment in moments) > 0.9 * len(moments)
+
+
+@pytest.mark.slow
+@pytest.mark.timeout(3600)
 def test_mask_rcnn_overfits_eight_coco_images(cli, shared, tmp_path):
     root = shared / 'data/coco_sample'
     coco = json.loads((root / 'annotations/instances_train2017.json').read_text())
@@ -55,6 +80,8 @@ randomness = dict(seed=0)
     assert min(box, mask) >= 0.5
 
 
+@pytest.mark.slow
+@pytest.mark.timeout(3600)
 def test_upernet_overfits_eight_coco_images(shared, tmp_path):
     pytest.importorskip('mmseg')
     # Those with 2% of the pixels or more. The others are a cell or two at this size.

@@ -113,8 +113,8 @@ def test_bit_depth(cli, trained, picture):
     assert scores(cli, checkpoint, 'deep.png', '--bit-depth', 12) == expected
 
 
-def test_an_empty_drawing_is_explained(cli, trained, shapes):
-    out = cli('predict', trained()[1], shapes / 'val2017', '--out', 'p')
+def test_an_empty_drawing_is_explained(cli, untrained, shapes):
+    out = cli('predict', untrained()[1], shapes / 'val2017', '--out', 'p')
     assert f'the best score is {max(r["score"] for r in results()):.4f}' in out
 
 
