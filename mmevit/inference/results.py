@@ -15,7 +15,7 @@ Self = TypeVar('Self', bound='Prediction')
 
 @dataclass(frozen=True, eq=False)
 class Prediction:
-    """A classifier's top classes, the surest first.
+    """A classifier's top classes, by falling score.
 
     Attributes:
         picture: The pixels that the model was given: (H, W, 3), RGB, upright.
@@ -54,7 +54,7 @@ class Prediction:
 
 @dataclass(frozen=True, eq=False)
 class Detections(Prediction):
-    """The objects in a picture, the surest first.
+    """The objects in a picture, by falling score.
 
     Attributes:
         boxes: (N, 4), as x1, y1, x2, y2 in the picture's pixels.
@@ -90,7 +90,7 @@ class Detections(Prediction):
 
 @dataclass(frozen=True, eq=False)
 class Segmentation(Prediction):
-    """The classes in a picture, the surest first. A score is the mean over the class's pixels.
+    """The classes in a picture, by falling score. A score is the mean over the class's pixels.
 
     Attributes:
         label_map: (H, W), each pixel's position in the model's `classes`. No threshold changes it.

@@ -32,12 +32,14 @@ class Segmenter(Predictor):
     def result(self, rgb: np.ndarray, output: Any) -> Segmentation:
         chosen, logits = output.pred_sem_seg.data[0].long(), output.seg_logits.data.float()
         if len(logits) == 1:  # a binary head gives the probability of class 1
-            sureness = torch.where(chosen == 1, logits[0], 1 - logits[0])
+            probability = torch.where(chosen == 1, logits[0], 1 - logits[0])
         else:
-            sureness = logits.softmax(0).amax(0)
+            probability = logits.softmax(0).amax(0)
         small = chosen.cpu().numpy()
         pixels = np.bincount(small.ravel())
-        means = np.bincount(small.ravel(), sureness.cpu().numpy().ravel()) / np.maximum(pixels, 1)
+        means = np.bincount(small.ravel(), probability.cpu().numpy().ravel()) / np.maximum(
+            pixels, 1
+        )
         labels = np.argsort(-means, kind='stable')[: np.count_nonzero(pixels)]
 
         kind = np.uint8 if len(self.classes) <= 256 else np.uint16

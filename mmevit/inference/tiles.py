@@ -14,10 +14,10 @@ from .results import Detections
 
 OVERLAP = 0.25  # of a tile's side, at least
 NEAR = 0.02  # of a tile's side: a box that ends this near a seam may be cut off by it
-SAME = 0.5  # the IoU of one object's two sightings, within the strip that both tiles see
+SAME = 0.5  # the IoU of two detections of one object, within the strip that both tiles see
 
 
-class Sighting(NamedTuple):
+class TileDetection(NamedTuple):
     tile: int
     row: int  # in that tile's results
 
@@ -61,47 +61,49 @@ class _Tiles:
         is_edge = windows == (0, 0, width, height)
         self.interiors = np.where(is_edge, -np.inf * np.sign(margin), windows + margin)
 
-    def score(self, seen: Sighting) -> float:
-        return self.found[seen.tile].scores[seen.row]
+    def score(self, part: TileDetection) -> float:
+        return self.found[part.tile].scores[part.row]
 
-    def box(self, parts: Sequence[Sighting]) -> np.ndarray:
+    def box(self, parts: Sequence[TileDetection]) -> np.ndarray:
         boxes = np.array([self.boxes[tile][row] for tile, row in parts])
         return np.hstack([boxes[:, :2].min(0), boxes[:, 2:].max(0)])
 
-    def groups(self) -> list[list[Sighting]]:
-        """The sightings of each object, at most one from a tile. The surest pair up first."""
-        sightings = [Sighting(t, row) for t, f in enumerate(self.found) for row in range(len(f))]
-        group_of = {seen: [seen] for seen in sightings}
+    def groups(self) -> list[list[TileDetection]]:
+        """The detections of each object, at most one from a tile. High scores pair up first."""
+        detections = [
+            TileDetection(t, row) for t, f in enumerate(self.found) for row in range(len(f))
+        ]
+        group_of = {part: [part] for part in detections}
         for a, b in sorted(self._pairs(), key=lambda pair: -sum(map(self.score, pair))):
             joined = group_of[a] + group_of[b]
-            if len({seen.tile for seen in joined}) == len(joined):
+            if len({part.tile for part in joined}) == len(joined):
                 group_of.update(dict.fromkeys(joined, joined))
-        return [group for seen, group in group_of.items() if seen == group[0]]
+        return [group for part, group in group_of.items() if part == group[0]]
 
-    def _pairs(self) -> Iterator[tuple[Sighting, Sighting]]:
+    def _pairs(self) -> Iterator[tuple[TileDetection, TileDetection]]:
         for a, b in np.argwhere(np.triu(iou(self.windows, self.windows), 1) > 0).tolist():
             low = np.tile(np.maximum(self.windows[a, :2], self.windows[b, :2]), 2)
             high = np.tile(np.minimum(self.windows[a, 2:], self.windows[b, 2:]), 2)
             agree = iou(self.boxes[a].clip(low, high), self.boxes[b].clip(low, high)) > SAME
             agree &= self.found[a].labels[:, None] == self.found[b].labels
             for row, other in np.argwhere(agree).tolist():
-                yield Sighting(a, row), Sighting(b, other)
+                yield TileDetection(a, row), TileDetection(b, other)
 
-    def parts_to_keep(self, group: list[Sighting]) -> list[Sighting]:
+    def parts_to_keep(self, group: list[TileDetection]) -> list[TileDetection]:
         """A whole view if there is one, and else the pieces."""
-        if whole := [seen for seen in group if self._tiles_around([seen])[seen.tile]]:
+        if whole := [part for part in group if self._tiles_around([part])[part.tile]]:
             return [max(whole, key=self.score)]
         # A scrap at a seam is nothing if a tile that sees all around it has no such object.
         return [] if self._tiles_around(group).any() else group
 
-    def _tiles_around(self, parts: Sequence[Sighting]) -> np.ndarray:
+    def _tiles_around(self, parts: Sequence[TileDetection]) -> np.ndarray:
         box = self.box(parts)
         return ((self.interiors[:, :2] <= box[:2]) & (box[2:] <= self.interiors[:, 2:])).all(1)
 
-    def mask(self, parts: Sequence[Sighting]) -> dict[str, Any]:
+    def mask(self, parts: Sequence[TileDetection]) -> dict[str, Any]:
         """Drawn in the strip of columns that its tiles cover, never at the picture's full size."""
         width, height = self.size
-        windows = self.windows[[seen.tile for seen in parts]]
+        windows = self.windows[[part.tile for part in parts]]
         left, right = windows[:, 0].min(), windows[:, 2].max()
         strip = np.zeros((height, right - left), np.uint8, order='F')
         for (tile, row), (x1, y1, x2, y2) in zip(parts, windows, strict=True):
