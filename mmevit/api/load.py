@@ -1,22 +1,29 @@
 """Load a checkpoint as a model that a program can call."""
 
 import os
+from collections.abc import Mapping
+from importlib import import_module
+from typing import Any
 
 import torch
+from mmengine.config import Config
 from mmengine.logging import MMLogger
 from mmengine.model import revert_sync_batchnorm
+from torch import nn
 
 from ..accelerate.device import choose_device
 from ..compat.singletons import separate_singletons
-from ..config.building import build_model, inference_dataset
+from ..config.building import build_model, inference_dataset, scope_of
 from ..config.loading import ConfigSource, explaining_mistakes, load_config
 from ..config.stored import safe_config, stored_config
-from ..data.metainfo import merged_metainfo
+from ..data.metainfo import classes_in, merged_metainfo
 from ..inference.predictor import Predictor
 from ..models.weights import load_model, read_weights
 from ..tasks import task_of
+from ..utils.console import warn
 from ..utils.errors import InputError
 from ..utils.files import FilePath
+from ..utils.modules import parts_named
 
 
 def load(
@@ -42,12 +49,7 @@ def load(
     cfg = stored_config(meta, name) if config is None else load_config(config)
     if not (predictor := task_of(cfg).predictor):
         raise _backbone_only(name)
-    metainfo = merged_metainfo(meta.get('dataset_meta')) or inference_dataset(cfg).get('metainfo')
-    if not (metainfo or {}).get('classes'):
-        raise InputError(
-            f'Neither {name} nor its config names the classes. '
-            'Pass --config with a config whose test dataset has metainfo=dict(classes=...).'
-        )
+    dataset = inference_dataset(cfg)
     if config is None:
         cfg = safe_config(cfg, name)
     # Building draws random weights, which must not move the caller's generator.
@@ -55,10 +57,40 @@ def load(
         MMLogger.get_instance('load', log_level='WARNING')
         model = revert_sync_batchnorm(build_model(cfg)).eval()
         load_model(model, state, meta, name)
-        loaded = predictor(model.to(device), cfg, metainfo or {})
+        loaded = predictor(model.to(device), cfg, _metainfo(meta, dataset, cfg, model, name))
     if (tuned := meta.get('mmevit', {}).get('score_thr')) is not None:
         loaded.score_thr = loaded.tuned_score_thr = float(tuned)
     return loaded
+
+
+def _metainfo(
+    meta: dict[str, Any], dataset: Mapping[str, Any], cfg: Config, model: nn.Module, name: str
+) -> Mapping[str, Any]:
+    """The classes that the checkpoint names, or else the config, or else their numbers."""
+    if (stored := merged_metainfo(meta.get('dataset_meta'))).get('classes'):
+        return stored
+    heads = parts_named(model, 'head').items()
+    counts = [getattr(head, 'num_classes', 0) for key, head in heads if not key.startswith('rpn')]
+    count = max(filter(None, counts), default=0)
+    given = merged_metainfo(dataset.get('metainfo'))
+    if given.get('classes'):
+        if len(given['classes']) < min(filter(None, counts), default=0):
+            raise InputError(
+                f'{name} has {count} classes, but the config names only {len(given["classes"])}. '
+                'Correct metainfo.classes in its test dataset.'
+            )
+        return given
+    remedy = 'Pass a config whose test dataset has metainfo=dict(classes=...).'
+    if not count:
+        raise InputError(f'Neither {name} nor its config names the classes. {remedy}')
+    registry = import_module(f'{scope_of(cfg)}.registry').DATASETS
+    registry.import_from_location()
+    kind = registry.module_dict.get(str(dataset.get('type')))  # `get` would import an unknown name
+    if len(classes := classes_in(getattr(kind, 'METAINFO', None))) == count:
+        warn(f'{name} names no classes, so they are taken to be those of {dataset["type"]}.')
+        return {'classes': classes}
+    warn(f'{name} names no classes, so they are numbered from 0. {remedy}')
+    return {'classes': [str(label) for label in range(count)]}
 
 
 def _backbone_only(name: str) -> InputError:

@@ -15,6 +15,8 @@ from pycocotools import mask as coco_mask
 import mmevit
 from mmevit import InputError
 from mmevit.compat.checkpoints import load_from_local
+from mmevit.config.building import build_model
+from mmevit.config.loading import load_config
 from mmevit.inference import large_pictures
 from tests.helpers import classifier_config, mini_config
 from tests.other_detectors import OTHER_DETECTORS, other_config
@@ -125,6 +127,29 @@ def test_other_detectors_give_the_results_of_test(cli, shapes, name):
     assert found.scores.tolist() == pytest.approx(sorted(r['score'] for r in expected)[::-1])
     assert (found.masks is not None) == (name == 'mask2former')
     assert 'Saved 5 pictures' in cli('predict', run.checkpoint, shapes / 'val2017')
+
+
+def test_a_checkpoint_without_class_names_takes_the_config_s_or_numbers(trained, photo, capsys):
+    config, checkpoint = trained()
+    expected = mmevit.load(checkpoint)(photo, score_thr=0)
+    state = load_from_local(str(checkpoint))['state_dict']
+    torch.save(state, 'bare.pth')
+    torch.save(dict(state_dict=state, meta=dict(dataset_meta=dict(palette=None))), 'palette.pth')
+    for file in ('bare.pth', 'palette.pth'):
+        assert_same(mmevit.load(file, config=config)(photo, score_thr=0), expected)
+
+    cfg = load_config(config)
+    cfg.test_dataloader.dataset.metainfo = dict(classes=['circle'])
+    with pytest.raises(InputError, match='has 4 classes, but the config names only 1'):
+        mmevit.load('bare.pth', config=cfg)
+    del cfg.test_dataloader.dataset.metainfo
+    found = mmevit.load('bare.pth', config=cfg)(photo, score_thr=0)
+    assert found.names.tolist() == [str(label) for label in expected.labels]
+    assert 'numbered from 0' in capsys.readouterr().out
+
+    cfg.model.bbox_head.num_classes = 80
+    torch.save(build_model(cfg).state_dict(), 'coco.pth')
+    assert mmevit.load('coco.pth', config=cfg).classes[:2] == ['person', 'bicycle']
 
 
 def test_a_detector_that_would_run_another_config_is_refused(trained):
