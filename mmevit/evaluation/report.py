@@ -1,0 +1,123 @@
+"""All that a report says, as records. report.json holds them, and the page words them."""
+
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass
+from typing import Any
+
+from ..data.images import ImageReader, Size
+from ..data.labels.label_set import LabelSet, Record
+from ..utils.console import progress
+from .advice import Advice, Training, advise
+from .analysis import Analysis, analyse
+from .matching import Matches, match
+from .results_file import kinds_to_score, parse_results
+from .scorer import COLUMNS, Rules, Scores, score
+
+FORMAT = 1  # of report.json
+
+
+@dataclass(frozen=True)
+class ScoredResults:
+    labels: LabelSet
+    results: list[Record]
+    scores: dict[str, Scores]  # for 'bbox', and for 'segm' if there are masks
+
+    @classmethod
+    def of(cls, labels: LabelSet, content: Any, name: str, max_dets: int) -> 'ScoredResults':
+        """`content` is that of the COCO results file `name`."""
+        results, classes = parse_results(content, name, labels), list(labels.class_counts())
+        kinds = progress(kinds_to_score(labels, results, name), 'Scoring')
+        scores = {kind: score(labels, results, kind, classes, Rules(max_dets)) for kind in kinds}
+        return cls(labels, results, scores)
+
+    def figures(self) -> dict[str, Any]:
+        """Under mmdet's keys."""
+        figures: dict[str, Any] = {}
+        for kind, scores in self.scores.items():
+            figures |= {f'{kind}_{column}': scores.ap(column) for column in COLUMNS}
+            classes = enumerate(self.labels.class_counts())
+            figures[f'{kind}_mAP_per_class'] = {name: scores.ap(label=i) for i, name in classes}
+        return figures
+
+    def matches(self) -> dict[str, Matches]:
+        # With no results at all, nothing says that the model has masks.
+        kinds = self.scores if self.results else ['bbox']
+        return {
+            kind: match(self.labels, self.results, kind, self.scores[kind].rules.max_dets)
+            for kind in kinds
+        }
+
+
+@dataclass(frozen=True)
+class ScoredSplit:
+    """Each table is by kind."""
+
+    scores: Mapping[str, Scores]
+    matches: Mapping[str, Matches]
+    images: str | None  # the pictures' folder
+    reader: ImageReader
+
+
+@dataclass(frozen=True)
+class ModelFacts:
+    file: str
+    file_bytes: int
+    detector: str
+    backbone: str
+    input_size: Size | None
+    seconds_per_picture: float  # from its file to its results
+    device: str
+
+
+class Report:
+    """The first of `splits` gives the headline and the advice.
+
+    Args:
+        threshold_source: 'validation' or 'same_labels' for the best F1 there, 'given' or 'default'.
+        data: The data set's account.
+        training_labels: The training split's objects, by class.
+    """
+
+    def __init__(
+        self,
+        name: str,
+        splits: Mapping[str, ScoredSplit],
+        *,
+        score_thr: float,
+        threshold_source: str,
+        data: Any,
+        training_labels: Mapping[str, int] | None = None,
+        model: ModelFacts | None = None,
+        training: Training | None = None,
+    ) -> None:
+        self.name, self.splits, self.data = name, splits, data
+        self.score_thr, self.threshold_source = score_thr, threshold_source
+        self.model, self.training = model, training
+        size = model.input_size if model else None
+        self.analyses: dict[str, dict[str, Analysis]] = {
+            key: {
+                kind: analyse(matches, split.scores[kind], score_thr, size)
+                for kind, matches in split.matches.items()
+            }
+            for key, split in splits.items()
+        }
+        self.main_split = next(iter(splits))
+        main = self.analyses[self.main_split]
+        self.advice: list[Advice] = advise(main, training_labels, training, size)
+
+    def figures(self) -> dict[str, Any]:
+        return {
+            'mmevit_report': FORMAT,
+            'name': self.name,
+            'main_split': self.main_split,
+            'score_thr': self.score_thr,
+            'threshold_source': self.threshold_source,
+            'model': self.model and asdict(self.model),
+            'advice': [asdict(each) for each in self.advice],
+            'splits': {
+                key: {kind: asdict(analysis) for kind, analysis in kinds.items()}
+                for key, kinds in self.analyses.items()
+            },
+            'training': self.training and asdict(self.training),
+            'data': self.data and asdict(self.data),
+        }
