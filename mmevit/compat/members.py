@@ -1,0 +1,27 @@
+"""Private members of mmengine 0.10 and mmdet 3.3 that our subclasses need, under public names."""
+
+from typing import Any
+
+
+def editable_metainfo(dataset: Any) -> dict[str, Any]:
+    """`dataset.metainfo` is a copy."""
+    return dataset._metainfo
+
+
+def valid_masks(load_annotations: Any, results: dict[str, Any]) -> list[Any]:
+    """A sample's polygons and RLEs, with a placeholder for each invalid one."""
+    return load_annotations._process_masks(results)
+
+
+def set_progress(loop: Any, epoch: int, iteration: int) -> None:
+    loop._epoch, loop._iter = epoch, iteration
+
+
+def set_max_iters(loop: Any, max_iters: int) -> None:
+    loop._max_iters = max_iters
+
+
+def current_val_interval(loop: Any) -> int:
+    """It follows `dynamic_intervals`."""
+    loop._decide_current_val_interval()
+    return loop.val_interval
