@@ -1,46 +1,149 @@
-"""The manual's links lead somewhere, and its commands exist."""
+"""The manual's links lead somewhere, its commands parse, and its examples run."""
 
+import json
 import os
 import re
 import shlex
 import shutil
+from glob import glob
+from pathlib import Path
 
+import cv2
 import pytest
 
 import mmevit
 from mmevit.cli import COMMANDS, parse
+from mmevit.compat.singletons import separate_singletons
+from mmevit.config.building import build_model
+from mmevit.config.loading import load_config
+from mmevit.config.names import config_names
 from tests.helpers import ROOT, mini_config
 
-PAGES = [ROOT / 'README.md', *sorted(ROOT.glob('docs/*.md')), *ROOT.glob('examples/*/README.md')]
+README = ROOT / 'README.md'
+PAGES = [README, *sorted(ROOT.glob('docs/*.md'))]
+PROJECTS = list(ROOT.glob('examples/*/README.md'))  # .ci/check_wheel runs these
+QUICK = {'check', 'convert', 'predict', 'eval', 'publish', 'attention', 'test', 'configs', 'env'}
+INPUTS = ('checkpoint', 'config', 'annotations', 'labels', 'results', 'images', 'image', 'inputs')
 
 
-@pytest.mark.parametrize('page', PAGES, ids=lambda page: page.name)
-def test_links_and_commands(page):
+def blocks(page, language):
+    return re.findall(rf'```{language}\n(.*?)```', page.read_text(), re.DOTALL)
+
+
+def commands(page):
+    """The arguments of each `mmevit` command on the page, or of the script that stands for it."""
+    script = ''.join(blocks(page, 'bash')).replace('\\\n', ' ')
+    script = re.sub(r'python tools/(\w+)\.py', r'mmevit \1', script)
+    script = re.sub(r'.*tools/dist_(\w+)\.sh (.*?) \d+\b', r'mmevit \1 \2', script)
+    script = script.replace('CONFIG', 'CONFIG.py')
+    return [shlex.split(line, comments=True) for line in re.findall(r'^mmevit (.*)', script, re.M)]
+
+
+def quick_commands(page):
+    full_size = {Path(name).stem for name in config_names()}
+    for arguments in commands(page):
+        if arguments[0] in QUICK and not full_size & {Path(word).stem for word in arguments}:
+            yield arguments
+
+
+def pages(where):
+    return pytest.mark.parametrize('page', where, ids=lambda page: str(page.relative_to(ROOT)))
+
+
+@pytest.fixture
+def supply(trained, shapes):
+    """`supply(path, role)` puts a stand-in where the reader would have a file of their own."""
+    shutil.copytree(shapes, 'data/coco')
+    labels, pictures = shapes / 'annotations/instances_val2017.json', shapes / 'val2017'
+
+    def supply(path, role=''):
+        if glob(path):
+            return
+        path = Path(path.replace('*', ''))
+        path.parent.mkdir(parents=True, exist_ok=True)
+        if role == 'checkpoint' or path.suffix == '.pth':
+            shutil.copy(trained()[1], path)
+        elif path.suffix == '.py':
+            mini_config('.').rename(path)
+        elif role == 'results':
+            found = [a | {'score': 0.9} for a in json.loads(labels.read_text())['annotations']]
+            path.write_text(json.dumps(found))
+        elif path.suffix == '.json':
+            shutil.copy(labels, path)
+        elif path.suffix in ('.jpg', '.png', '.tif'):
+            cv2.imwrite(str(path), cv2.imread(str(pictures / 'val_0001.jpg')))
+        elif path.suffix == '.mp4':
+            video = cv2.VideoWriter(str(path), cv2.VideoWriter_fourcc(*'mp4v'), 5, (128, 128))
+            video.write(cv2.imread(str(pictures / 'val_0001.jpg')))
+            video.release()
+        else:
+            assert not path.suffix, f'This test has no stand-in for {path}.'
+            shutil.copytree(shapes if role in ('annotations', 'labels') else pictures, path)
+
+    return supply
+
+
+@pages(PAGES + PROJECTS)
+def test_links_lead_somewhere(page):
     text = page.read_text()
     for path, anchor in re.findall(r'\]\((?!http)([^)#]*)#?([^)]*)\)', text):
         target = page.parent / path if path else page
         assert target.exists()
         if anchor:
             titles = re.findall(r'^#+ (.*)', target.read_text(), re.MULTILINE)
-            assert anchor in [re.sub(r'[^\w ]', '', t).lower().replace(' ', '-') for t in titles]
-    assert all(
-        (ROOT / path).exists()
-        for path in re.findall(r'\b(?:configs|tools)/\w+/?\w+_\w+\.(?:py|sh)', text)
-        if 'examples' not in page.parts
+            assert anchor in [re.sub(r'[^\w -]', '', t).lower().replace(' ', '-') for t in titles]
+    if page not in PROJECTS:
+        paths = re.findall(r'\b(?:configs|tools)/[\w/-]+\.(?:py|sh)', text)
+        assert [path for path in paths if not (ROOT / path).exists()] == []
+
+
+@pages([page for page in PAGES + PROJECTS if commands(page)])
+def test_commands_parse(page):
+    for arguments in commands(page):
+        try:
+            assert parse(arguments).command == arguments[0]
+        except SystemExit as stop:
+            assert stop.code == 0, arguments  # --help
+
+
+@pages([page for page in PAGES if any(quick_commands(page))])
+def test_quick_commands_run(page, cli, supply):
+    for arguments in quick_commands(page):
+        options = parse(arguments).options
+        for role in options.keys() & INPUTS:
+            for path in options[role] if role == 'inputs' else [options[role]]:
+                supply(path, role)
+        assert cli(*(path for word in arguments for path in glob(word) or [word]))
+
+
+# tests/export runs the example of deployment.md, on a file that it has exported anyway.
+@pages([page for page in PAGES[1:] if blocks(page, 'python') and page.stem != 'deployment'])
+def test_python_runs(page, supply, monkeypatch):
+    names, config_path = {}, mmevit.config_path
+    monkeypatch.setattr(
+        mmevit, 'config_path', lambda n: str(mini_config('.')) if 'demo' in n else config_path(n)
     )
-    for block in re.findall(r'```bash\n(.*?)```', text, re.DOTALL):
-        script = re.sub(r'python tools/(\w+)\.py', r'mmevit \1', block.replace('\\\n', ' '))
-        for command in re.findall(r'^mmevit (.*)', script, re.MULTILINE):
-            assert parse(shlex.split(command, comments=True)).command
+    for code in blocks(page, 'python'):
+        for path in re.findall(r"(?<!save\()'([\w/.-]+\.(?:pth|jpg|png|tif))'", code):
+            supply(path)
+        if not re.search(r'^_base_ = ', code, re.MULTILINE):
+            with separate_singletons():
+                exec(code, names)
+            continue
+        for base in re.findall(r"^_base_ = '(\w+\.py)'", code, re.MULTILINE):
+            supply(base)
+        Path('example.py').write_text(code)
+        assert build_model(load_config('example.py')).backbone
 
 
-def test_the_api_page_lists_every_command():
-    text = (ROOT / 'docs/api.md').read_text()
-    assert all(f'`{command}`' in text for command in COMMANDS)
+def test_the_backbone_prints_what_the_manual_shows(capsys):
+    page = ROOT / 'docs/downstream.md'
+    exec(blocks(page, 'python')[0], {})
+    assert capsys.readouterr().out.endswith(blocks(page, 'text')[0])
 
 
 def test_the_python_of_the_readme_runs(shapes):
-    (code,) = re.findall(r'```python\n(.*?)```', (ROOT / 'README.md').read_text(), re.DOTALL)
+    (code,) = blocks(README, 'python')
     os.makedirs('data')
     os.symlink(shapes, 'data/coco')
     mini_config('.').rename('cells.py')
@@ -53,6 +156,7 @@ def test_the_python_of_the_readme_runs(shapes):
     assert names['metrics']['coco/bbox_mAP_50'] == round(names['scores']['bbox_mAP_50'], 3)
 
 
-def test_the_api_page_lists_every_public_name():
+def test_the_api_page_lists_every_command_and_public_name():
     text = (ROOT / 'docs/api.md').read_text()
+    assert [command for command in COMMANDS if f'`{command}`' not in text] == []
     assert [name for name in mmevit.__all__ if f'`mmevit.{name}' not in text] == []
