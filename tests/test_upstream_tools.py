@@ -31,12 +31,16 @@ def run(trained, shapes):
     return trained('mask_rcnn')
 
 
+@pytest.mark.integration
 def test_browse_dataset_in_a_new_process(run):
-    arguments = ['run', 'browse_dataset', run[0], '--not-show', '--output-dir', 'seen']
+    # The command imports the package in two steps, and what it runs must see the whole.
+    Path('mine.py').write_text(f"_base_ = '{run[0]}'\nassert __import__('mmevit').EViT")
+    arguments = ['run', 'browse_dataset', 'mine.py', '--not-show', '--output-dir', 'seen']
     subprocess.run([sys.executable, '-m', 'mmevit', *arguments], check=True)
     assert len(os.listdir('seen')) == 10
 
 
+@pytest.mark.compiled
 def test_analyze_results_and_confusion_matrix(cli, run):
     config, checkpoint = run
     cli('run', 'mmdet::test', config, checkpoint, '--out', 'results.pkl')
@@ -46,6 +50,7 @@ def test_analyze_results_and_confusion_matrix(cli, run):
     assert os.path.getsize('matrix/confusion_matrix.png')
 
 
+@pytest.mark.compiled
 def test_get_flops_counts_attention(cli, trained, run):
     config = str(trained()[0])
     size = ['--cfg-options', 'val_dataloader.dataset.pipeline.1.scale=(512,512)']
@@ -74,6 +79,7 @@ def test_an_unknown_script_is_named(cli, script, message):
     assert message in cli('run', script, status=1)
 
 
+@pytest.mark.integration
 @pytest.mark.skipif(not find_spec('mim'), reason='openmim is absent')
 def test_mim_trains_and_tests(run):
     def mim(*arguments):

@@ -11,9 +11,15 @@ from mmevit.compat.profiling import peak_bytes
 from mmevit.engine.guard import NonFiniteGuard
 from mmevit.models.attention import multi_head_attention
 from mmevit.visualize.benchmark import benchmark_table
-from tests.helpers import MINI
+from tests.helpers import MINI, mini_config
 
 
+@pytest.fixture
+def narrow_head(monkeypatch):
+    monkeypatch.setattr(peers, 'CONFIG', mini_config('.'))
+
+
+@pytest.mark.compiled
 def test_peak_memory_is_that_of_the_live_tensors(device):
     def run():
         kept = torch.ones(2**20, device=device)
@@ -64,8 +70,9 @@ def test_the_table_gives_ratios_to_the_quickest_pvt():
     assert 'out of memory' in lines[6]
 
 
+@pytest.mark.compiled
 @pytest.mark.parametrize(('name', 'checks'), [('evit-small', 3), ('evit-small-stock', 0)])
-def test_a_step_is_the_runners_own(monkeypatch, name, checks):
+def test_a_step_is_the_runners_own(narrow_head, monkeypatch, name, checks):
     monkeypatch.setitem(peers.BACKBONES, name, dict(type='EViT', arch=MINI))
     monkeypatch.setitem(peers.PEER_WIDTHS, name, MINI['widths'])
     detector, shapes, checked = peers.build_detector(name), [], []
@@ -80,11 +87,9 @@ def test_a_step_is_the_runners_own(monkeypatch, name, checks):
     assert not torch.equal(detector.backbone.stem.norm1.bias.cpu(), before)
 
 
-def test_command(cli, device, monkeypatch):
-    arch = dict(stem_widths=[4] * 3, widths=[56, 112, 224, 448], depths=[1] * 4, expansion=1)
-    small = dict(type='EViT', arch=arch)
-    monkeypatch.setitem(peers.BACKBONES, 'evit-small-plain', small)
-    monkeypatch.setitem(peers.PEER_WIDTHS, 'evit-small-plain', arch['widths'])
+def test_command(cli, narrow_head, device, monkeypatch):
+    monkeypatch.setitem(peers.BACKBONES, 'evit-small-plain', dict(type='EViT', arch=MINI))
+    monkeypatch.setitem(peers.PEER_WIDTHS, 'evit-small-plain', MINI['widths'])
     common = ['benchmark', '--models', 'evit-small-plain', '--shape', 64, 64, '--device', device]
     cli(*common, '--scopes', 'backbone', 'detector', '--repeats', 2, '--out', 'b')
     rows = json.loads(Path('b/benchmark.json').read_text())['results']

@@ -13,6 +13,7 @@ import pytest
 from mmengine.config import DictAction
 from PIL import Image
 
+import mmevit
 from mmevit.analysis.peers import BACKBONES
 from mmevit.cli import COMMANDS, _old_source, function_of, main, parse
 from mmevit.cli.signatures import keywords_for
@@ -241,6 +242,23 @@ def test_the_installed_script_starts_without_torch():
     modules, out = imports_of(Path(sys.executable).with_name('mmevit'), '--version')
     assert out.startswith('mmevit ')
     assert 'torch' not in modules
+
+
+@pytest.mark.parametrize(
+    ('typed', 'argv', 'expected'),
+    [
+        ('python -u /bin/mmevit fit x', '/bin/mmevit fit x', True),
+        ('python -m mmevit', '-m', True),
+        ('python -m pytest mmevit', '-m mmevit', False),
+        ('python mine.py --name mmevit', 'mine.py', False),  # it changed sys.argv
+        ('python -c spawn_main --multiprocessing-fork', '/bin/mmevit train a b c d', False),
+        ('', '', False),  # an embedded Python
+    ],
+)
+def test_only_the_command_puts_off_the_import(monkeypatch, typed, argv, expected):
+    monkeypatch.setattr(sys, 'orig_argv', typed.split())
+    monkeypatch.setattr(sys, 'argv', argv.split())
+    assert mmevit._is_the_command() == expected
 
 
 def test_an_interruption_is_caught_as_one_or_else_gives_the_status_of_the_shell():

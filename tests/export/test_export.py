@@ -1,18 +1,31 @@
 import json
+import re
+import shutil
 from pathlib import Path
 
+import cv2
 import pytest
 import torch
+from torchvision.ops import nms
 
 from mmevit.config.building import build_model
 from mmevit.config.loading import load_config
 from mmevit.export.onnx_model import export_network
+from mmevit.export.retinanet import RetinaCandidates
 from mmevit.models.weights import load_model, read_weights
 from mmevit.utils.errors import InputError
-from tests.helpers import MINI, scrambled
+from tests.helpers import MINI, ROOT, mini_config, scrambled
 
 onnx = pytest.importorskip('onnx')
 onnxruntime = pytest.importorskip('onnxruntime')
+
+MANUAL = ROOT / 'docs/deployment.md'
+# Tracing takes long for each layer. The backbone's own test has its larger ratios.
+QUICK_TO_TRACE = """
+model['backbone'].update(shallow_ratios=(1, 1, 1, 1), deep_ratios=(1, 1, 1, 1))
+model['neck'].update(start_level=2, num_outs=3)
+model['bbox_head']['anchor_generator'].update(strides=[16, 32, 64])
+"""
 
 
 def run(path, **inputs):
@@ -23,6 +36,7 @@ def run(path, **inputs):
     return list(map(torch.from_numpy, outputs))
 
 
+@pytest.mark.integration
 def test_backbone_at_any_size(cli, trained):
     config, checkpoint = trained('mask_rcnn')
     assert '--backbone' in cli('export', config, checkpoint, '--out', 'a.onnx', status=1)
@@ -36,6 +50,7 @@ def test_backbone_at_any_size(cli, trained):
         )
 
 
+@pytest.mark.integration
 def test_classifier(cli):
     Path('c.py').write_text(
         f"_base_ = 'mmevit::evit2024_tiny_in1k'\n"
@@ -51,23 +66,51 @@ def test_classifier(cli):
     assert (notes['channel_order'], notes['mean'][0]) == ('RGB', 123.675)
 
 
-def test_retinanet_gives_the_detections_of_mmdet(cli, trained):
-    config, _ = trained()
-    model = build_model(load_config(str(config)))
-    torch.nn.init.normal_(model.bbox_head.retina_cls.weight, std=0.01)  # scores that do not tie
-    torch.save(model.state_dict(), 'r.pth')
-    cli('export', config, 'r.pth', '--out', 'r.onnx')
-    images = torch.randn(1, 3, 96, 64)
-    boxes, scores, labels, index = run('r.onnx', images=images, sizes=torch.tensor([[90.0, 60]]))
+def detections_of_mmdet(model, images, size):
     outputs = model.bbox_head(model.extract_feat(images))
-    (expected,) = model.bbox_head.predict_by_feat(
-        *outputs, batch_img_metas=[dict(img_shape=(90, 60))]
+    return model.bbox_head.predict_by_feat(*outputs, batch_img_metas=[dict(img_shape=size)])[0]
+
+
+def test_the_candidates_hold_the_detections_of_mmdet(trained):
+    """At all five levels, and before any tracing."""
+    config, checkpoint = trained()
+    model = build_model(load_config(config)).eval()
+    load_model(model, *read_weights(str(checkpoint)))
+    images = torch.randn(1, 3, 96, 64)
+    boxes, scores, labels, apart, _ = RetinaCandidates(model)(images, torch.tensor([[90.0, 60]]))
+    kept = nms(apart[0], scores[0], 0.5)[:10]
+    expected = detections_of_mmdet(model, images, (90, 60))
+    assert labels[0, kept].tolist() == expected.labels.tolist()
+    torch.testing.assert_close(
+        [boxes[0, kept], scores[0, kept]], [expected.bboxes, expected.scores], atol=1e-3, rtol=0
     )
+
+
+@pytest.mark.integration
+def test_retinanet_gives_the_detections_of_mmdet_as_the_manual_runs_it(cli, shapes, capsys):
+    config = mini_config('.', extra=QUICK_TO_TRACE)
+    model = build_model(load_config(config)).eval()
+    torch.nn.init.normal_(model.bbox_head.retina_cls.weight, std=0.01)  # scores that do not tie
+    meta = dict(dataset_meta=dict(classes=tuple('abcd')), mmevit=dict(score_thr=0.0))
+    torch.save(dict(state_dict=model.state_dict(), meta=meta), 'r.pth')
+    cli('export', config, 'r.pth', '--out', 'cells.onnx')
+    images, sizes = torch.randn(1, 3, 96, 64), torch.tensor([[90.0, 60]])
+    boxes, scores, labels, index = run('cells.onnx', images=images, sizes=sizes)
+    expected = detections_of_mmdet(model, images, (90, 60))
     assert index.tolist() == [0] * len(expected) != []
     assert labels.tolist() == expected.labels.tolist()
     torch.testing.assert_close(
         [boxes, scores], [expected.bboxes, expected.scores], atol=1e-3, rtol=0
     )
+
+    shutil.copy(shapes / 'val2017/val_0001.jpg', 'photo.jpg')
+    (example,) = re.findall(r'```python\n(.*?)```', MANUAL.read_text(), re.DOTALL)
+    exec(example, names := {})
+    bgr = torch.from_numpy(cv2.resize(cv2.imread('photo.jpg'), (320, 240))).permute(2, 0, 1)
+    images = model.data_preprocessor(dict(inputs=[bgr]))['inputs']
+    expected = detections_of_mmdet(model, images, (240, 320))
+    torch.testing.assert_close(torch.tensor(names['scores']), expected.scores, atol=1e-4, rtol=0)
+    assert len(capsys.readouterr().out.splitlines()) == len(expected)
 
 
 def test_a_graph_that_differs_is_refused():
