@@ -7,7 +7,7 @@ from setuptools import find_packages, setup
 ROOT = Path(__file__).parent
 ONNX = ['onnx', 'onnxruntime', 'onnxscript']
 SEG = ['mmsegmentation>=1.2.2,<1.3', 'ftfy', 'regex']  # mmseg does not declare the last two
-CHECKS = ['import-linter', 'mypy', 'pytest', 'pytest-timeout', 'ruff']
+CHECKS = ['import-linter', 'mypy', 'pytest', 'pytest-timeout', 'pytest-xdist', 'ruff']
 MIM_NEEDS = ['pandas', 'requests', 'tabulate']  # openmim's other requirements pin old packages
 MIM = ROOT / 'mmevit' / '.mim'
 SHIPPED = (
@@ -18,6 +18,7 @@ SHIPPED = (
     'tools/launch.sh',
     'model-index.yml',
 )
+DATA = ('pretrained/*', 'visualize/templates/*')
 
 # OpenMMLab's tools look for these inside the package. Links keep an editable install current.
 MIM.mkdir(exist_ok=True)
@@ -37,13 +38,15 @@ setup(
     author='The mmevit contributors',
     license='Apache-2.0',
     packages=find_packages(include=['mmevit', 'mmevit.*']),
-    package_data={'mmevit': [f'.mim/{pattern}' for pattern in SHIPPED]},
+    package_data={'mmevit': [*(f'.mim/{pattern}' for pattern in SHIPPED), *DATA]},
     python_requires='>=3.10,<3.14',  # mmengine calls pkgutil.find_loader, which 3.14 removes
     # torch and mmdet have no bounds here, so that pip leaves an existing install alone.
     # `import mmevit` checks their versions.
     install_requires=[
+        'docstring-parser',
         'faster-coco-eval>=1.7',
         'filelock',
+        'jinja2',
         'mmdet',
         'mmpretrain',
         'pillow>=10.1',

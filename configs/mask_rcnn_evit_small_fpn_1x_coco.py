@@ -1,4 +1,6 @@
-# Mask R-CNN with EViT-Small (Table 3). Give it weights from configs/distill/ with --pretrained.
+# Mask R-CNN with EViT-Small (Table 3).
+# pretrained='auto' starts a variant from the weights that come with mmevit. Small has none, so
+# give it some from configs/distill/ with --pretrained.
 _base_ = [
     'mmdet::_base_/models/mask-rcnn_r50_fpn.py',
     'mmdet::_base_/datasets/coco_instance.py',
@@ -6,7 +8,7 @@ _base_ = [
 ]
 
 model = dict(
-    backbone=dict(_delete_=True, type='EViT', arch='small', drop_path_rate=0.1),
+    backbone=dict(_delete_=True, type='EViT', arch='small', drop_path_rate=0.1, pretrained='auto'),
     neck=dict(in_channels=[56, 112, 224, 448]),
 )
 

@@ -11,8 +11,10 @@ import mmevit
 from mmevit.compat.checkpoints import load_from_local
 from mmevit.config.building import build_model
 from mmevit.config.stored import stored_config
-from mmevit.models.weights import load_model, read_weights
+from mmevit.models.weights import is_older_form, load_model, read_weights
 from tests.helpers import MINI, ROOT
+
+pytestmark = pytest.mark.compiled
 
 FOLDER = ROOT / 'tests/fixtures'
 DISTILLED = FOLDER / 'format1_distilled.pth'  # a backbone, with no config
@@ -37,8 +39,26 @@ def test_a_distilled_backbone_starts_one():
     torch.testing.assert_close(backbone.eval()(IMAGES), expected, atol=1e-4, rtol=0)
 
 
-def test_a_published_model_keeps_its_threshold():
-    assert mmevit.load(FOLDER / 'format1_published.pth').score_thr == 0.25
+def test_a_bare_state_dict_of_format_1_gives_its_outputs():
+    stored, backbone = load_from_local(str(DISTILLED)), mmevit.EViT(MINI).eval()
+    state = {key.removeprefix('backbone.'): x for key, x in stored['state_dict'].items()}
+    backbone.load_state_dict(state)
+    torch.testing.assert_close(backbone(IMAGES), stored['outputs'], atol=1e-4, rtol=0)
+
+
+def test_half_precision_weights_start_a_backbone():
+    file = str(FOLDER / 'format2_distilled.safetensors')
+    backbone = mmevit.EViT(MINI, init_cfg=dict(type='Pretrained', checkpoint=file))
+    backbone.init_weights()
+    first = backbone.eval()(IMAGES)[-1][0, :4, 0, 0].tolist()
+    assert first == pytest.approx([-0.0718, -0.2661, 0.2689, 1.2848], abs=2e-4)
+
+
+@pytest.mark.parametrize('version', [1, 2])
+def test_a_published_model_keeps_its_threshold(version):
+    model = mmevit.load(FOLDER / f'format{version}_published.pth')
+    assert model.score_thr == 0.25
+    assert model.model.backbone.fovea_norms == (version == 2)
 
 
 def test_a_run_resumes(cli, shapes, tmp_path):
@@ -47,4 +67,6 @@ def test_a_run_resumes(cli, shapes, tmp_path):
     assert 'resumed epoch: 0, iter: 3' in cli(
         'train', 'stored.py', '--data-root', shapes, '--resume', path
     )
-    assert load_from_local('run/epoch_1.pth')['optimizer']['state'][0]['step'] == 5
+    saved = load_from_local('run/epoch_1.pth')
+    assert saved['optimizer']['state'][0]['step'] == 5
+    assert is_older_form(saved['state_dict'])

@@ -1,12 +1,28 @@
 """A linear layer whose three products all go through oneDNN."""
 
+from collections.abc import Callable
 from typing import Any
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 from torch.autograd.function import once_differentiable
+from torch.overrides import TorchFunctionMode
 
 from ..compat.kernels import onednn_linear
+
+WORTHWHILE = 2**22  # multiply-adds
+
+
+class LinearsOnOneDNN(TorchFunctionMode):
+    """Inside this context, each large `nn.Linear` is a `OneDNNLinear`."""
+
+    def __torch_function__(
+        self, func: Callable, types: Any, args: tuple = (), kwargs: dict | None = None
+    ) -> Any:
+        if func is F.linear and not kwargs and args[0].numel() * len(args[1]) >= WORTHWHILE:
+            return OneDNNLinear.apply(*args)
+        return func(*args, **(kwargs or {}))
 
 
 class OneDNNLinear(torch.autograd.Function):

@@ -1,5 +1,6 @@
 """The quickest way to compute a layer on each device. Every way gives the plain result."""
 
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 import torch
@@ -9,19 +10,17 @@ from torch import Tensor, nn
 from ..compat.autocast import cpu_autocast_is_on
 from ..compat.kernels import is_intercepted
 from .cpu_attention import LARGE, tiled_attention
-from .cpu_linear import OneDNNLinear
+from .cpu_linear import LinearsOnOneDNN
 from .device import cpu_has_bf16, cpu_prefers_onednn
 
 is_compiling = getattr(torch.compiler, 'is_compiling', lambda: False)  # torch 2.1 has none
 
-WORTH_ONEDNN = 2**22  # multiply-adds
-
 
 def is_tuned_for_cpu(x: Tensor) -> bool:
     """Compilers, exporters and counters get the plain layers."""
-    if x.device.type != 'cpu' or is_compiling() or torch.jit.is_tracing():
+    if isinstance(x, torch.fx.Proxy) or is_compiling() or torch.jit.is_tracing():
         return False
-    return not is_intercepted()
+    return x.device.type == 'cpu' and not is_intercepted()
 
 
 def _is_fp32_for_onednn(x: Tensor) -> bool:
@@ -37,17 +36,16 @@ def attention(q: Tensor, k: Tensor, v: Tensor) -> Tensor:
     return F.scaled_dot_product_attention(q, k, v)
 
 
-def linear(x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
-    if is_tuned_for_cpu(x) and _is_fp32_for_onednn(x) and x.numel() * len(weight) >= WORTH_ONEDNN:
-        return OneDNNLinear.apply(x, weight, bias)
-    return F.linear(x, weight, bias)
+def quickest_linears(x: Tensor) -> AbstractContextManager:
+    """A context and not a layer of ours, since quantisers know only the plain `nn.Linear`."""
+    return LinearsOnOneDNN() if is_tuned_for_cpu(x) and _is_fp32_for_onednn(x) else nullcontext()
 
 
 def convolve(conv: nn.Conv2d, x: Tensor) -> Tensor:
     """What `conv` computes on (B, C, H, W)."""
     settings: Any = (conv.stride, conv.padding, conv.dilation, conv.groups)
     is_strided_depthwise = conv.groups > 1 and conv.stride != (1, 1)
-    if is_strided_depthwise and x.requires_grad and is_tuned_for_cpu(x):
+    if is_strided_depthwise and is_tuned_for_cpu(x) and x.requires_grad:
         # oneDNN has no bf16 kernel for its input's gradient, which is then 30 times slower.
         with torch.autocast('cpu', enabled=False):
             return F.conv2d(x.to(conv.weight.dtype), conv.weight, conv.bias, *settings)

@@ -1,5 +1,6 @@
 """Pretrain a backbone on pictures without labels."""
 
+import json
 import math
 import os
 from collections.abc import Mapping, Sequence
@@ -7,6 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import safetensors.torch
 import torch
 from mmengine import dist
 from mmengine.config import Config
@@ -15,14 +17,19 @@ from ..accelerate.device import choose_device, cpu_has_bf16
 from ..config.loading import load_config
 from ..config.stored import stored_config
 from ..data.unlabelled import list_pictures
+from ..models.pretrained import locate
 from ..models.variants import Variant, variant_named
-from ..models.weights import read_weights
+from ..models.weights import Weights, read_weights
 from ..utils.errors import InputError, check_positive
-from ..utils.files import FilePath, atomic, prepare_file
+from ..utils.files import FilePath, atomic, check_not_an_input, prepare_file
+from ..utils.parameters import Existing, File, Folder, Launcher, Positive, VariantName
 from ..version import __version__
+from .new_config import variant_of
 from .train import Run, train
 
-CONFIG = 'mmevit::distill/distill_evit_tiny_folder.py'
+CONFIG = 'distill_evit_tiny_photos.py'
+ADAMW_CONFIG = 'distill_evit_tiny_folder.py'  # a run that began under it goes on under it
+LATER_LEG_RATE = 0.5  # of the config's, when starting from weights
 EPOCHS = 10  # each ends with a checkpoint and a look at the held-out pictures
 SAMPLES_AN_EPOCH = 1000  # at least, as a save takes as long as many steps
 
@@ -30,80 +37,90 @@ SAMPLES_AN_EPOCH = 1000  # at least, as a save takes as long as many steps
 class Defaults(NamedTuple):
     teacher: str
     size: int
-    batch_size: int
     samples_a_picture: int  # few pictures have less to teach
     most_samples: int  # for EViT-Tiny
 
 
-CPU = Defaults('facebook/dinov2-small', 128, 16, 400, 40_000)
-GPU = Defaults('facebook/dinov2-base', 224, 64, 4000, 2_000_000)
+CPU = Defaults('facebook/dinov2-small', 128, 400, 40_000)
+GPU = Defaults('facebook/dinov2-base', 224, 4000, 2_000_000)
 
 
 def distill(
-    inputs: FilePath | Sequence[FilePath],
-    out: FilePath,
+    inputs: Existing | Sequence[Existing],
+    out: File,
     *,
-    variant: str = 'tiny',
+    variant: VariantName | None = None,
+    pretrained: File | None = None,
     teacher: FilePath | None = None,
-    size: int | None = None,
-    samples: int | None = None,
-    images: FilePath | None = None,
-    bit_depth: int | None = None,
-    work_dir: FilePath | None = None,
+    size: Positive | None = None,
+    samples: Positive | None = None,
+    images: Folder | None = None,
+    bit_depth: Positive | None = None,
+    work_dir: Folder | None = None,
     resume: bool = False,
     amp: bool | None = None,
     cfg_options: Mapping[str, Any] | None = None,
-    launcher: str = 'none',
+    launcher: Launcher = 'none',
     local_rank: int = 0,
 ) -> Run:
-    """Teach a backbone a foundation model's features, as `mmevit distill` does.
+    """Pretrain a backbone on pictures without labels, by distilling a foundation model.
 
     Args:
-        inputs: Folders of pictures, or COCO files, whose labels are not used.
-        out: The file to write, which `train` takes as `pretrained`. It is the run's `checkpoint`.
-        variant: 'tiny', 'small', 'base' or 'large', each also as 'evit2024-tiny' and so on.
-        teacher: A vision transformer's name on the Hugging Face Hub, or its folder.
-        size: The side of the square views, a multiple of 32.
-        samples: How many views to learn from in all.
-        images: The folder of the pictures that COCO files list, if it is not beside them.
+        inputs: A folder of pictures, or a labelled set, of which the training pictures are used.
+        out: The weights to write: a .pth, or a .safetensors of half the size.
+        variant: The size of EViT. By default that of `pretrained`, or tiny.
+        pretrained: Weights to go on from: a file, or a name such as evit-tiny.
+        teacher: A vision transformer's name on the Hugging Face Hub, or its folder. By default
+            facebook/dinov2-small, and on a GPU facebook/dinov2-base.
+        size: The side of the square views, a multiple of 32. By default 128, and on a GPU 224.
+        samples: How many views to learn from in all. By default suited to the device and the data.
+        images: The folder of a labelled set's pictures, if it is not found.
         bit_depth: How many bits of a 16-bit image hold data.
         work_dir: The folder for logs, checkpoints and features.png. By default work_dirs/OUT.
         resume: Continue an interrupted run.
         amp: Use mixed precision. By default where the device gains by it.
 
-    `teacher`, `size` and `samples` default to what suits the device and the number of pictures.
     The other arguments are those of `train`.
     """
     given = [inputs] if isinstance(inputs, str | os.PathLike) else inputs
     paths = [os.path.abspath(path) for path in given]
     folder = os.path.abspath(images) if images else None
-    chosen = variant_named(variant)
+    start = read_weights(locate(pretrained)) if pretrained else None
+    chosen = variant_of(start.name, variant) if start else variant_named(variant or 'tiny')
     on_cpu = choose_device() == 'cpu'
     defaults = CPU if on_cpu else GPU
     size = defaults.size if size is None else size
     if type(size) is not int or size < 64 or size % 32:
         raise InputError(f'size must be a multiple of 32 from 64 up, not {size!r}.')
-    if Path(out).suffix.lower() not in ('.pth', '.pt'):
-        raise InputError(f'The weights are a PyTorch file, so {out} must end in .pth.')
+    if Path(out).suffix.lower() not in ('.pth', '.pt', '.safetensors'):
+        raise InputError(f'{out} must end in .pth or .safetensors.')
+    if start:
+        check_not_an_input(out, start.name)
     pictures = len(list_pictures(paths, folder))
     if samples is None:
         samples = default_samples(defaults, pictures, chosen, size)
     check_positive('samples', samples)
     prepare_file(out)
 
-    cfg = load_config(CONFIG)
+    work_dir = Path(work_dir or Path('work_dirs', Path(out).stem))
+    if resume and (work_dir / ADAMW_CONFIG).exists() and not (work_dir / CONFIG).exists():
+        cfg, batch_size = load_config(f'mmevit::{ADAMW_CONFIG}'), 16 if on_cpu else 64
+    else:  # a short run gains more from many steps than from exact ones
+        cfg, batch_size = load_config(f'mmevit::{CONFIG}'), 32 if samples < 20_000 else 64
     cfg.model.backbone.update(type=chosen.network, arch=chosen.arch)
     cfg.model.teacher = os.fspath(teacher or defaults.teacher)
     for loader in (cfg.train_dataloader, cfg.val_dataloader):
         loader.dataset.update(data_root='', inputs=paths, images=folder, bit_depth=bit_depth)
     _set_size(cfg, size)
-    _set_schedule(cfg, samples, defaults.batch_size)
+    _set_schedule(cfg, samples, batch_size)
+    if start:
+        _go_on_from(cfg, start)
     if not on_cpu:
         workers = min(os.cpu_count() or 1, 12)
         cfg.train_dataloader.update(num_workers=workers, pin_memory=True)
     run = train(
         cfg,
-        work_dir=work_dir or Path('work_dirs', Path(out).stem),
+        work_dir=work_dir,
         cfg_options=cfg_options,
         resume=resume,
         amp=(not on_cpu or cpu_has_bf16()) if amp is None else amp,
@@ -111,7 +128,7 @@ def distill(
         local_rank=local_rank,
     )
     if dist.is_main_process():
-        _save_backbone(run, Path(out))
+        _save_weights(run, Path(out), _record_of(start))
     return replace(run, checkpoint=Path(out).absolute())
 
 
@@ -143,21 +160,55 @@ def _set_schedule(cfg: Config, samples: int, batch_size: int) -> None:
     cfg.log_processor = dict(window_size=cfg.default_hooks.logger.interval)
 
 
-def _save_backbone(run: Run, out: Path) -> None:
-    """With a record of how it was made, and without the head, the optimiser or a local path."""
-    state, meta, name = read_weights(str(run.checkpoint))
-    cfg = stored_config(meta, name)
-    dataset, teacher = cfg.train_dataloader.dataset, cfg.model.teacher
-    record = {key: meta['mmevit'][key] for key in ('format', 'architecture')}
-    record['distillation'] = dict(
-        teacher=Path(teacher).absolute().name if os.path.isdir(teacher) else teacher,
-        pictures=meta['dataset_meta']['pictures'],
-        samples=dataset.samples * cfg.train_cfg.max_epochs,
-        size=next(step.scale for step in dataset.pipeline if 'scale' in step),
-        seed=meta['seed'],
-        similarity=run.metrics.get('held_out/similarity'),
-        version=__version__,
-    )
-    backbone = {key: value for key, value in state.items() if key.startswith('backbone.')}
+def _go_on_from(cfg: Config, start: Weights) -> None:
+    record = _record_of(start)
+    has_head = any(key.startswith('hints.') for key in start.state)
+    if has_head and record.get('teacher') == _teacher_name(cfg):
+        cfg.load_from = start.name
+    else:
+        cfg.model.backbone.init_cfg = dict(type='Pretrained', checkpoint=start.name)
+    cfg.optim_wrapper.optimizer.lr *= LATER_LEG_RATE
+    cfg.randomness.seed = record.get('seed', 0) + 1  # or it would draw the same views again
+
+
+def _record_of(weights: Weights | None) -> dict[str, Any]:
+    """How these weights were distilled, if they were."""
+    meta = weights.meta if weights else {}
+    if weights and 'projector.fc1.weight' in weights.state and 'cfg' in meta:  # a run's checkpoint
+        cfg = stored_config(meta, weights.name)
+        dataset = cfg.train_dataloader.dataset
+        return dict(
+            teacher=_teacher_name(cfg),
+            pictures=meta['dataset_meta']['pictures'],
+            samples=dataset.samples * meta['epoch'],
+            size=next(step.scale for step in dataset.pipeline if 'scale' in step),
+            seed=meta['seed'],
+        )
+    return meta.get('mmevit', {}).get('distillation', {})
+
+
+def _teacher_name(cfg: Config) -> str:
+    teacher = cfg.model.teacher
+    return Path(teacher).absolute().name if os.path.isdir(teacher) else teacher
+
+
+def _save_weights(run: Run, out: Path, earlier: dict[str, Any]) -> None:
+    """With a record of how they were made, and without the optimiser or a local path."""
+    weights = read_weights(str(run.checkpoint))
+    similarity = run.metrics.get('held_out/similarity')
+    made = _record_of(weights) | dict(similarity=similarity, version=__version__)
+    record = {key: weights.meta['mmevit'][key] for key in ('format', 'architecture')}
+    record['distillation'] = made | ({'after': earlier} if earlier else {})
     with atomic(out) as partial:
-        torch.save({'state_dict': backbone, 'meta': {'mmevit': record}}, partial)
+        if out.suffix.lower() == '.safetensors':  # keeps the head, for a later leg
+            halved = {key: _halved(value) for key, value in weights.state.items()}
+            partial.write_bytes(safetensors.torch.save(halved, {'mmevit': json.dumps(record)}))
+        else:
+            backbone = {k: v for k, v in weights.state.items() if k.startswith('backbone.')}
+            torch.save({'state_dict': backbone, 'meta': {'mmevit': record}}, partial)
+
+
+def _halved(tensor: torch.Tensor) -> torch.Tensor:
+    """Counters, and variances past the range of half precision, stay as they are."""
+    fits = tensor.is_floating_point() and tensor.half().isfinite().all()
+    return (tensor.half() if fits else tensor).contiguous()

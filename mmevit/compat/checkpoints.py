@@ -6,6 +6,7 @@ and from 2.6 on it refuses mmengine's own checkpoints.
 
 import hashlib
 import io
+import json
 import zipfile
 from pathlib import Path
 from typing import IO, Any
@@ -20,6 +21,8 @@ from mmengine.runner import CheckpointLoader, checkpoint
 from ..utils.errors import InputError
 from ..utils.files import make_folder
 from . import safe_pickle
+
+HEADER_LIMIT = 10**8  # bytes, as in safetensors
 
 
 class DamagedCheckpoint(InputError):
@@ -75,7 +78,8 @@ def _read(file: IO[bytes], name: str, map_location: Any) -> Any:
     file.seek(0)
     try:
         if start[8:10] == b'{"':  # a header's length, then its JSON
-            return safetensors.torch.load(file.read())
+            record, state = safetensors_record(file), safetensors.torch.load(file.read())
+            return {'state_dict': state, 'meta': {'mmevit': record}} if record else state
         if start.startswith(b'PK'):
             _check_archive(file)
         return torch.load(file, map_location, pickle_module=safe_pickle, weights_only=False)
@@ -90,6 +94,18 @@ def _read(file: IO[bytes], name: str, map_location: Any) -> Any:
         raise
     except Exception as error:  # damaged bytes fail with errors of every type
         raise _damaged(name, start, error) from None
+
+
+def safetensors_record(file: IO[bytes]) -> dict[str, Any]:
+    """What mmevit has recorded in the header. The library reads headers only from a path."""
+    header = json.loads(file.read(min(int.from_bytes(file.read(8), 'little'), HEADER_LIMIT)))
+    file.seek(0)
+    text = header.get('__metadata__', {}).get('mmevit', '{}')
+    return json.loads(text, object_hook=_with_tuples)
+
+
+def _with_tuples(entries: dict[str, Any]) -> dict[str, Any]:
+    return {key: tuple(x) if isinstance(x, list) else x for key, x in entries.items()}
 
 
 def _check_archive(file: IO[bytes]) -> None:

@@ -1,5 +1,6 @@
 """Find the configs that come with mmevit."""
 
+import os
 from difflib import get_close_matches
 from pathlib import Path
 
@@ -26,3 +27,11 @@ def config_path(name: str) -> str:
     close = get_close_matches(Path(file).name, by_name, n=1)
     hint = f'Did you mean {by_name[close[0]]}? ' if close else ''
     raise InputError(f'mmevit has no config named {name}. {hint}`mmevit configs` lists them.')
+
+
+def find_config(source: str) -> str:
+    """The file at this path, or else mmevit's config of this name."""
+    try:
+        return source if os.path.isfile(source) else config_path(source.removeprefix('mmevit::'))
+    except InputError as error:
+        raise InputError(f'The file {source} does not exist, and {error}') from None

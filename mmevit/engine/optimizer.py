@@ -9,6 +9,7 @@ from mmengine.registry import OPTIM_WRAPPER_CONSTRUCTORS
 from torch import nn
 
 from ..utils.errors import InputError
+from . import muon  # noqa: F401
 
 
 def each_wrapper(wrapper: OptimWrapper) -> list[OptimWrapper]:

@@ -141,8 +141,8 @@ class EViTRunner(BaseRunner):
         is_imagenet = any(data.get('type') == 'ImageNet' for data in datasets(self.cfg, 'train'))
         if task_of(self.cfg).needs_pretraining and not is_imagenet:
             self.logger.warning(
-                'The backbone starts from random weights, which usually costs much accuracy. Make '
-                'weights from your pictures with `mmevit distill`, and give them with --pretrained.'
+                'The backbone starts from random weights, which usually costs much accuracy. '
+                + backbone.weights_advice()
             )
         return 'random'
 

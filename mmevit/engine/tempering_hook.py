@@ -1,4 +1,7 @@
-"""Make a distilled backbone safe to fine-tune."""
+"""Soften sharp attention heads, whose gradient spikes would spoil fine-tuning.
+
+Only a network without `fovea_norms` needs this, as nothing bounds its deep fovea's logits.
+"""
 
 from copy import deepcopy
 from typing import Any
@@ -8,10 +11,12 @@ import torch.nn.functional as F
 from mmengine import dist
 from mmengine.hooks import Hook
 from mmengine.registry import HOOKS
+from torch import Tensor, nn
 
-from ..models.tempering import temper
+from ..models.attention import logit_spreads
 
 VIEWS = 16
+WIDEST = 2.0  # the standard deviation of a query's logits, on average
 MOST_HARM = 1.01  # to the loss: a long distillation may have a use for its sharp heads
 
 
@@ -29,7 +34,7 @@ class EViTTemperingHook(Hook):
         images = model.data_preprocessor(data_batch)['inputs'][:VIEWS]
         targets, before = model.targets(images), deepcopy(model.backbone.state_dict())
 
-        def loss() -> torch.Tensor:
+        def loss() -> Tensor:
             value = F.mse_loss(model.features(images), targets)
             dist.all_reduce(value, 'mean')
             return value
@@ -39,3 +44,13 @@ class EViTTemperingHook(Hook):
         if loss() > limit:
             model.backbone.load_state_dict(before)
         model.train()
+
+
+@torch.no_grad()
+def temper(backbone: nn.Module, images: Tensor) -> None:
+    for attention, spread in logit_spreads(backbone, images).items():
+        dist.all_reduce(spread, 'mean')
+        scale = WIDEST / spread.clamp(min=WIDEST)
+        scale = scale.repeat_interleave(attention.q.out_features // attention.heads)
+        attention.q.weight.mul_(scale[:, None])
+        attention.q.bias.mul_(scale)

@@ -1,9 +1,10 @@
 """Fovea attention (Eq. 4-6)."""
 
+from contextlib import ExitStack
+
 from torch import Tensor, nn
 
 from ..accelerate.kernels import attention
-from .layers import Linear
 
 
 def split_heads(x: Tensor, heads: int) -> Tensor:
@@ -30,10 +31,10 @@ class FoveaAttention(nn.Module):
         self.heads = heads
         self.kernel = multi_head_attention
         self.reduce = reduce
-        self.q = Linear(dim, dim)
-        self.k = Linear(dim, dim)
-        self.v = Linear(dim, dim)
-        self.proj = Linear(dim, dim)
+        self.q = nn.Linear(dim, dim)
+        self.k = nn.Linear(dim, dim)
+        self.v = nn.Linear(dim, dim)
+        self.proj = nn.Linear(dim, dim)
 
     def attend(self, x: Tensor) -> Tensor:
         """The heads, concatenated (Eq. 5)."""
@@ -42,3 +43,31 @@ class FoveaAttention(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         return self.proj(self.attend(x))
+
+
+def queries_and_keys(
+    backbone: nn.Module, images: Tensor
+) -> dict[FoveaAttention, tuple[Tensor, Tensor]]:
+    """Run the backbone, and keep those of each fovea, as (B, H, W, C)."""
+    foveae = [module for module in backbone.modules() if isinstance(module, FoveaAttention)]
+    outputs: dict[nn.Module, Tensor] = {}
+
+    def keep(layer: nn.Module, _: object, output: Tensor) -> None:
+        outputs[layer] = output
+
+    with ExitStack() as hooks:
+        for fovea in foveae:
+            hooks.enter_context(fovea.q.register_forward_hook(keep))
+            hooks.enter_context(fovea.k.register_forward_hook(keep))
+        type(backbone).forward(backbone, images)  # never the compiled one
+    return {fovea: (outputs[fovea.q], outputs[fovea.k]) for fovea in foveae}
+
+
+def logit_spreads(backbone: nn.Module, images: Tensor) -> dict[FoveaAttention, Tensor]:
+    """The standard deviation of each head's logits: 0 is uniform, and in the tens an argmax."""
+    spreads = {}
+    for fovea, pair in queries_and_keys(backbone, images).items():
+        q, k = (split_heads(x, fovea.heads) for x in pair)
+        logits = q @ k.mT * q.shape[-1] ** -0.5
+        spreads[fovea] = logits.std(-1, correction=0).mean((0, 2))
+    return spreads

@@ -1,11 +1,14 @@
 """Bi-Fovea Self-Attention (Eq. 7-9), and the two wirings that Table 6 compares it with."""
 
+from collections.abc import Mapping
+from typing import Any
+
 import torch.nn.functional as F
 from torch import Tensor, nn
 
 from .attention import FoveaAttention
 from .bands import in_bands
-from .layers import DWConv, Linear
+from .layers import DWConv, to_nchw, to_nhwc
 
 CONNECTIONS = ('bifovea', 'parallel', 'cascade')
 
@@ -15,9 +18,9 @@ class LIA(nn.Module):
 
     def __init__(self, dim: int, hidden_dim: int) -> None:
         super().__init__()
-        self.fc1 = Linear(dim, hidden_dim)
+        self.fc1 = nn.Linear(dim, hidden_dim)
         self.dwconv = DWConv(hidden_dim)
-        self.fc2 = Linear(hidden_dim, dim)
+        self.fc2 = nn.Linear(hidden_dim, dim)
 
     def forward(self, x: Tensor) -> Tensor:
         return in_bands(self.local, x, self.fc1.out_features, reach=1)
@@ -28,21 +31,68 @@ class LIA(nn.Module):
 
 
 class BFSA(nn.Module):
-    """The shallow fovea (SFA) surveys the scene, and the deep fovea (DFA) looks closer."""
+    """The shallow fovea (SFA) surveys the scene, and the deep fovea (DFA) looks closer.
 
-    def __init__(self, sfa: FoveaAttention, lia: LIA, dfa: FoveaAttention, connection: str) -> None:
+    The paper's equations omit their normalisations. Without the two here, the DFA's input starts
+    near zero, so that it hardly learns, and nothing bounds it once it does.
+    """
+
+    lia_norm: Any
+    dfa_norm: nn.Module
+
+    def __init__(
+        self, sfa: FoveaAttention, lia: LIA, dfa: FoveaAttention, connection: str, norms: bool
+    ) -> None:
         super().__init__()
         self.connection = connection
         self.sfa = sfa
         self.lia = lia
         if connection == 'bifovea':
-            self.mix = Linear(dfa.q.in_features, dfa.q.in_features)
+            self.mix = nn.Linear(dfa.q.in_features, dfa.q.in_features)
         self.dfa = dfa
+        self._set_norms(norms)
 
     def forward(self, x: Tensor) -> Tensor:
         s = self.sfa(x)
         if self.connection == 'parallel':
-            return s + self.dfa(self.lia(x))
+            return s + self.deep(self.local(x))
         if self.connection == 'cascade':
-            return self.dfa(self.lia(x + s))
-        return s + self.dfa(self.mix(s + self.lia(x + s)))  # Eq. 8-9
+            return self.deep(self.local(x + s))
+        return s + self.deep(self.mix(s + self.local(x + s)))  # Eq. 8-9
+
+    def local(self, x: Tensor) -> Tensor:
+        """The BatchNorm stays outside LIA's bands: its statistics are those of the whole map."""
+        y, norm = to_nchw(self.lia(x)), self.lia_norm
+        if self.has_norms and norm.training and _is_one_cell(y):  # which has no variance
+            return to_nhwc(F.batch_norm(y, norm.running_mean, norm.running_var))
+        return to_nhwc(norm(y))
+
+    def deep(self, x: Tensor) -> Tensor:
+        return self.dfa(self.dfa_norm(x))
+
+    @property
+    def has_norms(self) -> bool:
+        return not isinstance(self.lia_norm, nn.Identity)
+
+    def _set_norms(self, norms: bool) -> None:
+        """Neither has parameters, so an optimiser that is already built fits both forms."""
+        weight = self.lia.fc2.weight
+        batch_norm = nn.BatchNorm2d(len(weight), affine=False).to(weight).train(self.training)
+        self.lia_norm = batch_norm if norms else nn.Identity()
+        self.dfa_norm = (
+            nn.LayerNorm(len(weight), elementwise_affine=False) if norms else nn.Identity()
+        )
+
+    def follow(self, state: Mapping[str, Tensor], prefix: str) -> None:
+        """Take the form that these weights were trained in: format 1 has no normalisations."""
+        norms = f'{prefix}lia_norm.running_mean' in state
+        if f'{prefix}lia.fc2.weight' in state and norms != self.has_norms:
+            self._set_norms(norms)
+
+    def _load_from_state_dict(self, state: Any, prefix: str, *args: Any, **options: Any) -> None:
+        self.follow(state, prefix)
+        super()._load_from_state_dict(state, prefix, *args, **options)
+
+
+def _is_one_cell(x: Tensor) -> bool:
+    return isinstance(x, Tensor) and x.numel() == x.shape[1]  # torch.fx passes no tensor

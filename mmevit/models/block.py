@@ -3,6 +3,7 @@
 from torch import Tensor, nn
 from torchvision.ops import StochasticDepth
 
+from ..accelerate.kernels import quickest_linears
 from .layers import DWConv
 
 
@@ -19,10 +20,11 @@ class BEVBlock(nn.Module):
         self.drop_path = StochasticDepth(drop_path_rate, mode='row')
         for layer in self.modules():
             if isinstance(layer, nn.Linear):
-                nn.init.trunc_normal_(layer.weight, std=0.02)
+                nn.init.normal_(layer.weight, std=0.02)
                 nn.init.zeros_(layer.bias)
 
     def forward(self, x: Tensor) -> Tensor:
-        x = x + self.cpe(x)
-        x = x + self.drop_path(self.bfsa(self.norm1(x)))
-        return x + self.drop_path(self.cffn(self.norm2(x)))
+        with quickest_linears(x):
+            x = x + self.cpe(x)
+            x = x + self.drop_path(self.bfsa(self.norm1(x)))
+            return x + self.drop_path(self.cffn(self.norm2(x)))

@@ -27,6 +27,8 @@ class EViT(Pyramid):
         reduction: How keys and values are shrunk: 'tif' or 'csr' (Table 6).
         shallow_ratios: SFA's reduction ratio c in each stage.
         deep_ratios: DFA's reduction ratio f in each stage.
+        fovea_norms: Normalise LIA's output and the DFA's input. Loading weights sets this to
+            what they were trained with.
         **options: The arguments of `Pyramid`.
     """
 
@@ -41,10 +43,13 @@ class EViT(Pyramid):
         reduction: str = 'tif',
         shallow_ratios: Sequence[int] = (8, 4, 2, 1),
         deep_ratios: Sequence[int] = (4, 2, 1, 1),
+        fovea_norms: bool = True,
         **options: Any,
     ) -> None:
         check_choice('connection', connection, CONNECTIONS)
         check_choice('reduction', reduction, REDUCTIONS)
+        check_choice('fovea_norms', fovea_norms, (False, True))
+        self._built_with_norms = fovea_norms
         self.connection = connection
         self.reduction = reduction
         self.shallow_ratios = _powers_of_two('shallow_ratios', shallow_ratios)
@@ -67,11 +72,15 @@ class EViT(Pyramid):
             FoveaAttention(dim, self.arch.heads[stage], REDUCTIONS[self.reduction](dim, ratio))
             for ratio in (self.shallow_ratios[stage], self.deep_ratios[stage])
         )
-        bfsa = BFSA(sfa, LIA(dim, hidden_dim), dfa, self.connection)
+        bfsa = BFSA(sfa, LIA(dim, hidden_dim), dfa, self.connection, self._built_with_norms)
         return BEVBlock(dim, bfsa, mlp(dim, hidden_dim, dim), drop_path_rate, self.eps)
 
+    @property
+    def fovea_norms(self) -> bool:
+        return all(module.has_norms for module in self.modules() if isinstance(module, BFSA))
+
     def architecture(self) -> dict[str, Any]:
-        options = ('connection', 'reduction', 'shallow_ratios', 'deep_ratios')
+        options = ('connection', 'reduction', 'shallow_ratios', 'deep_ratios', 'fovea_norms')
         return super().architecture() | {name: getattr(self, name) for name in options}
 
 

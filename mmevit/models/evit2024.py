@@ -6,7 +6,7 @@ from torch import Tensor, nn
 from .attention import FoveaAttention
 from .bands import in_bands
 from .block import BEVBlock
-from .layers import DWConv, Linear, PatchConv, chain, to_nchw, to_nhwc
+from .layers import DWConv, PatchConv, chain, to_nchw, to_nhwc
 from .pyramid import Pyramid, register_backbone
 
 RATIOS = (8, 4, 2, 1)
@@ -37,12 +37,12 @@ class CFFN2024(nn.Module):
 
     def __init__(self, dim: int, hidden_dim: int) -> None:
         super().__init__()
-        self.fc1 = Linear(dim, hidden_dim)
+        self.fc1 = nn.Linear(dim, hidden_dim)
         self.dwconv1 = DWConv(hidden_dim)
         self.norm1 = nn.BatchNorm2d(hidden_dim)
         self.dwconv2 = DWConv(hidden_dim)
         self.norm2 = nn.BatchNorm2d(hidden_dim)
-        self.fc2 = Linear(hidden_dim, dim)
+        self.fc2 = nn.Linear(hidden_dim, dim)
 
     def forward(self, x: Tensor) -> Tensor:
         if self.norm1.training:  # its statistics are those of the whole map

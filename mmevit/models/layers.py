@@ -1,11 +1,11 @@
-"""Small layers for (B, H, W, C) tensors. A 1x1 convolution is a `Linear`."""
+"""Small layers for (B, H, W, C) tensors. A 1x1 convolution is an `nn.Linear`."""
 
 from collections import OrderedDict
 
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from ..accelerate.kernels import convolve, linear
+from ..accelerate.kernels import convolve
 
 
 def to_nchw(x: Tensor) -> Tensor:
@@ -15,11 +15,6 @@ def to_nchw(x: Tensor) -> Tensor:
 
 def to_nhwc(x: Tensor) -> Tensor:
     return x.permute(0, 2, 3, 1)
-
-
-class Linear(nn.Linear):
-    def forward(self, x: Tensor) -> Tensor:
-        return linear(x, self.weight, self.bias)
 
 
 class Conv(nn.Conv2d):
@@ -51,4 +46,4 @@ def chain(**layers: nn.Module) -> nn.Sequential:
 
 
 def mlp(in_dim: int, hidden_dim: int, dim: int) -> nn.Sequential:
-    return chain(fc1=Linear(in_dim, hidden_dim), act=nn.GELU(), fc2=Linear(hidden_dim, dim))
+    return chain(fc1=nn.Linear(in_dim, hidden_dim), act=nn.GELU(), fc2=nn.Linear(hidden_dim, dim))

@@ -17,8 +17,9 @@ from torch.nn.modules.batchnorm import _BatchNorm
 from ..utils.errors import InputError, check_choice
 from .arch import STAGES, resolve_arch
 from .layers import to_nchw, to_nhwc
+from .pretrained import PREFIX, no_weights, shipped_for, shipped_like
 from .stage import Stage
-from .variants import VARIANTS
+from .variants import VARIANTS, Variant
 from .weights import load_trunk, read_weights
 
 Network = TypeVar('Network', bound='type[Pyramid]')
@@ -36,6 +37,8 @@ class Pyramid(BaseModule):
         frozen_stages: -1 freezes nothing, 0 the stem, and n the stem and the first n stages.
         norm_eval: Keep BatchNorm's statistics fixed during training.
         with_cp: Recompute each block in the backward pass, to save memory.
+        pretrained: True loads the weights that come with mmevit, at once. 'auto' makes them the
+            `init_cfg`, if there are some for this architecture and no other `init_cfg` is given.
         init_cfg: `dict(type='Pretrained', checkpoint=FILE)` loads weights in `init_weights()`.
 
     Attributes:
@@ -46,6 +49,7 @@ class Pyramid(BaseModule):
     network: ClassVar[str]  # its name in VARIANTS
     eps: ClassVar[float]  # of the blocks' and the outputs' LayerNorms
     is_init: bool
+    init_cfg: dict | list[dict] | None
 
     def __init__(
         self,
@@ -57,6 +61,7 @@ class Pyramid(BaseModule):
         frozen_stages: int = -1,
         norm_eval: bool = False,
         with_cp: bool = False,
+        pretrained: bool | str = False,
         init_cfg: dict | list[dict] | None = None,
     ) -> None:
         super().__init__(init_cfg)
@@ -66,6 +71,7 @@ class Pyramid(BaseModule):
         check_choice('frozen_stages', frozen_stages, range(-1, built + 1))
         check_choice('norm_eval', norm_eval, (False, True))
         check_choice('with_cp', with_cp, (False, True))
+        check_choice('pretrained', pretrained, (False, True, 'auto'))
         if type(in_channels) is not int or in_channels < 1:
             raise InputError(f'in_channels must be a positive integer, not {in_channels!r}.')
         if not isinstance(drop_path_rate, int | float) or not 0 <= drop_path_rate < 1:
@@ -89,6 +95,36 @@ class Pyramid(BaseModule):
             for i in range(built)
         )
         self.train()
+        if pretrained is True:
+            self._load_shipped_weights()
+        elif pretrained and not init_cfg and (name := shipped_like(self.architecture())):
+            self.init_cfg = dict(type='Pretrained', checkpoint=name)
+
+    def _load_shipped_weights(self) -> None:
+        if self.init_cfg:
+            raise InputError('pretrained=True and init_cfg both choose the weights. Drop one.')
+        if not (name := shipped_like(self.architecture())):
+            raise InputError(f'{no_weights(self._description())} Drop pretrained=True.')
+        self.init_cfg = dict(type='Pretrained', checkpoint=name)
+        self.init_weights()
+
+    def weights_advice(self) -> str:
+        """For one that starts from random weights."""
+        if name := shipped_like(self.architecture()):
+            return f'Pass --pretrained {name.removeprefix(PREFIX)}.'
+        making = 'Make some with `mmevit distill`, and give them with --pretrained.'
+        return f'{no_weights(self._description())} {making}'
+
+    def _description(self) -> str:
+        """For a message: the variant's name, and whether it has been altered."""
+        variants = [
+            Variant(self.network, name)
+            for name, arch in VARIANTS[self.network].items()
+            if arch == self.arch
+        ]
+        if not variants:
+            return f'an {self.network} of these sizes'
+        return variants[0].name + (' with these options' if shipped_for(variants[0]) else '')
 
     @abstractmethod
     def make_stem(self) -> nn.Module:

@@ -1,6 +1,7 @@
 """A frozen vision transformer, whose patch features a student learns to give."""
 
 import inspect
+from collections.abc import Sequence
 from importlib.util import find_spec
 from typing import Any
 
@@ -39,12 +40,22 @@ class Teacher:
             raise InputError(f'The teacher {name} does not fit: {error} {SUITABLE}') from None
 
     @torch.no_grad()
-    def __call__(self, rgb: Tensor, grid: tuple[int, int]) -> Tensor:
-        """Pictures from 0 to 1, to (B, *grid, width): resized so that a patch fills each cell."""
+    def __call__(
+        self, rgb: Tensor, grid: tuple[int, int], depths: Sequence[float] = ()
+    ) -> list[Tensor]:
+        """Pictures from 0 to 1, to features (B, *grid, width), with a patch in each cell.
+
+        The last layer's come first, then those after each share of the layers in `depths`.
+        """
         size = (grid[0] * self.patch_size, grid[1] * self.patch_size)
         pixels = F.interpolate(rgb, size, mode='bilinear')
         pixels = (pixels - self.mean.to(pixels)) / self.std.to(pixels)
-        tokens = self.network.to(rgb.device)(pixels, **self.options).last_hidden_state
+        output = self.network.to(rgb.device)(pixels, output_hidden_states=True, **self.options)
+        layers = output.hidden_states  # the embedding, then each layer's output
+        inner = [layers[round(depth * (len(layers) - 1))] for depth in depths]
+        return [self._patches(tokens, grid) for tokens in (output.last_hidden_state, *inner)]
+
+    def _patches(self, tokens: Tensor, grid: tuple[int, int]) -> Tensor:
         leading = tokens.shape[1] - grid[0] * grid[1]  # the class token, then the registers
         if leading not in (0, 1 + self.registers):
             raise ValueError('It does not give one token for each patch.')

@@ -10,10 +10,11 @@ from torch import nn
 from ..utils.console import inform
 from ..utils.errors import InputError, first_few
 from .arch import STAGES
+from .bfsa import BFSA
 from .layouts import State, model_state
 from .variants import VARIANTS
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # 2 added the normalisations of BFSA
 
 # The layers of the stock heads whose length depends on the number of classes.
 CLASS_LAYERS = re.compile(
@@ -69,6 +70,9 @@ def _load(
     name: str,
     may_differ: Callable[[str], bool],
 ) -> None:
+    for path, module in list(model.named_modules()):
+        if isinstance(module, BFSA):
+            module.follow(state, f'{path}.')
     wanted = model.state_dict()
     resized = [k for k in wanted if k in state and state[k].shape != wanted[k].shape]
     reset = [k for k in resized if may_differ(k) and state[k].shape[1:] == wanted[k].shape[1:]]
@@ -97,6 +101,8 @@ def _load(
     model.load_state_dict(wanted | loaded)
 
     message = f'Loaded {len(loaded)} tensors from {name}.'
+    if is_older_form(state):
+        message += ' They predate the normalisation of the deep fovea, so EViT runs without it.'
     if left := [key for key in state if key not in wanted]:
         tops = {key.partition('.')[0] for key in wanted}
         names = {_part(k) if (top := k.partition('.')[0]) in tops else top for k in left}
@@ -104,6 +110,12 @@ def _load(
     if reset:
         message += f' Left out for another class count: {", ".join(reset)}.'
     inform(message)
+
+
+def is_older_form(state: State) -> bool:
+    """Whether these are weights of an EViT without `fovea_norms`, as all of format 1 are."""
+    keys = ' '.join(state)
+    return '.bfsa.lia.' in keys and '.bfsa.lia_norm.' not in keys
 
 
 def _part(key: str) -> str:

@@ -19,18 +19,36 @@ from mmevit.compat.checkpoints import load_from_local
 from mmevit.config.building import build_model
 from mmevit.config.loading import load_config
 from mmevit.data.unlabelled import EViTUnlabelledDataset, list_pictures
+from mmevit.engine.tempering_hook import temper
 from mmevit.models.teacher import Teacher
-from mmevit.models.tempering import temper
 from mmevit.models.variants import BY_NAME
+from mmevit.models.weights import read_weights
 from tests.engine import faults  # noqa: F401
 from tests.engine.runs import assert_same_run
-from tests.helpers import MINI, mini_config, small_teacher
+from tests.helpers import MINI, ROOT, mini_config, small_teacher
 
 transformers = pytest.importorskip('transformers')
 
 SMALL = {'model.backbone.arch': dict(MINI, _delete_=True)}
 
 
+@pytest.fixture
+def configs_only(monkeypatch):
+    """The config that `distill` would train."""
+
+    def stop(cfg, **_):
+        raise StopIteration(cfg)
+
+    def get(inputs, **options):
+        with pytest.raises(StopIteration) as caught:
+            mmevit.distill(inputs, 'w.pth', **options)
+        return caught.value.value
+
+    monkeypatch.setattr('mmevit.api.distill.train', stop)
+    return get
+
+
+@pytest.mark.integration
 def test_dinov2_teaches_a_backbone_that_starts_a_detector(shapes):
     labels = shapes / 'annotations/instances_train2017.json'
     options = dict(size=64, samples=480, teacher='facebook/dinov2-small', cfg_options=SMALL)
@@ -73,7 +91,7 @@ def test_a_teacher_gives_one_token_for_each_cell(kind, settings, leading):
     options = {} if 'Dino' in kind else dict(interpolate_pos_encoding=True)
     tokens = network((rgb - mean) / std, **options).last_hidden_state[:, leading:]
     torch.testing.assert_close(
-        Teacher('t')(rgb, (3, 5)), F.layer_norm(tokens, (16,)).view(2, 3, 5, 16)
+        Teacher('t')(rgb, (3, 5))[0], F.layer_norm(tokens, (16,)).view(2, 3, 5, 16)
     )
 
 
@@ -109,13 +127,16 @@ def test_the_teacher_sees_the_pixels_of_the_student():
     bgr = torch.randint(256, (3, 64, 64), dtype=torch.uint8)
     (sample,) = model.val_step(dict(inputs=[bgr]))
     torch.testing.assert_close(sample['picture'], bgr.flip(0) / 255)
-    torch.testing.assert_close(sample['teacher'], model.teacher(bgr.flip(0)[None] / 255, (4, 4))[0])
+    torch.testing.assert_close(
+        sample['teacher'], model.teacher(bgr.flip(0)[None] / 255, (4, 4))[0][0]
+    )
     assert not any('teacher' in key for key in model.state_dict())
 
 
+@pytest.mark.integration
 def test_the_command_resumes_exactly_after_a_signal(cli, shapes):
     small_teacher('t')
-    command = ['distill', shapes / 'train2017', '--teacher', 't', '--size', 64, '--samples', 64]
+    command = ['distill', shapes / 'train2017', '--teacher', 't', '--size', 64, '--samples', 96]
     command += ['--variant', 'evit2024-tiny', '--no-amp']
     cli(*command, '--out', 'whole.pth')
     with pytest.raises(KeyboardInterrupt):
@@ -125,13 +146,60 @@ def test_the_command_resumes_exactly_after_a_signal(cli, shapes):
             variant='evit2024-tiny',
             teacher='t',
             size=64,
-            samples=64,
+            samples=96,
             amp=False,
             cfg_options={'custom_hooks': [dict(type='Signal', at=1)]},
         )
     assert not Path('run.pth').exists()
     assert 'iter: 2' in cli(*command, '--out', 'run.pth', '--resume')
     assert_same_run('work_dirs/run/epoch_1.pth', 'work_dirs/whole/epoch_1.pth')
+
+
+def test_a_later_leg_goes_on_from_the_head_with_new_views(shapes):
+    small_teacher('t')
+    options = dict(teacher='t', size=64, samples=32, amp=False)
+    still = {'optim_wrapper.optimizer.lr': 0.0}
+    start = read_weights(str(ROOT / 'tests/fixtures/format2_distilled.safetensors'))
+    mmevit.distill(
+        shapes / 'train2017',
+        'w.safetensors',
+        pretrained=start.name,
+        cfg_options=SMALL | still,
+        **options,
+    )
+    state, meta, _ = read_weights('w.safetensors')
+    for key in ('backbone.stem.conv1.weight', 'projector.fc1.weight', 'hints.0.weight'):
+        assert torch.equal(state[key], start.state[key])
+    made = meta['mmevit']['distillation']
+    assert (made['seed'], made['samples'], made['after']['samples']) == (1, 32, 64)
+
+
+@pytest.mark.parametrize(('teacher', 'has_head'), [('facebook/dinov2-small', True), ('t', False)])
+def test_it_adapts_the_shipped_weights(shapes, configs_only, teacher, has_head):
+    cfg = configs_only(shapes / 'train2017', pretrained='evit-tiny', teacher=teacher)
+    start = cfg.load_from if has_head else cfg.model.backbone.init_cfg.checkpoint
+    assert (start, cfg.model.backbone.arch) == ('mmevit::evit-tiny', 'tiny')
+    assert cfg.optim_wrapper.optimizer.lr == 1.5e-3
+
+
+def test_a_run_that_began_with_adamw_goes_on_with_it(shapes, configs_only):
+    Path('work_dirs/w').mkdir(parents=True)
+    Path('work_dirs/w/distill_evit_tiny_folder.py').touch()
+    assert configs_only(shapes / 'train2017').optim_wrapper.optimizer.type == 'EViTMuon'
+    cfg = configs_only(shapes / 'train2017', resume=True)
+    assert cfg.optim_wrapper.optimizer.type == 'AdamW'
+
+
+def test_the_config_of_the_shipped_weights_is_what_the_command_runs(shared, configs_only):
+    stated = load_config('distill_evit_tiny_photos')
+    samples = read_weights('evit-tiny').meta['mmevit']['distillation']['samples']
+    assert samples == stated.train_dataloader.dataset.samples * stated.train_cfg.max_epochs
+    cfg = configs_only(
+        shared / 'data/photos', samples=samples, size=128, teacher=stated.model.teacher
+    )
+    for key in ('model', 'optim_wrapper', 'param_scheduler', 'train_cfg', 'randomness'):
+        assert cfg[key] == stated[key]
+    assert cfg.train_dataloader.batch_size == stated.train_dataloader.batch_size
 
 
 @pytest.mark.parametrize('network', [mmevit.EViT, mmevit.EViT2024])
@@ -155,12 +223,13 @@ def test_a_run_ends_tempered_unless_that_raises_its_loss(shapes, monkeypatch):
     small_teacher('t')
 
     def largest_query_weight():
-        options = dict(teacher='t', size=64, samples=32, amp=False, cfg_options=SMALL)
+        hooked = SMALL | {'custom_hooks': [dict(type='EViTTemperingHook')]}
+        options = dict(teacher='t', size=64, samples=32, amp=False, cfg_options=hooked)
         mmevit.distill(shapes / 'train2017', 'w.pth', **options)
         state = load_from_local('w.pth')['state_dict']
         return state['backbone.stages.1.blocks.0.bfsa.sfa.q.weight'].abs().max()
 
-    monkeypatch.setattr('mmevit.models.tempering.WIDEST', 1e-9)
+    monkeypatch.setattr('mmevit.engine.tempering_hook.WIDEST', 1e-9)
     assert largest_query_weight() < 1e-4
     monkeypatch.setattr('mmevit.engine.tempering_hook.MOST_HARM', 0.5)
     assert largest_query_weight() > 1e-2

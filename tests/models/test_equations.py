@@ -21,9 +21,9 @@ def linear(layer, x):
     return torch.einsum('oc,bchw->bohw', layer.weight, x) + layer.bias[:, None, None]
 
 
-def normalise(x):
-    centred = x - x.mean(1, keepdim=True)
-    return centred / (centred.square().mean(1, keepdim=True) + 1e-5).sqrt()
+def normalise(x, axes=1):
+    centred = x - x.mean(axes, keepdim=True)
+    return centred / (centred.square().mean(axes, keepdim=True) + 1e-5).sqrt()
 
 
 def ln(layer, x):
@@ -72,15 +72,22 @@ def plain_lia(m, x):
     return linear(m.fc2, gelu(h + dw(m.dwconv, h)))
 
 
-def plain_bfsa(m, x, stage, connection, reduction):
+def plain_bfsa(m, x, stage, connection, reduction, norms=True):
     reduce = {'tif': plain_tif, 'csr': plain_csr}[reduction]
     heads, c, f = [(1, 8, 4), (2, 4, 2), (4, 2, 1), (8, 1, 1)][stage]
+
+    def local(x):
+        return normalise(plain_lia(m.lia, x), (0, 2, 3)) if norms else plain_lia(m.lia, x)
+
+    def deep(x):
+        return plain_fovea(m.dfa, normalise(x) if norms else x, heads, f, reduce)
+
     s = plain_fovea(m.sfa, x, heads, c, reduce)
     if connection == 'parallel':
-        return s + plain_fovea(m.dfa, plain_lia(m.lia, x), heads, f, reduce)
+        return s + deep(local(x))
     if connection == 'cascade':
-        return plain_fovea(m.dfa, plain_lia(m.lia, x + s), heads, f, reduce)
-    return s + plain_fovea(m.dfa, linear(m.mix, s + plain_lia(m.lia, x + s)), heads, f, reduce)
+        return deep(local(x + s))
+    return s + deep(linear(m.mix, s + local(x + s)))
 
 
 def plain_block(m, x, *wiring):
@@ -157,3 +164,10 @@ def test_bfsa_block_and_network(connection, reduction):
         for maps in (model(x), plain_evit(model, x, connection, reduction))
     )
     assert_matches(actual, expected, [x, *model.parameters()])
+
+
+@pytest.mark.parametrize('norms', [True, False])
+def test_bfsa_in_either_form_and_in_bands(monkeypatch, norms):
+    monkeypatch.setattr('mmevit.models.bands.BAND', 2 * 8 * 10 * 32)  # 8 rows
+    bfsa = EViT(MINI, fovea_norms=norms).stages[1].blocks[0].bfsa
+    check(bfsa, lambda m, x: plain_bfsa(m, x, 1, 'bifovea', 'tif', norms), (41, 10), dim=16)

@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 import torch
 import torch.nn.functional as F
+from torch.utils.flop_counter import FlopCounterMode
 
-from mmevit.analysis.complexity import count_macs
 from mmevit.config.building import build_model
 from mmevit.config.loading import load_config
 from mmevit.models.evit2024 import CFFN2024
@@ -102,7 +102,13 @@ def test_the_test_command_scores_the_authors_file_with_its_head(cli, shared, tmp
 @pytest.mark.parametrize('training', [False, True])
 def test_bands_change_neither_the_result_nor_the_flops(monkeypatch, training):
     cffn, x = scrambled(CFFN2024(4, 6)).train(training), torch.randn(1, 50, 5, 4)
-    whole, macs = cffn(x), count_macs(lambda: cffn(x))
+
+    def flops():
+        with FlopCounterMode(display=False) as counter:
+            cffn(x)
+        return counter.get_total_flops()
+
+    whole, whole_flops = cffn(x), flops()
     monkeypatch.setattr('mmevit.models.bands.BAND', 16 * 5 * 6)
     torch.testing.assert_close(cffn(x), whole)
-    assert count_macs(lambda: cffn(x)) == macs
+    assert flops() == whole_flops > 0

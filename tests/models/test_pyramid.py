@@ -133,6 +133,39 @@ def test_ratios_set_the_size_of_the_keys():
     assert bfsa.dfa.reduce(x).shape == (1, 4, 4, 8)
 
 
+@pytest.mark.compiled
+def test_fx_traces_it_for_any_size(network):
+    model = network(MINI).eval()
+    traced = torch.fx.symbolic_trace(model)
+    for size in ((64, 64), (37, 90)):
+        x = torch.randn(1, 3, *size)
+        torch.testing.assert_close(traced(x), model(x))
+
+
+@pytest.mark.compiled
+def test_dynamic_quantisation_takes_every_linear_layer(network):
+    model, x = network(MINI).eval(), torch.randn(1, 3, 64, 64)
+    quantised = torch.ao.quantization.quantize_dynamic(model, {torch.nn.Linear})
+    assert not any(isinstance(module, torch.nn.Linear) for module in quantised.modules())
+    for ours, exact in zip(quantised(x), model(x), strict=True):
+        assert 0 < (ours - exact).norm() < 0.05 * exact.norm()
+
+
+def test_it_trains_on_one_small_picture():
+    grads = backward(EViT(MINI), torch.randn(1, 3, 32, 32))
+    assert grads['stages.3.blocks.0.bfsa.lia.fc1.weight'].abs().sum() > 0
+
+
+def test_sync_batchnorm_takes_every_batchnorm():
+    model = EViT(MINI, norm_eval=True)
+    converted = torch.nn.SyncBatchNorm.convert_sync_batchnorm(copy.deepcopy(model)).train()
+    norms = [m for m in converted.modules() if isinstance(m, torch.nn.SyncBatchNorm)]
+    assert len(norms) == 3 + 4
+    assert not any(norm.training for norm in norms)
+    converted.load_state_dict(model.state_dict())
+    assert converted.stages[0].blocks[0].bfsa.lia_norm in norms
+
+
 def test_initialisation():
     fc1 = EViT('tiny').stages[3].blocks[0].cffn.fc1
     assert fc1.weight.std().item() == pytest.approx(0.02, rel=0.02)

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 import safetensors.torch
 import torch
+from mmengine.runner import load_checkpoint
 
 from mmevit import EViT, EViT2024
 from mmevit.models.weights import format_record
@@ -103,6 +104,37 @@ def test_the_recorded_architecture_catches_what_shapes_cannot():
         loaded(file, connection='parallel')
     with pytest.raises(InputError, match='heads='):
         loaded(file, arch=dict(MINI, heads=[2, 2, 4, 8]), connection='cascade')
+
+
+@pytest.mark.parametrize('norms', [False, True])
+@pytest.mark.parametrize('route', ['torch', 'mmengine', 'init_cfg'])
+def test_the_network_takes_the_form_of_its_weights(norms, route, capsys):
+    source = scrambled(EViT(MINI, fovea_norms=norms)).eval()
+    torch.save(source.state_dict(), 'w.pth')
+    init_cfg = dict(type='Pretrained', checkpoint='w.pth')
+    model = EViT(MINI, fovea_norms=not norms, init_cfg=init_cfg).eval()
+    if route == 'torch':
+        model.load_state_dict(source.state_dict())
+    elif route == 'mmengine':
+        load_checkpoint(model, 'w.pth', strict=True)
+    else:
+        model.init_weights()
+        assert ('runs without it' in capsys.readouterr().out) != norms
+    x = torch.randn(1, 3, 64, 64)
+    assert torch.equal(model(x)[-1], source(x)[-1])
+    assert format_record(model) == format_record(source)
+
+
+def test_part_of_the_weights_leaves_the_form_alone(state):
+    model = EViT(MINI)
+    model.load_state_dict({k: v for k, v in state.items() if 'stem' in k}, strict=False)
+    assert model.fovea_norms
+
+
+def test_weights_that_have_lost_their_statistics_are_refused(state):
+    stripped = {key: value for key, value in state.items() if 'lia_norm' not in key}
+    with pytest.raises(InputError, match='fovea_norms=True'):
+        loaded(dict(state_dict=stripped, meta=dict(mmevit=format_record(EViT(MINI)))))
 
 
 def test_files_that_cannot_serve(state):

@@ -1,0 +1,78 @@
+"""Muon on the weight matrices, and AdamW on everything else."""
+
+from collections.abc import Callable, Iterable
+from contextlib import nullcontext
+from typing import Any
+
+import torch
+from mmengine.registry import OPTIMIZERS
+from torch import Tensor
+
+from ..accelerate.device import cpu_has_bf16
+from ..compat.muon import StayInFp32
+from ..utils.console import warn
+
+FALLBACK_SCALE = 1 / 3  # of the rate: AdamW is not stable at Muon's
+
+
+@OPTIMIZERS.register_module()
+class EViTMuon(torch.optim.Optimizer):
+    """One optimiser with one state, so that schedulers and checkpoints treat it like any other.
+
+    Muon's steps are scaled to the size of AdamW's, and the two share the rate and the decay.
+
+    Args:
+        params: Tensors, or groups of them.
+        lr: The learning rate.
+        weight_decay: Decoupled, as in AdamW.
+        momentum: Muon's.
+        betas: AdamW's.
+    """
+
+    def __init__(
+        self,
+        params: Iterable[Any],
+        lr: float = 3e-3,
+        weight_decay: float = 0.05,
+        momentum: float = 0.9,
+        betas: tuple[float, float] = (0.9, 0.95),
+    ) -> None:
+        settings = dict(lr=lr, weight_decay=weight_decay, momentum=momentum, betas=betas)
+        super().__init__(params, settings)
+        if not hasattr(torch.optim, 'Muon'):
+            warn(
+                f'torch {torch.__version__} has no Muon, so AdamW is used, at a third of the rate. '
+                'It learns more slowly. Muon came with torch 2.9.'
+            )
+
+    def load_state_dict(self, state_dict: dict[str, Any]) -> None:
+        super().load_state_dict(state_dict)
+        for tensor, state in self.state.items():
+            if ('momentum_buffer' in state) != _suits_muon(tensor):
+                state.clear()  # saved under a torch that chose the other optimiser for it
+
+    def step(self, closure: Callable[[], float] | None = None) -> Any:
+        loss = closure() if closure else None
+        for group in self.param_groups:
+            if matrices := [tensor for tensor in group['params'] if _suits_muon(tensor)]:
+                self._step_muon(matrices, group)
+            if others := [tensor for tensor in group['params'] if not _suits_muon(tensor)]:
+                self._step_adamw(others, group)
+        return loss
+
+    def _step_muon(self, tensors: list[Tensor], group: dict[str, Any]) -> None:
+        settings = {name: group[name] for name in ('lr', 'weight_decay', 'momentum')}
+        muon = torch.optim.Muon(tensors, adjust_lr_fn='match_rms_adamw', **settings)
+        muon.state = self.state
+        with StayInFp32() if tensors[0].is_cpu and not cpu_has_bf16() else nullcontext():
+            muon.step()
+
+    def _step_adamw(self, tensors: list[Tensor], group: dict[str, Any]) -> None:
+        rate = group['lr'] * (1 if hasattr(torch.optim, 'Muon') else FALLBACK_SCALE)
+        adamw = torch.optim.AdamW(tensors, rate, group['betas'], weight_decay=group['weight_decay'])
+        adamw.state = self.state
+        adamw.step()
+
+
+def _suits_muon(tensor: Tensor) -> bool:
+    return tensor.ndim == 2 and hasattr(torch.optim, 'Muon')
