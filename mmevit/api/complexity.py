@@ -1,13 +1,28 @@
 """Count a config's parameters and FLOPs."""
 
 from collections.abc import Mapping
-from typing import Any
+from functools import partial
+from typing import Any, NamedTuple
 
-from ..analysis.complexity import Cost, model_costs
+import torch
+from mmdet.structures import DetDataSample
+from mmengine.analysis import FlopAnalyzer
+from torch import Tensor, nn
+
+from ..compat.flops import count_fused_attention
 from ..config.building import build_model
 from ..config.loading import explaining_mistakes, load_config
 from ..tasks import task_of
 from ..utils.parameters import Shape
+
+# mmengine also counts normalisation and resizing, which we leave out.
+ATTENTION = 'scaled_dot_product_attention'
+PRODUCTS = ('conv', 'linear', 'addmm', 'mm', 'bmm', 'matmul', 'einsum', ATTENTION)
+
+
+class Cost(NamedTuple):
+    parameters: int
+    macs: int
 
 
 def complexity(
@@ -29,5 +44,17 @@ def complexity(
     cfg = load_config(config, cfg_options)
     height, width = shape or task_of(cfg).input_shape
     with explaining_mistakes(cfg):
-        model = build_model(cfg)
-    return (height, width), model_costs(model, height, width)
+        model: Any = build_model(cfg).requires_grad_(False)
+    size = (height, width)
+    images = torch.randn(1, getattr(model.backbone, 'in_channels', 3), *size)
+    sample = DetDataSample(metainfo=dict(img_shape=size, batch_input_shape=size))
+    model.forward = partial(model.forward, data_samples=[sample], mode='tensor')
+    return size, {'backbone': cost(model.backbone, images), 'whole model': cost(model, images)}
+
+
+def cost(module: nn.Module, images: Tensor) -> Cost:
+    count_fused_attention()
+    counter = FlopAnalyzer(module, images)
+    macs = counter.unsupported_ops_warnings(False).uncalled_modules_warnings(False).by_operator()
+    parameters = sum(p.numel() for p in module.parameters())
+    return Cost(parameters, int(sum(macs[name] for name in PRODUCTS)))

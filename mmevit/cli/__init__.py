@@ -13,7 +13,7 @@ from collections.abc import Sequence
 from importlib import import_module
 from typing import Any, NamedTuple
 
-from ..config.names import config_path
+from ..config.names import find_config
 from ..utils.errors import InputError, Interrupted
 from ..version import __version__
 from .signatures import PACKAGE, Argument, Function
@@ -101,10 +101,7 @@ def _check_inputs_exist(call: Call) -> None:
         value = call.options.get(argument.name, [])
         for path in value if isinstance(value, list) else [value]:
             if argument.name == 'config' and not _is_url_or_exists(path):
-                try:
-                    config_path(path.removeprefix('mmevit::'))
-                except InputError as error:
-                    raise InputError(f'The file {path} does not exist, and {error}') from None
+                find_config(path)
             elif argument.keywords.get('must_exist') and not _is_url_or_exists(path):
                 wanted = argument.description.partition('. ')[0].rstrip('.')
                 raise InputError(f'{path} does not exist. Give {wanted[:1].lower()}{wanted[1:]}.')

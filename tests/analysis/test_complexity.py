@@ -2,13 +2,15 @@ import re
 
 import pytest
 import torch
+from torch.utils.flop_counter import FlopCounterMode
 
 from mmevit import EViT
-from mmevit.analysis.complexity import count_macs
+from mmevit.analysis.peers import materialised_attention
+from mmevit.api.complexity import cost
 from mmevit.config.building import build_model
 from mmevit.config.loading import load_config
-from mmevit.models.attention import multi_head_attention
-from tests.helpers import CONFIGS, mini_config
+from mmevit.models.attention import FoveaAttention
+from tests.helpers import CONFIGS, MINI, mini_config
 
 
 def millions(module):
@@ -47,9 +49,22 @@ def test_parameters_match_table_3(name, paper):
     assert millions(model) == pytest.approx(paper, rel=0.015)
 
 
+@pytest.mark.compiled
 def test_attention_is_counted():
-    q, k = torch.randn(2, 6, 5, 16), torch.randn(2, 3, 2, 16)
-    assert count_macs(lambda: multi_head_attention(q, k, k, heads=2)) == 2 * 2 * 30 * 6 * 16
+    fovea = FoveaAttention(16, heads=2, reduce=torch.nn.AvgPool3d((2, 2, 1), ceil_mode=True))
+    projections, attention = 2 * 2 * (30 + 9) * 16 * 16, 2 * 2 * 30 * 9 * 16
+    assert cost(fovea, torch.randn(2, 6, 5, 16)).macs == projections + attention
+
+
+def test_the_count_is_that_of_torch_on_plain_attention():
+    backbone, images = EViT(MINI).eval().requires_grad_(False), torch.randn(1, 3, 64, 96)
+    macs = cost(backbone, images).macs
+    for module in backbone.modules():
+        if isinstance(module, FoveaAttention):
+            module.kernel = materialised_attention
+    with FlopCounterMode(display=False) as counter:
+        backbone(images)
+    assert 2 * macs == counter.get_total_flops()
 
 
 def test_command_gives_the_flops_of_table_1(cli):
