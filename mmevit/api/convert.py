@@ -1,30 +1,111 @@
-"""Write labels of any format as clean COCO."""
+"""Write a labelled set in another format."""
 
-import json
+import os
+import shutil
+import tempfile
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any, NamedTuple
 
-from ..data.labelled_images import Split, read_split
-from ..data.labels.writing import as_coco
-from ..utils.errors import InputError
-from ..utils.files import check_not_an_input, prepare_file, write_text
+from ..data.data_set import DataSet, read_data_set
+from ..data.labelled_images import Split, image_options
+from ..data.labels.notes import Remark
+from ..data.labels.writing import write_coco
+from ..data.layouts.split_names import STANDARD, WHOLE
+from ..data.writing import ENTRIES, Writer
+from ..utils.errors import InputError, check_choice
+from ..utils.files import FilePath, check_not_an_input, make_folder, prepare_file
+from ..utils.parameters import Exif, Existing, Flag, Folder, Positive
+
+Format = Annotated[str, Flag(choices=('coco', 'voc', 'yolo', 'labelme', 'masks'))]
+
+
+class Converted(NamedTuple):
+    splits: dict[str, Split]
+    images: str | None  # the folder that a single file's names start from
+    losses: list[Remark]  # what the format cannot hold
 
 
 def convert(
-    labels: str,
+    labels: Existing,
     *,
-    out: str,
-    images: str | None = None,
-    format: str | None = None,
+    out: FilePath,
+    to: Annotated[str, Flag(choices=('coco', 'yolo', 'voc', 'labelme'))] | None = None,
+    images: Folder | None = None,
+    split: str | None = None,
+    format: Format | None = None,
     force: bool = False,
-    **image_options: Any,
-) -> Split:
-    if Path(out).suffix.lower() != '.json':
-        raise InputError(f'COCO is JSON, so {out} must end in .json.')
+    exif: Exif | None = None,
+    bit_depth: Positive | None = None,
+) -> Converted:
+    """Write a labelled set as COCO, YOLO, Pascal VOC or labelme.
+
+    Args:
+        labels: A folder with labels in any format, its data.yaml, or one label file.
+        out: A .json file for the labels alone, as COCO. With `to`, a folder for the whole set.
+        to: The format in which to write the set, with its pictures and its splits.
+        images: The folder of the pictures, if it is not found.
+        split: Write only this split, such as val.
+        format: Which labels to read, where the folder holds several kinds.
+        force: Replace what an earlier conversion wrote.
+        exif: Read turned photographs upright, or as they are stored.
+        bit_depth: How many bits of a 16-bit image hold data.
+    """
+    check_choice('to', to, (None, 'coco', 'yolo', 'voc', 'labelme'))
+    out, is_file = Path(out), Path(out).suffix.lower() == '.json'
+    if not to and not is_file:
+        raise InputError(f'{out} must end in .json for a COCO file. For a folder, add --to.')
+    if is_file and to not in (None, 'coco'):
+        raise InputError(f'--to {to} writes a folder, so {out} must not end in .json.')
     check_not_an_input(out, labels)
-    if Path(out).exists() and not force:
+    if out.exists() and not force and (is_file or not out.is_dir() or any(out.iterdir())):
         raise InputError(f'{out} exists. Choose another name, or pass --force.')
-    split = read_split(labels, images, format, **image_options)
+    options = image_options(exif, bit_depth)
+    data = read_data_set(labels, images, format, **options)
+    used = {file for files in data.label_files.values() for file in files}
+    check_not_an_input(out, *(file for file in used if os.path.basename(file) == out.name))
+    data = data.only(split) if split else data
+    data.report()
+    if not is_file:
+        return _write_set(data, out, str(to), options)
+    whole = data.split(WHOLE)
     prepare_file(out)
-    write_text(out, json.dumps(as_coco(split.labels)))
-    return split
+    write_coco(whole.labels, out)
+    return Converted({WHOLE: whole}, whole.images, [])
+
+
+def _write_set(data: DataSet, out: Path, format: str, options: dict[str, Any]) -> Converted:
+    """Beside `out` first, so that a failure leaves no half of a set."""
+    splits = data.named_splits()
+    _check_place(data, out.resolve(), splits)
+    make_folder(out.absolute().parent)
+    try:
+        with tempfile.TemporaryDirectory(prefix='.mmevit', dir=out.resolve().parent) as partial:
+            losses = Writer(splits, Path(partial, 'set'), options).write(format)
+            out.mkdir(exist_ok=True)
+            for entry in out.iterdir():
+                shutil.move(entry, partial)
+            for entry in Path(partial, 'set').iterdir():
+                shutil.move(entry, out)
+    except OSError as error:
+        raise InputError(f'Cannot write {out}: {error.strerror}. Choose another folder.') from None
+    return Converted(splits, None, losses)
+
+
+def _check_place(data: DataSet, out: Path, splits: dict[str, Split]) -> None:
+    source = Path(data.source).resolve()
+    if out.is_relative_to(source):
+        raise InputError(f'{out} lies inside {source}, which is never written to. Choose another.')
+    files = {file for found in data.found.values() for file in found} | {data.source}
+    folders = {Path(folder).resolve() for folder in set(map(os.path.dirname, files))}
+    if (
+        out.exists()
+        and any(out.iterdir())
+        and any(folder.is_relative_to(out) for folder in folders)
+    ):
+        raise InputError(f'Writing {out} would overwrite an input. Choose another name.')
+    known = {*ENTRIES, *STANDARD, *splits}
+    if out.exists() and (others := [n for n in os.listdir(out) if n.lower() not in known]):
+        raise InputError(
+            f'{out} holds {others[0]}, which no conversion writes, so it is not replaced. '
+            'Choose another folder.'
+        )

@@ -1,77 +1,172 @@
 """Write a config for a user's labelled pictures."""
 
-import json
 import os
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
-from ..config.writing import child_config
-from ..data.labelled_images import read_split
-from ..data.labels.writing import as_coco
+from ..config.writing import DETECTORS, Recipe, child_config
+from ..data.data_set import read_data_set
+from ..data.labelled_images import Split, image_options
+from ..data.labels.writing import write_coco
+from ..data.splits import check_classes, copies_of_training
+from ..models.arch import positive_ints
+from ..models.pretrained import locate, no_weights, shipped_for
 from ..models.variants import BY_NAME, Variant, variant_named
-from ..models.weights import identify, read_weights
-from ..utils.console import inform
-from ..utils.errors import InputError
-from ..utils.files import write_text
+from ..models.weights import identify, is_older_form, read_weights
+from ..utils.console import inform, warn
+from ..utils.errors import InputError, check_choice, check_positive, first_few
+from ..utils.files import FilePath, write_text
+from ..utils.parameters import (
+    DetectorName,
+    Exif,
+    Existing,
+    File,
+    Flag,
+    Folder,
+    Positive,
+    Size,
+    VariantName,
+)
+
+Format = Annotated[str, Flag(choices=('coco', 'voc', 'yolo', 'labelme', 'masks'))]
 
 
 def new_config(
     *,
-    train: str,
-    val: str,
-    out: str,
-    images: str | None = None,
-    val_images: str | None = None,
-    detector: str = 'retinanet',
-    variant: str | None = None,
-    pretrained: str | None = None,
-    size: tuple[int, int] | None = None,
-    epochs: int | None = None,
+    train: Existing,
+    out: File,
+    val: Existing | None = None,
+    images: Folder | None = None,
+    val_images: Folder | None = None,
+    split: str | None = None,
+    val_split: str | None = None,
+    format: Format | None = None,
+    detector: DetectorName = 'retinanet',
+    variant: VariantName | None = None,
+    pretrained: File | None = None,
+    from_scratch: bool = False,
+    size: Size | None = None,
+    epochs: Positive | None = None,
     light: bool = False,
     force: bool = False,
-    **image_options: Any,
+    exif: Exif | None = None,
+    bit_depth: Positive | None = None,
 ) -> None:
-    if not out.endswith('.py'):
+    """Write a config for your own labelled pictures.
+
+    Args:
+        train: A folder with labels in any format, its data.yaml, or one label file.
+        out: The config to write, a .py file.
+        val: A second set or file, to validate on. By default the split that fit would take.
+        images: The folder of the pictures, if it is not found.
+        val_images: The same for validation, if that has its own folder.
+        split: The split to train on. By default train.
+        val_split: The split to validate on. By default val.
+        format: Which labels to read, where a folder holds several kinds.
+        detector: RetinaNet for boxes, or Mask R-CNN for masks too.
+        variant: The size of EViT. By default that of `pretrained`, or tiny.
+        pretrained: Weights to start the backbone from. By default those that come with mmevit.
+        from_scratch: Start from random weights.
+        size: The sides to fit the pictures into. By default their own, up to 1333 and 800.
+        epochs: How long to train. By default suited to the number of pictures.
+        light: Use a narrow head, for small machines.
+        force: Overwrite the config, and the label files that were written beside it.
+        exif: Read turned photographs upright, or as they are stored.
+        bit_depth: How many bits of a 16-bit image hold data.
+    """
+    out = Path(out)
+    if out.suffix != '.py':
         raise InputError(f'A config is a Python file, so {out} must end in .py.')
-    if os.path.exists(out) and not force:
-        raise InputError(f'{out} exists. Choose another name, or pass --force.')
-    chosen = variant_of(pretrained, variant) if pretrained else variant_named(variant or 'tiny')
-    given = {
-        'train': read_split(train, images, **image_options),
-        'val': read_split(val, val_images or images, **image_options),
-    }
+    _check_is_free(out, force)
+    recipe = Recipe(detector, size=size, epochs=epochs, light=light, exif=exif, bit_depth=bit_depth)
+    recipe = with_weights(recipe, variant, pretrained, from_scratch)
+    options = image_options(exif, bit_depth)
+    data = read_data_set(train, images, format, **options)
+    if val or split or val_split:
+        other = read_data_set(val, val_images or images, format, **options) if val else data
+        given = {'train': data.split(split) if split else data.training_split()}
+        given['val'] = other.split(val_split if val else val_split or 'val')
+        for each in {id(data): data, id(other): other}.values():
+            each.report()
+        _check_pair(given)
+    else:
+        data = data.for_training()
+        inform(str(data.account()))
+        given = {name: data.splits[name] for name in ('train', 'val')}
+
     # Training reads COCO files, so other labels are converted to one beside the config.
     converted = {
-        name: split.saved_as(Path(out).with_suffix(f'.{name}.json'))
-        for name, split in given.items()
-        if Path(split.labels.path).suffix.lower() != '.json'
+        name: part.saved_as(out.with_suffix(f'.{name}.json'))
+        for name, part in given.items()
+        if not part.labels.is_whole_file
     }
-    for split in converted.values():
-        if os.path.exists(split.labels.path) and not force:
-            raise InputError(f'{split.labels.path} exists. Choose another name, or pass --force.')
+    for part in converted.values():
+        _check_is_free(Path(part.labels.path), force)
     splits = given | converted
-    text = child_config(
-        splits['train'],
-        splits['val'],
-        detector=detector,
-        variant=chosen,
-        pretrained=pretrained,
-        size=size,
-        epochs=epochs,
-        light=light,
-        image_options=image_options,
-    )
-    for name, split in converted.items():
-        write_text(split.labels.path, json.dumps(as_coco(split.labels)))
-        inform(f'Converted {given[name].labels.path} to {split.labels.path}.')
+    text = child_config(splits['train'], splits['val'], recipe.suited_to(splits['train'].labels))
+    for name, part in converted.items():
+        write_coco(part.labels, part.labels.path)
+        inform(f'Converted the {name} labels of {given[name].labels.path} to {part.labels.path}.')
     write_text(out, text)
+    warn_of_no_weights(recipe, from_scratch)
+
+
+def with_weights(
+    recipe: Recipe, variant: str | None, pretrained: FilePath | None, from_scratch: bool
+) -> Recipe:
+    """Check the recipe, and add its variant and the weights that it starts from."""
+    check_choice('detector', recipe.detector, DETECTORS)
+    if recipe.size is not None:
+        positive_ints('size', recipe.size, 2)
+    if recipe.epochs is not None:
+        check_positive('epochs', recipe.epochs)
+    if pretrained and from_scratch:
+        raise InputError('--pretrained and --from-scratch exclude each other. Drop one.')
+    if not pretrained:
+        chosen = variant_named(variant or 'tiny')
+        return replace(
+            recipe, variant=chosen, weights=None if from_scratch else shipped_for(chosen)
+        )
+    file = locate(pretrained)
+    state = read_weights(file).state
+    chosen = _variant_in(state, file, variant)
+    return replace(recipe, variant=chosen, weights=file, slows_deep_fovea=is_older_form(state))
+
+
+def warn_of_no_weights(recipe: Recipe, from_scratch: bool) -> None:
+    if not (recipe.weights or from_scratch):
+        warn(
+            f'{no_weights(recipe.variant)} So training starts from random weights. '
+            'Distil first for a better model, or give --pretrained.'
+        )
 
 
 def variant_of(file: str, asked: str | None) -> Variant:
-    held = identify(read_weights(file).state)
+    return _variant_in(read_weights(file).state, file, asked)
+
+
+def _variant_in(state: Any, file: str, asked: str | None) -> Variant:
+    held = identify(state)
     found = next((v for v in BY_NAME.values() if held == v.name), None)
     if not found:
         raise InputError(f'{file} holds {held}, which is no variant. Write its config yourself.')
     if asked and variant_named(asked) != found:
         raise InputError(f'{file} holds {held}, not the variant {asked}. Drop --variant.')
     return found
+
+
+def _check_is_free(path: Path, force: bool) -> None:
+    if os.path.exists(path) and not force:
+        raise InputError(f'{path} exists. Choose another name, or pass --force.')
+
+
+def _check_pair(splits: dict[str, Split]) -> None:
+    """The user chose these two, so they are left as they are."""
+    check_classes(splits)
+    if shared := copies_of_training(splits['train'], splits['val']):
+        warn(
+            f'{len(shared)} of the {len(splits["val"].labels.images)} validation pictures are also '
+            f'training pictures ({first_few(shared)}), so the scores will be too high. '
+            'Remove them from one.'
+        )

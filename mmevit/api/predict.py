@@ -1,6 +1,7 @@
 """Run a model on pictures and videos, and save the drawings and the results."""
 
 import json
+import os
 from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
@@ -9,19 +10,20 @@ from typing import Any
 
 import numpy as np
 
+from ..data.data_set import read_data_set
 from ..data.image_inputs import ImageInput, find_images, identify_images
-from ..data.images import ImageReader
-from ..data.labelled_images import reader_for
-from ..data.labels.coco import read_coco
+from ..data.images import EXTENSIONS, ImageReader
+from ..data.labelled_images import Split, image_options, reader_for
 from ..data.labels.label_set import Record
 from ..engine.signals import StopRequest
 from ..inference.predictor import Predictor
 from ..inference.records import category_ids_in, coco_records
 from ..inference.results import Prediction, Segmentation
-from ..inference.video import VideoReader, VideoWriter, is_video
-from ..utils.console import progress
-from ..utils.errors import InputError, Interrupted
+from ..inference.video import VIDEO_EXTENSIONS, VideoReader, VideoWriter, is_video
+from ..utils.console import progress, warn
+from ..utils.errors import InputError, Interrupted, first_few
 from ..utils.files import FilePath, check_not_an_input, make_folder, write_text
+from ..utils.parameters import Exif, Existing, File, Folder, Fraction, Positive
 from ..visualize.detections import legible_scale, picture_names, save_label_map, save_picture
 from .load import load
 
@@ -38,32 +40,55 @@ class Outcome:
 
 
 def predict(
-    checkpoint: FilePath,
-    inputs: Sequence[str],
+    checkpoint: Existing,
+    inputs: Sequence[Existing],
     *,
-    out: FilePath,
-    config: str | None = None,
-    annotations: str | None = None,
-    score_thr: float | None = None,
-    tile: int | None = None,
+    out: Folder = 'work_dirs/predict',
+    config: File | None = None,
+    annotations: Existing | None = None,
+    split: str | None = None,
+    score_thr: Fraction | None = None,
+    tile: Positive | None = None,
+    exif: Exif | None = None,
+    bit_depth: Positive | None = None,
     device: str | None = None,
-    **image_options: Any,
 ) -> Outcome:
-    """`score_thr` applies to the drawings. The results files keep all."""
-    out, videos = Path(out), [path for path in inputs if is_video(path)]
-    others = [path for path in inputs if path not in videos]
-    labels = read_coco(annotations) if annotations else None
+    """Run a model on pictures or videos, and save the drawings and the results.
+
+    Args:
+        checkpoint: A checkpoint of a detector, a classifier or a segmenter.
+        inputs: A picture, a video, or a folder of them.
+        out: The folder for the drawings and the results.
+        config: A config to use in place of the one stored in the checkpoint.
+        annotations: A labelled set in any format. Only its pictures are run, under its ids.
+        split: Its split to run. By default val.
+        score_thr: The lowest score to draw. By default the model's own, or 0.5. The results keep
+            all.
+        tile: Work in overlapping tiles of N by N pixels.
+        exif: Read turned photographs upright, or as they are stored.
+        bit_depth: How many bits of a 16-bit image hold data.
+        device: Such as cpu or cuda:1. By default the best one.
+    """
+    out, options = Path(out), image_options(exif, bit_depth)
     check_not_an_input(out / RESULTS, annotations or '')
-    images = identify_images(find_images(others) if others else [], labels)
+    given = list(map(os.fspath, inputs))
+    files = find_images(given, (*EXTENSIONS, *VIDEO_EXTENSIONS))
+    videos = [path for path in files if is_video(path)]
+    labelled = _labelled(annotations, split, given, options)
+    labels = labelled.labels if labelled else None
+    images = identify_images([path for path in files if not is_video(path)], labelled)
+    if labels and (unasked := [video for video in videos if Path(video) not in map(Path, given)]):
+        warn(f'Leaving out {first_few(unasked)}, as --annotations lists only pictures.')
+        videos = [video for video in videos if video not in unasked]
     make_folder(out)
     model = load(checkpoint, device=device, config=config)
     if tile is not None:  # a refusal now, and not once for each picture
         model(np.zeros((32, 32, 4 if model.channels == 4 else 3), np.uint8), tile=tile)
     if labels:
-        reader = reader_for(labels, **model.image_options | image_options)
+        reader = reader_for(labels, **model.image_options | options)
         category_ids = category_ids_in(labels, model)
     else:
-        reader, category_ids = model.reader(**image_options), model.category_ids
+        reader, category_ids = model.reader(**options), model.category_ids
     if score_thr is None:
         score_thr = model.drawing_thr if model.tuned_score_thr is None else model.tuned_score_thr
 
@@ -77,6 +102,23 @@ def predict(
             except InputError as error:
                 job.outcome.failures.append(str(error))
     return job.outcome
+
+
+def _labelled(
+    source: FilePath | None, split: str | None, inputs: list[str], options: dict[str, Any]
+) -> Split | None:
+    if not source:
+        if split:
+            raise InputError('--split chooses among the splits of --annotations. Give that too.')
+        return None
+    try:
+        data = read_data_set(source, need_pictures=False, **options)
+    except InputError:
+        if len(inputs) > 1 or not os.path.isdir(inputs[0]):
+            raise
+        data = read_data_set(source, inputs[0], need_pictures=False, **options)  # kept apart
+    data.report()
+    return data.split(split)
 
 
 @dataclass

@@ -6,41 +6,62 @@ from typing import Any
 import torch
 from mmengine.config import Config
 
-from ..config.loading import escape_templates
+from ..config.loading import escape_templates, load_config
 from ..config.stored import safe_config, stored_config
-from ..data.labelled_images import Split, read_split
+from ..data.data_set import read_data_set
+from ..data.labelled_images import Split
 from ..data.locations import datasets
-from ..evaluation.mistakes import best_f1_threshold
+from ..evaluation.matching import match
 from ..evaluation.results_file import parse_results
 from ..inference.predictor import Predictor, check_score_thr
 from ..inference.records import records_for
 from ..models.weights import format_record, read_weights
 from ..tasks import task_of
 from ..utils.console import warn
+from ..utils.errors import InputError
 from ..utils.files import FilePath, atomic, check_not_an_input, prepare_file
+from ..utils.parameters import Existing, File, Folder, Fraction
 from .load import load
 
 
 def publish(
-    checkpoint: FilePath,
+    checkpoint: Existing,
     *,
-    out: FilePath,
-    annotations: str | None = None,
-    images: str | None = None,
-    score_thr: float | None = None,
+    out: File,
+    config: File | None = None,
+    annotations: Existing | None = None,
+    images: Folder | None = None,
+    split: str | None = None,
+    score_thr: Fraction | None = None,
 ) -> float | None:
-    """Returns the threshold: the given one, or that with the best F1 on the validation labels."""
+    """Make a checkpoint into a small file to ship, with the score threshold of the best F1.
+
+    Args:
+        checkpoint: A checkpoint of a detector or a classifier.
+        out: The .pth file to write.
+        config: A config to use in place of the one stored in the checkpoint.
+        annotations: A labelled set in any format, to tune on. By default the run's validation.
+        images: The folder of its pictures, if it is not found.
+        split: Its split to tune on. By default val.
+        score_thr: Store this threshold, and tune none.
+
+    Returns:
+        The threshold that is stored, if any.
+    """
+    if split and not annotations:
+        raise InputError('--split chooses among the splits of --annotations. Give that too.')
     check_not_an_input(out, checkpoint)
     prepare_file(out)
-    model = load(checkpoint)
+    model = load(checkpoint, config=config)
     _, meta, name = read_weights(os.fspath(checkpoint))
-    cfg = stored_config(meta, name)
+    cfg = load_config(config) if config else stored_config(meta, name)
     if score_thr is not None:
         check_score_thr(score_thr)
     elif not annotations and model.tuned_score_thr is not None:
         score_thr = model.tuned_score_thr
     elif task_of(cfg).reads_coco:
-        score_thr = _tuned_threshold(model, _validation_split(cfg, model, annotations, images))
+        labelled = _validation_split(cfg, model, annotations, images, split)
+        score_thr = _tuned_threshold(model, labelled)
     content = {
         'state_dict': {key: value.cpu() for key, value in model.model.state_dict().items()},
         'meta': {
@@ -55,7 +76,11 @@ def publish(
 
 
 def _validation_split(
-    cfg: Config, model: Predictor, annotations: str | None, images: str | None
+    cfg: Config,
+    model: Predictor,
+    annotations: FilePath | None,
+    images: FilePath | None,
+    split: str | None,
 ) -> Split | None:
     if not annotations:
         dataset: Any = next(datasets(cfg, 'val'), {})
@@ -64,7 +89,9 @@ def _validation_split(
         images = images or os.path.join(root, dataset.get('data_prefix', {}).get('img', ''))
         if not os.path.isfile(annotations):
             return None
-    return read_split(annotations, images, **model.image_options)
+    data = read_data_set(annotations, images, **model.image_options)
+    data.report()
+    return data.split(split)
 
 
 def _tuned_threshold(model: Predictor, split: Split | None) -> float | None:
@@ -72,6 +99,6 @@ def _tuned_threshold(model: Predictor, split: Split | None) -> float | None:
         warn('No validation labels are at hand, so no threshold is stored. Pass --annotations.')
         return None
     results = parse_results(records_for(model, split), 'The results', split.labels)
-    if (threshold := best_f1_threshold(split.labels, results)) is None:
+    if (threshold := match(split.labels, results).best_f1_threshold()) is None:
         warn(f'The model finds none of the objects in {split.labels.path}: no threshold is stored.')
     return threshold

@@ -2,52 +2,65 @@
 
 import os
 from collections.abc import Mapping
-from typing import Any
+from typing import Annotated, Any
 
 from mmengine.config import Config
 
 from ..config.loading import ConfigSource
+from ..data.data_set import read_data_set
+from ..data.labelled_images import Split, image_options
+from ..data.labels.writing import write_coco
 from ..data.locations import datasets, metrics
 from ..engine.tta import enable_tta
 from ..tasks import task_of
 from ..utils.errors import InputError
 from ..utils.files import FilePath, prepare_file
-from .runs import run_config, runner_for
+from ..utils.parameters import Existing, File, Flag, Folder, Launcher
+from .runs import LAUNCHERS, run_config, runner_for
 
 
 def test(
     config: ConfigSource,
-    checkpoint: FilePath,
+    checkpoint: Existing,
     *,
-    work_dir: FilePath | None = None,
-    data_root: FilePath | None = None,
+    work_dir: Folder | None = None,
+    data_root: Folder | None = None,
     cfg_options: Mapping[str, Any] | None = None,
-    annotations: FilePath | None = None,
-    images: FilePath | None = None,
-    coco_results: FilePath | None = None,
-    out: FilePath | None = None,
+    annotations: Existing | None = None,
+    images: Folder | None = None,
+    split: str | None = None,
+    coco_results: Annotated[FilePath, Flag(metavar='PREFIX')] | None = None,
+    out: File | None = None,
     show: bool = False,
-    show_dir: FilePath | None = None,
+    show_dir: Folder | None = None,
     wait_time: float = 2,
     tta: bool = False,
     amp: bool = False,
     compile: bool = False,
-    launcher: str = 'none',
+    launcher: Launcher = 'none',
     local_rank: int = 0,
 ) -> dict[str, float]:
-    """The evaluator's figures, such as 'coco/bbox_mAP', as `mmevit test` gives them.
+    """Score a checkpoint on a config's test data.
 
     Args:
-        annotations: A COCO file to test on, in place of the config's.
+        checkpoint: A checkpoint file.
+        annotations: A labelled set in any format, to test on in place of the config's.
         images: A folder to read the pictures from, in place of the config's.
+        split: The split of `annotations` to test on. By default val.
         coco_results: Writes PREFIX.bbox.json, and PREFIX.segm.json for masks. Needs no labels.
         out: A .pkl file for the predictions.
-        show: Show each prediction in a window for `wait_time` seconds.
+        show: Show each prediction in a window.
         show_dir: A folder for pictures of the predictions.
+        wait_time: The seconds for which each is shown.
         tta: Use test-time augmentation.
 
     The other arguments are those of `train`.
+
+    Returns:
+        The evaluator's figures, such as 'coco/bbox_mAP'.
     """
+    if split and not annotations:
+        raise InputError('--split chooses among the splits of --annotations. Give that too.')
     if out and not os.fspath(out).endswith(('.pkl', '.pickle')):
         raise InputError(f'--out writes a pickle, so {out} must end in .pkl.')
     cfg = run_config(config, cfg_options, work_dir, data_root, compile, launcher, local_rank)
@@ -58,6 +71,8 @@ def test(
     if coco_results or annotations or images:
         if not task.reads_coco:
             raise InputError('--coco-results, --annotations and --images are for detectors only.')
+        if annotations:
+            annotations, images = _as_coco_file(cfg, annotations, images, split)
         _redirect_coco(cfg, annotations, images, coco_results)
     if show or show_dir:
         if not task.drawing_hook:
@@ -79,6 +94,28 @@ def test(
 
 # Or pytest would run it wherever it is imported.
 test.__test__ = False  # type: ignore[attr-defined]
+
+
+def _as_coco_file(
+    cfg: Config, source: FilePath, images: FilePath | None, name: str | None
+) -> tuple[FilePath, FilePath | None]:
+    """The file for the dataset to read, and its pictures' folder unless the config's has them."""
+    dataset = next(datasets(cfg, 'test'))
+    reading = image_options(dataset.get('exif'), None)
+    data = read_data_set(source, images, need_pictures=False, **reading)
+    split = data.split(name)
+    if split.labels.is_whole_file and data.is_one_file:
+        own = os.path.join(
+            dataset.get('data_root') or '', dataset.get('data_prefix', {}).get('img', '')
+        )
+        is_there = all(map(os.path.exists, Split(split.labels, own).paths()))
+        return source, None if is_there and not images else split.images or images
+    data.report()
+    # Each process of a distributed run writes its own.
+    rank = os.environ.get(LAUNCHERS[cfg.launcher][0], '') if cfg.launcher in LAUNCHERS else ''
+    file = os.path.join(cfg.work_dir, f'test_labels{rank}.json')
+    write_coco(split.labels, file)
+    return file, split.images or None
 
 
 def _redirect_coco(

@@ -1,40 +1,21 @@
 """What a config has to know of the data: its classes, its sizes and its crowding."""
 
 import math
-import os
-from collections import Counter, defaultdict
-from functools import cache
+from collections import Counter
 
 import numpy as np
 
-from ..data.files import digest
 from ..data.images import Size
-from ..data.labelled_images import Split
-from ..data.labels.label_set import LabelSet, match_names
+from ..data.labels.label_set import LabelSet
 from ..data.labels.values import Id
 from ..evaluation.scorer import MAX_DETS
 from ..utils.console import warn
-from ..utils.errors import InputError, first_few
 
 LARGEST_SIZE = (1333, 800)
 STOCK_ANCHOR = 4.0  # RetinaNet's smallest, in strides
 LARGEST_ANCHOR = 128 * 2 ** (2 / 3)  # RetinaNet's, for each unit of octave_base_scale
 PLACEHOLDER = 2  # pixels: a box with a side this short is a stray click, or stands for "nothing"
 TINY = 6  # pixels in the network's input: smaller objects match no anchor
-
-
-def trained_classes(train: LabelSet, val: LabelSet) -> tuple[str, ...]:
-    """The classes that have training labels."""
-    trained, scored = ([n for n, count in s.class_counts().items() if count] for s in (train, val))
-    if not trained:
-        raise InputError(f'{train.path} has no annotations. Give a labelled file to --train.')
-    matched = set(match_names(trained, scored))
-    if unseen := [name for name in scored if name not in matched]:
-        raise InputError(
-            f'{val.path} has labels of {unseen}, and {train.path} has none. If these are other '
-            'names for its classes, rename them; if not, move some of their images to training.'
-        )
-    return tuple(trained)
 
 
 def typical_size(labels: LabelSet) -> Size:
@@ -67,28 +48,6 @@ def warn_of_tiny_objects(labels: LabelSet, size: Size) -> None:
             f'At {size[0]}x{size[1]}, {tiny} of the {len(sides)} objects in {labels.path} shrink '
             f'to under {TINY} pixels, too small to be found. Raise --size, or cut the pictures up.'
         )
-
-
-def warn_of_shared_pictures(train: Split, val: Split) -> None:
-    """The same file, or a copy under another name."""
-    by_length = defaultdict(list)
-    for path in _paths(train):
-        by_length[os.path.getsize(path)].append(path)
-    digests = cache(lambda length: set(map(digest, by_length[length])))
-    shared = [
-        path
-        for path in _paths(val)
-        if (length := os.path.getsize(path)) in by_length and digest(path) in digests(length)
-    ]
-    if shared:
-        warn(
-            f'{len(shared)} of the {len(val.labels.images)} validation pictures are also training '
-            f'pictures ({first_few(shared)}), so the scores will be too high. Remove them from one.'
-        )
-
-
-def _paths(split: Split) -> list[str]:
-    return [os.path.join(split.images, i['file_name']) for i in split.labels.images.values()]
 
 
 def _sides(labels: LabelSet) -> dict[Id, list[int]]:

@@ -2,20 +2,22 @@
 
 import math
 import os
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
-from ..data.labelled_images import Split
+from ..data.labelled_images import Split, image_options
+from ..data.labels.label_set import LabelSet
+from ..data.splits import trained_classes
 from ..evaluation.scorer import MAX_DETS, check_labelled
-from ..models.variants import Variant
+from ..models.pretrained import shipped_for
+from ..models.variants import BY_NAME, Variant
 from .data_profile import (
     STOCK_ANCHOR,
     anchor_scale,
     detection_limit,
-    trained_classes,
     typical_size,
-    warn_of_shared_pictures,
     warn_of_tiny_objects,
 )
 from .loading import escape_templates
@@ -29,6 +31,11 @@ AUGMENT = """[
     dict(type='Expand', mean=(123.675, 116.28, 103.53), ratio_range=(1, 2)),
     dict(type='MinIoURandomCrop'),
 ]"""
+
+SLOW_DEEP_FOVEA = """\
+slow = dict(lr_mult=0.1)  # in weights of the older form, the deep fovea's logits can blow up
+optim_wrapper['paramwise_cfg'] = dict(custom_keys={'dfa.q': slow, 'dfa.k': slow})
+"""
 
 TEMPLATE = """\
 _base_ = 'mmevit::{detector}_{network}_{arch}_fpn_1x_coco.py'
@@ -69,12 +76,8 @@ val_dataloader = test_dataloader = dict(
 val_evaluator = test_evaluator = dict(ann_file=data_root + {val}{max_dets})
 
 train_cfg = dict(max_epochs={epochs}, val_interval={val_interval})
-slow = dict(lr_mult=0.1)  # at the full rate the deep fovea's logits can blow up
-optim_wrapper = dict(
-    optimizer=dict(lr=3e-4),
-    paramwise_cfg=dict(custom_keys={{'dfa.q': slow, 'dfa.k': slow}}),
-    clip_grad=dict(max_norm=5),
-)
+optim_wrapper = dict(optimizer=dict(lr=3e-4), clip_grad=dict(max_norm=5))
+{slow_deep_fovea}\
 param_scheduler = [
     dict(type='LinearLR', start_factor=0.001, by_epoch=False, end={warm_up}),
     dict(type='CosineAnnealingLR', convert_to_iter_based=True),
@@ -84,38 +87,50 @@ default_hooks = dict(checkpoint=dict(max_keep_ckpts=2, save_best='coco/bbox_mAP'
 """
 
 
-def child_config(
-    train: Split,
-    val: Split,
-    *,
-    detector: str,
-    variant: Variant,
-    pretrained: str | None,
-    size: tuple[int, int] | None,
-    epochs: int | None,
-    light: bool,
-    image_options: dict[str, Any],
-) -> str:
-    classes = trained_classes(train.labels, val.labels)
+@dataclass(frozen=True)
+class Recipe:
+    """The choices from which a config is written. `suited_to` makes those that are left open."""
+
+    detector: str
+    variant: Variant = BY_NAME['tiny']
+    weights: str | None = None  # that the backbone starts from
+    size: tuple[int, int] | None = None
+    epochs: int | None = None
+    light: bool = False
+    exif: str | None = None
+    bit_depth: int | None = None
+    slows_deep_fovea: bool = field(default=False, compare=False)  # it follows from the weights
+
+    def suited_to(self, train: LabelSet) -> 'Recipe':
+        size = (max(self.size), min(self.size)) if self.size else typical_size(train)
+        steps = math.ceil(len(train.images) / _batch_size(size))
+        epochs = self.epochs or min(max(round(ITERATIONS / steps), 12), 300)
+        return replace(self, size=size, epochs=epochs)
+
+
+def _batch_size(size: tuple[int, int]) -> int:
+    return 4 if size[0] * size[1] <= 640 * 640 else 2
+
+
+def child_config(train: Split, val: Split, recipe: Recipe) -> str:
+    detector, variant, size, epochs = recipe.detector, recipe.variant, recipe.size, recipe.epochs
+    assert size and epochs
+    classes = trained_classes(train.labels)
     for split in (train, val):
         check_labelled(split.labels, split.labels.labels(classes), masks=detector == 'mask_rcnn')
-    size = (max(size), min(size)) if size else typical_size(train.labels)
     warn_of_tiny_objects(train.labels, size)
-    warn_of_shared_pictures(train, val)
-    batch_size = 4 if size[0] * size[1] <= 640 * 640 else 2
+    batch_size = _batch_size(size)
     steps = math.ceil(len(train.labels.images) / batch_size)
-    epochs = epochs or min(max(round(ITERATIONS / steps), 12), 300)
 
     paths = [os.path.abspath(p) for s in (train, val) for p in (s.labels.path, s.images)]
     root = os.path.commonpath([*paths, *map(os.path.dirname, paths[::2])])
     names = ('train', 'train_images', 'val', 'val_images')
     limit = detection_limit(train.labels, val.labels)
-    model = _heads(detector, len(classes), anchor_scale(train.labels, size), light)
+    model = _heads(detector, len(classes), anchor_scale(train.labels, size), recipe.light)
     if limit > MAX_DETS:
         _raise_limits(model, detector, limit)
-    if pretrained:
-        file = pretrained if '://' in pretrained else os.path.abspath(pretrained)
-        model = {'backbone': dict(init_cfg=dict(type='Pretrained', checkpoint=file)), **model}
+    model = {'backbone': _start(recipe), **model}
+    reading = image_options(recipe.exif, recipe.bit_depth)
     return TEMPLATE.format(
         detector=detector,
         network=variant.network.lower(),
@@ -127,13 +142,21 @@ def child_config(
         classes=_literal(classes),
         model='\n'.join(_entry(key, value, '    ') for key, value in model.items()),
         size=size,
-        image_options=''.join(f', {key}={value!r}' for key, value in image_options.items()),
+        image_options=''.join(f', {key}={value!r}' for key, value in reading.items()),
+        slow_deep_fovea=SLOW_DEEP_FOVEA if recipe.slows_deep_fovea else '',
         batch_size=batch_size,
         epochs=epochs,
         val_interval=math.ceil(epochs / 6),
         warm_up=min(max(epochs * steps // 8, 2), 500),
         **{n: _literal(os.path.relpath(p, root)) for n, p in zip(names, paths, strict=True)},
     )
+
+
+def _start(recipe: Recipe) -> dict[str, Any]:
+    """'auto' takes the shipped weights, and lets a child of the config change the architecture."""
+    if recipe.weights in (None, shipped_for(recipe.variant)):
+        return dict(pretrained='auto' if recipe.weights else False)
+    return dict(init_cfg=dict(type='Pretrained', checkpoint=recipe.weights))
 
 
 def _heads(detector: str, count: int, anchor: float, light: bool) -> dict[str, Any]:

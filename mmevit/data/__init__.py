@@ -1,3 +1,1 @@
-"""Images, labels and datasets."""
-
-from . import coco_dataset, inaturalist, unlabelled  # noqa: F401
+"""Pictures, labels and datasets. Only the modules that register a dataset import torch."""

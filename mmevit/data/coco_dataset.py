@@ -7,6 +7,7 @@ from mmdet.datasets import CocoDataset
 from mmdet.registry import DATASETS
 from mmengine import dist, fileio
 
+from ..compat.members import editable_metainfo
 from ..utils.console import inform, warn
 from ..utils.errors import InputError, first_few
 from .files import no_garbage_collection
@@ -69,9 +70,10 @@ class EViTCocoDataset(CocoDataset):
         self.cat2label = labels.labels(classes)
         self.cat_ids = list(self.cat2label)
         # Checkpoints keep the metainfo, so that predictions can use the file's own ids.
-        self._metainfo['category_ids'] = [c and c['id'] for c in labels.match_classes(classes)]
-        if isinstance(p := self._metainfo.get('palette'), list) and len(p) < len(classes):
-            self._metainfo['palette'] = 'random'
+        metainfo = editable_metainfo(self)
+        metainfo['category_ids'] = [c and c['id'] for c in labels.match_classes(classes)]
+        if isinstance(p := metainfo.get('palette'), list) and len(p) < len(classes):
+            metainfo['palette'] = 'random'
 
         self.cat_img_map = defaultdict(list)
         by_image = defaultdict(list)

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from ..utils.errors import InputError
-from .limits import JSON_SIZE, TEXT_SIZE
+from .limits import JSON_SIZE, TEXT_SIZE, Limit
 
 
 @contextmanager
@@ -26,37 +26,45 @@ def no_garbage_collection() -> Iterator[None]:
 
 
 def read_json(path: str | os.PathLike) -> Any:
+    content = read_bytes(os.fspath(path), JSON_SIZE)
     try:
-        JSON_SIZE.check(path, os.path.getsize(path) / 1e6)
-        with open(path, 'rb') as file, no_garbage_collection():
-            return json.loads(file.read())  # from bytes, which takes a BOM and UTF-16
-    except OSError as error:
-        raise InputError(f'Cannot read {path}: {error.strerror}. Check the path.') from None
+        with no_garbage_collection():
+            return json.loads(content)  # from bytes, which takes a BOM and UTF-16
     except UnicodeDecodeError as error:
         raise InputError(f'{path} is not UTF-8 (byte {error.start}). Save it as UTF-8.') from None
-    except (json.JSONDecodeError, RecursionError) as error:
+    except (RecursionError, ValueError) as error:  # also a number too long for Python
         raise InputError(f'{path} is not valid JSON: {error}. Export it again.') from None
 
 
-def read_bytes(path: Path) -> bytes:
+def read_bytes(path: str, limit: Limit = TEXT_SIZE) -> bytes:
     try:
-        TEXT_SIZE.check(path, path.stat().st_size / 1e6)
-        return path.read_bytes()
+        limit.check(path, os.path.getsize(path) / 1e6)
+        with open(path, 'rb') as file:
+            return file.read()
     except OSError as error:
         raise InputError(f'Cannot read {path}: {error.strerror}. Check the path.') from None
 
 
-def read_text(path: Path) -> str:
+def read_text(path: str) -> str:
     try:
         return read_bytes(path).decode('utf-8-sig')
     except UnicodeDecodeError as error:
         raise InputError(f'{path} is not UTF-8 (byte {error.start}). Save it as UTF-8.') from None
 
 
-def read_rows(path: Path) -> list[str]:
-    """Without blank rows, comments and the space around each."""
+def read_start(path: str, length: int) -> str:
+    """Enough of a file to tell its kind, whatever its encoding."""
+    try:
+        with open(path, 'rb') as file:
+            return file.read(length).decode('ascii', 'ignore').replace('\0', '')
+    except OSError:
+        return ''
+
+
+def read_rows(path: str, comments: bool = True) -> list[str]:
+    """Without blank rows and the space around each. With `comments`, a row with # first is one."""
     rows = map(str.strip, read_text(path).splitlines())
-    return [row for row in rows if row and not row.startswith('#')]
+    return [row for row in rows if row and not (comments and row.startswith('#'))]
 
 
 def digest(path: str) -> bytes:

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from typing import IO, NamedTuple
 
 import cv2
-import mmcv
 import numpy as np
 from PIL import Image
 
@@ -38,6 +37,7 @@ class Header(NamedTuple):
     size: Size  # in the frame of the labels
     turn: int  # the orientation that leads from the decoded pixels to that frame
     needs_decoding: bool  # to know that it can be used
+    orientation: int  # its EXIF tag
 
 
 @dataclass(frozen=True)
@@ -92,7 +92,8 @@ class ImageReader:
                 pixels = self.read(path)
         if scale >= 1:
             return pixels, False
-        return mmcv.imrescale(pixels, side / min(pixels.shape[:2]), interpolation='area'), True
+        size = [int(n * side / min(pixels.shape[:2]) + 0.5) for n in pixels.shape[1::-1]]
+        return cv2.resize(pixels, size, interpolation=cv2.INTER_AREA), True
 
     def from_pil(self, image: Image.Image, name: str = 'The picture') -> np.ndarray:
         """As `read` gives the same picture's file."""
@@ -126,7 +127,8 @@ class ImageReader:
         else:
             turn = tag if is_upright else 1
         has_unknown_range = decoding.is_deep(image, start) and not self.bit_depth
-        return Header(actual, turn, has_unknown_range or image.format not in decoding.SHOWS_ITS_END)
+        needs_decoding = has_unknown_range or image.format not in decoding.SHOWS_ITS_END
+        return Header(actual, turn, needs_decoding, tag)
 
     def _is_labelled_upright(self, tag: int, stored: Size, name: str, size: Size | None) -> bool:
         if tag == 1 or self.exif != 'auto':

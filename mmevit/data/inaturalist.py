@@ -6,6 +6,7 @@ from typing import Any
 from mmpretrain.datasets import BaseDataset
 from mmpretrain.registry import DATASETS
 
+from ..compat.members import editable_metainfo
 from ..utils.errors import InputError
 from .files import read_json
 
@@ -20,7 +21,8 @@ class INaturalist(BaseDataset):
             categories = sorted(content['categories'], key=lambda category: category['id'])
             labels = {category['id']: label for label, category in enumerate(categories)}
             files = {image['id']: image['file_name'] for image in content['images']}
-            self._metainfo.setdefault('classes', tuple(str(c['name']) for c in categories))
+            names = tuple(str(category['name']) for category in categories)
+            editable_metainfo(self).setdefault('classes', names)
             return [
                 dict(
                     img_path=os.path.join(self.img_prefix, files[annotation['image_id']]),

@@ -1,29 +1,77 @@
-"""Find and check the images of a COCO file."""
+"""Labels together with their pictures: find those, and check them."""
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
 from ..utils.console import progress, warn
-from ..utils.errors import InputError, first_few
+from ..utils.errors import InputError
 from .images import ImageReader
+from .index import FileIndex, is_within
 from .labels.coco import MAX_LISTED
-from .labels.formats import read_labels
 from .labels.label_set import LabelSet, Record, size_of
+from .labels.values import Id
 
 T = TypeVar('T')
 
 
 class Split(NamedTuple):
     labels: LabelSet
-    images: str  # their folder
+    images: str  # their folder, or '' if they are not at hand
+
+    def path_of(self, image: Record) -> str:
+        return os.path.normpath(os.path.join(self.images, image['file_name']))
+
+    def paths(self) -> list[str]:
+        return [self.path_of(image) for image in self.labels.images.values()]
 
     def saved_as(self, path: Path) -> 'Split':
         """The same labels, under the name of the file that they are written to."""
         return Split(replace(self.labels, path=str(path)), self.images)
+
+    def subset(self, keys: Collection[Id]) -> 'Split':
+        labels, wanted = self.labels, set(keys)
+        if len(wanted) == len(labels.images):
+            return self
+        images = {key: image for key, image in labels.images.items() if key in wanted}
+        annotations = [a for a in labels.annotations if a['image_id'] in wanted]
+        part = replace(labels, images=images, annotations=annotations, is_whole_file=False)
+        return Split(part, self.images)
+
+
+def joined(splits: Sequence[Split], name: str) -> Split:
+    """Classes are joined by name, and the ids are new. A picture counts where it comes first."""
+    if len(splits) == 1:
+        return splits[0]
+    folders = [split.images for split in splits]
+    folder = os.path.commonpath(folders) if all(folders) else ''
+    whole = LabelSet(name, credits=splits[0].labels.credits, has_own_ids=False)
+    classes = dict.fromkeys(name for split in splits for name in split.labels.class_counts())
+    ids = {name: number for number, name in enumerate(classes, start=1)}
+    whole.categories = {number: dict(id=number, name=name) for name, number in ids.items()}
+    seen: set[str] = set()
+    for split in splits:
+        for key, annotations in split.labels.by_image().items():
+            image, number = split.labels.images[key], len(whole.images) + 1
+            if folder and split.path_of(image) in seen:
+                continue
+            file_name = name_from(folder, split.path_of(image)) if folder else image['file_name']
+            whole.images[number] = image | dict(id=number, file_name=file_name)
+            whole.annotations += [
+                a | dict(image_id=number, category_id=ids[split.labels.class_of(a)])
+                for a in annotations
+            ]
+        seen.update(split.paths())
+    return Split(whole, folder)
+
+
+def name_from(folder: str, path: str) -> str:
+    """As COCO's `file_name`."""
+    name = path[len(os.path.join(folder, '')) :] if is_within(path, folder) else path
+    return name.replace(os.sep, '/')
 
 
 def reader_for(labels: LabelSet, exif: str = 'auto', bit_depth: int | None = None) -> ImageReader:
@@ -31,36 +79,48 @@ def reader_for(labels: LabelSet, exif: str = 'auto', bit_depth: int | None = Non
     return ImageReader('apply' if exif == 'auto' and labels.is_official else exif, bit_depth)
 
 
-def locate_images(labels: LabelSet, folder: str) -> None:
+def image_options(exif: str | None, bit_depth: int | None) -> dict[str, Any]:
+    """Those that are given, as the keywords of a reader or a dataset."""
+    return {key: value for key, value in dict(exif=exif, bit_depth=bit_depth).items() if value}
+
+
+def locate_images(labels: LabelSet, folder: str, index: FileIndex | None = None) -> None:
     """Drop the leading folders that a labelling tool's own machine left in the file names."""
+    index, base = index or FileIndex(), os.path.abspath(folder)
     owners: dict[str, str] = {}
-    shortened = 0
+    changed = 0
     for image in labels.images.values():
         name = image['file_name']
-        # Where its own folder is there, the picture is missing, and a namesake is another one.
-        if '/' in name and not os.path.isdir(os.path.join(folder, os.path.dirname(name))):
-            parts = name.split('/')
-            tails = ('/'.join(parts[i:]) for i in range(len(parts)))
-            found = (tail for tail in tails if os.path.isfile(os.path.join(folder, tail)))
-            image['file_name'] = next(found, name)
-            shortened += image['file_name'] != name
+        found = index.resolve(name, base)
+        if found and found != os.path.normpath(os.path.join(base, name)):
+            image['file_name'] = name_from(base, found)
+            changed += 1
         if (other := owners.setdefault(image['file_name'], name)) != name:
             raise InputError(
                 f'{labels.path}: {other} and {name} would both be read from {image["file_name"]} '
                 f'in {folder}. Keep the images in the folders that the file names give.'
             )
-    if shortened:
-        warn(f'{labels.path}: Found {shortened} images in {folder} under a shorter path.')
+    if changed:
+        warn(
+            f'{labels.path}: Found {changed} images in {folder} under a shorter path, '
+            'or in another letter case.'
+        )
 
 
 def fill_sizes(labels: LabelSet, folder: str, reader: ImageReader) -> None:
-    def fill(image: Record) -> None:
-        image['width'], image['height'] = reader.probe(
-            os.path.join(folder, image['file_name'])
-        ).size
+    unsized = [key for key, image in labels.images.items() if not image['width']]
+    if unsized:
+        check_pictures(Split(labels, folder).subset(unsized), reader)
 
-    unsized = [image for image in labels.images.values() if not image['width']]
-    refuse_images(labels.path, image_problems(unsized, fill, 'Reading image sizes'))
+
+def check_pictures(split: Split, reader: ImageReader) -> None:
+    """Each is there, whole, and of its stated size. Sizes that are not stated are filled in."""
+
+    def check(image: Record) -> None:
+        image['width'], image['height'] = reader.probe(split.path_of(image), size_of(image)).size
+
+    images = list(split.labels.images.values())
+    refuse_images(split.labels.path, image_problems(images, check, 'Checking images'))
 
 
 def image_problems(items: Sequence[T], check: Callable[[T], object], title: str) -> list[str]:
@@ -86,36 +146,5 @@ def refuse_images(path: str, problems: Sequence[str]) -> None:
         raise InputError(f'{len(problems)} image(s) of {path} cannot be used:{listed}')
 
 
-def read_split(source: str, images: str | None, format: str | None = None, **options: Any) -> Split:
-    """Labels in any format, with every picture found, sized and checked. `options` read them."""
-    labels, folder = read_labels(source, images, format)
-    folder = folder or image_folder(labels)
-    labels.report()
-    locate_images(labels, folder)
-    reader = reader_for(labels, **options)
-    fill_sizes(labels, folder, reader)
-    problems = image_problems(
-        list(labels.images.values()),
-        lambda image: reader.probe(os.path.join(folder, image['file_name']), size_of(image)),
-        'Checking images',
-    )
-    refuse_images(source, problems)
-    return Split(labels, folder)
-
-
 def image_folder(labels: LabelSet) -> str:
-    """The one folder, at or beside the file's own, that holds the most of its pictures."""
-    label_file, names = labels.path, [image['file_name'] for image in labels.images.values()]
-    home = Path(label_file).absolute().parent
-    for parent in (home, home.parent):
-        folders = [parent, *filter(Path.is_dir, parent.iterdir())]
-        counts = {f: sum(os.path.isfile(f / name) for name in names[:100]) for f in folders}
-        best = [str(folder) for folder, n in counts.items() if n == max(counts.values()) > 0]
-        if len(best) == 1:
-            return best[0]
-        if best:
-            raise InputError(
-                f'The pictures of {label_file} could be those in {first_few(best)}. '
-                'Name their folder with --images DIR.'
-            )
-    raise InputError(f'The pictures of {label_file} are not beside it. Pass --images DIR.')
+    raise InputError(f'The pictures of {labels.path} are not beside it. Pass --images DIR.')

@@ -12,6 +12,7 @@ from mmdet.structures.mask import BitmapMasks
 from mmengine import fileio
 from pycocotools import mask as coco_mask
 
+from ..compat.members import valid_masks
 from .images import ImageReader
 from .labels.label_set import Record
 from .labels.masks import to_rle
@@ -57,7 +58,7 @@ class LoadEncodedMasks(LoadAnnotations):
 
     def _load_masks(self, results: Record) -> None:
         height, width = results['ori_shape']
-        rles = [to_rle(mask, (width, height)) for mask in self._process_masks(results)]
+        rles = [to_rle(mask, (width, height)) for mask in valid_masks(self, results)]
         results['gt_masks'] = EncodedMasks(rles, height, width)
 
 

@@ -1,12 +1,15 @@
 """Generate a small COCO-format dataset of overlapping shapes on clutter, for the quick start."""
 
-import json
 from pathlib import Path
 from typing import Any
 
 import cv2
 import numpy as np
 from pycocotools import mask as coco_mask
+
+from .labels.coco import parse_coco
+from .labels.masks import as_text
+from .labels.writing import write_coco
 
 CLASSES = ('circle', 'square', 'triangle', 'star')
 SIZE = 128
@@ -15,11 +18,10 @@ MIN_VISIBLE = 0.65  # share of a shape that later ones must leave in sight
 
 def generate(root: Path, train: int = 1600, val: int = 100, seed: int = 0) -> None:
     """Fill `root` in COCO 2017's layout."""
-    (root / 'annotations').mkdir(parents=True, exist_ok=True)
     for index, (split, count) in enumerate((('train', train), ('val', val))):
         rng = np.random.default_rng([seed, index])
         folder = root / f'{split}2017'
-        folder.mkdir(exist_ok=True)
+        folder.mkdir(parents=True, exist_ok=True)
         images: list[dict[str, Any]] = []
         annotations: list[dict[str, Any]] = []
         for image_id in range(1, count + 1):
@@ -31,8 +33,8 @@ def generate(root: Path, train: int = 1600, val: int = 100, seed: int = 0) -> No
                 record = dict(id=len(annotations) + 1, image_id=image_id, category_id=label + 1)
                 annotations.append(record | _geometry(mask))
         categories = [dict(id=i, name=name) for i, name in enumerate(CLASSES, start=1)]
-        coco = dict(info={}, images=images, annotations=annotations, categories=categories)
-        (root / 'annotations' / f'instances_{split}2017.json').write_text(json.dumps(coco))
+        coco = dict(images=images, annotations=annotations, categories=categories)
+        write_coco(parse_coco(coco, split), root / 'annotations' / f'instances_{split}2017.json')
 
 
 def _scene(rng: np.random.Generator) -> tuple[np.ndarray, list[tuple[int, np.ndarray]]]:
@@ -85,5 +87,5 @@ def _geometry(mask: np.ndarray) -> dict[str, Any]:
         bbox=coco_mask.toBbox(rle).tolist(),
         area=int(mask.sum()),
         iscrowd=0,
-        segmentation=dict(size=rle['size'], counts=rle['counts'].decode()),
+        segmentation=as_text(rle),
     )

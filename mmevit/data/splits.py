@@ -1,111 +1,97 @@
-"""A labelled folder's own training, validation and test split, or else a seeded one."""
+"""Make a set's splits fit to train on: apart from each other, and with one for validation."""
 
 import os
 import random
-import re
 from collections import Counter, defaultdict
-from collections.abc import Collection
-from dataclasses import replace
-from pathlib import Path, PurePath
-from typing import Any, NamedTuple
+from collections.abc import Mapping
+from functools import cache
+from pathlib import PurePath
 
 from ..utils.errors import InputError, first_few
-from .files import digest, read_rows
-from .labelled_images import Split, read_split
-from .labels.folder import files_below, stem_of, with_suffix
-from .labels.formats import detect_format
+from .files import digest
+from .index import real_paths
+from .labelled_images import Split
+from .labels.label_set import LabelSet, match_names
+from .labels.notes import Caution, Remark
 from .labels.values import Id
-from .picture_index import PictureIndex
 
-NAMES = {'train': 'train(ing)?', 'val': 'val(id(ation)?)?', 'test': 'test(ing)?'}
 VAL_SHARE, SEED = 0.2, 0
 
 
-class Splits(NamedTuple):
-    parts: dict[str, Split]  # 'train', 'val' and perhaps 'test'
-    notes: list[str]  # where they came from, and what was repaired
+def without_shared_pictures(splits: Mapping[str, Split]) -> tuple[dict[str, Split], list[Remark]]:
+    """A picture stays held out. Only if that left none to train on does the other split lose it."""
+    paths = {
+        name: dict(zip(split.labels.images, real_paths(split.paths()), strict=True))
+        for name, split in splits.items()
+    }
+    remarks = []
+    for first, second in (('train', 'val'), ('train', 'test'), ('val', 'test')):
+        own = set(paths.get(first, {}).values())
+        if not (shared := own & set(paths.get(second, {}).values())):
+            continue
+        if first == 'val':
+            loser, note = second, Caution.VALIDATED
+        elif shared == own:
+            loser, note = second, Caution.NOT_HELD_OUT
+        else:
+            loser, note = first, Caution.HELD_OUT
+        paths[loser] = {key: path for key, path in paths[loser].items() if path not in shared}
+        remarks += Remark.naming(note, sorted(shared))
+    return {name: splits[name].subset(keys) for name, keys in paths.items() if keys}, remarks
 
 
-def find_splits(data: str, images: str | None = None, **image_options: Any) -> Splits:
-    root = Path(data).absolute()
-    format, files = detect_format(root) if root.is_dir() else (None, [])
-    if format == 'coco' and len(files) > 1:
-        named = _coco_files_by_split(files, root)
-        parts = {name: read_split(str(f), images, **image_options) for name, f in named.items()}
-        notes = [f'{name}: {line}.' for name, s in parts.items() for line in s.labels.summary()]
-    else:
-        whole = read_split(data, images, **image_options)
-        parts = _own_split(whole, root if root.is_dir() else root.parent)
-        notes = [f'{line}.' for line in whole.labels.summary()]
-        if left := len(whole.labels.images) - sum(len(p.labels.images) for p in parts.values()):
-            notes.append(f'{left} pictures are in none of its splits, and are left out.')
-    if 'val' in parts:
-        return Splits(parts, ["The split is the set's own.", *notes])
-    held_out = choose_validation(parts['train'])
-    parts['val'] = _subset(parts['train'], held_out)
-    parts['train'] = _subset(parts['train'], parts['train'].labels.images.keys() - held_out)
-    note = f'The set has no validation split, so {len(held_out)} pictures were drawn for one.'
-    return Splits({name: parts[name] for name in NAMES if name in parts}, [note, *notes])
+def copies_of_training(train: Split, held_out: Split) -> list[str]:
+    """The same file, or a copy under another name."""
+    by_length = defaultdict(list)
+    for path in train.paths():
+        by_length[os.path.getsize(path)].append(path)
+    digests = cache(lambda length: set(map(digest, by_length[length])))
+    return [
+        path
+        for path in held_out.paths()
+        if (length := os.path.getsize(path)) in by_length and digest(path) in digests(length)
+    ]
 
 
-def _split_named_in(parts: Collection[str]) -> str | None:
-    """By the first of a path's parts that has such a word, as in instances_val2017.json."""
-    for part in parts:
-        for name, pattern in NAMES.items():
-            if re.search(rf'(?<![a-z]){pattern}(?![a-z])', part.lower()):
-                return name
-    return None
+def trained_classes(train: LabelSet) -> tuple[str, ...]:
+    return tuple(name for name, count in train.class_counts().items() if count)
 
 
-def _coco_files_by_split(files: list[Path], root: Path) -> dict[str, Path]:
-    found = defaultdict(list)
-    for file in files:
-        found[_split_named_in(file.relative_to(root).parts)].append(file)
-    if 'train' not in found or any(len(found.get(name, ())) > 1 for name in NAMES):
-        raise InputError(
-            f'{root} holds several COCO files, and their names do not show one for training: '
-            f'{first_few(files)}. Name them train.json, val.json and test.json, or give one file.'
-        )
-    return {name: found[name][0] for name in NAMES if name in found}
-
-
-def _own_split(whole: Split, root: Path) -> dict[str, Split]:
-    """From lists such as train.txt, or else from folders such as train/."""
-    images = whole.labels.images
-    keys = _listed_keys(whole, root)
-    if 'train' not in keys:
-        keys = defaultdict(set)
-        for key, image in images.items():
-            keys[_split_named_in(PurePath(image['file_name']).parent.parts)].add(key)
-    if 'train' not in keys:
-        return {'train': whole}
-    return {name: _subset(whole, keys[name]) for name in NAMES if keys.get(name)}
-
-
-def _listed_keys(whole: Split, root: Path) -> dict[Any, set[Id]]:
-    index, by_stem = PictureIndex(whole.labels.images), defaultdict(list)
-    for key, image in whole.labels.images.items():
-        by_stem[stem_of(image['file_name'])].append(key)
-    lists: dict[Any, list[set[Id]]] = defaultdict(list)
-    for file in with_suffix(files_below(root), '.txt'):
-        for name, pattern in NAMES.items():
-            if re.fullmatch(pattern, file.stem.lower()):
-                rows = read_rows(file)
-                lists[name].append(
-                    {k for r in rows for k in index.closest(r)[0] or by_stem[stem_of(r)]}
-                )
-    # VOC has lists for each of its tasks. That for the labels at hand names the most of them.
-    keys = {name: most for name, sets in lists.items() if (most := max(sets, key=len))}
-    if keys.get('val') == keys.get('train'):  # as in Darknet's examples
-        keys.pop('val', None)
-    return keys
-
-
-def _subset(split: Split, keys: Collection[Id]) -> Split:
-    labels = split.labels
-    images = {key: image for key, image in labels.images.items() if key in keys}
-    annotations = [a for a in labels.annotations if a['image_id'] in images]
-    return Split(replace(labels, images=images, annotations=annotations), split.images)
+def check_classes(splits: Mapping[str, Split]) -> list[Remark]:
+    """Refuse now what training or scoring would refuse later."""
+    for name in ('train', 'val'):
+        labels = splits[name].labels
+        if not labels.annotations:
+            raise InputError(
+                f'The {name} split of {labels.path} has only backgrounds. '
+                'Label its objects, or move labelled pictures into it.'
+            )
+        if all(annotation['iscrowd'] for annotation in labels.annotations):
+            raise InputError(
+                f'Every label in the {name} split of {labels.path} is a crowd or difficult, which '
+                'is neither learnt nor scored. Clear that mark on single objects.'
+            )
+    trained, remarks = trained_classes(splits['train'].labels), []
+    for name in ('val', 'test')[: len(splits) - 1]:
+        labels = splits[name].labels
+        matched = match_names(trained, list(labels.class_counts()))
+        scored = {labels.class_of(a) for a in labels.annotations if not a['iscrowd']}
+        untrained = sorted(scored - set(matched))
+        # A test split may have a class to itself, unless it looks like a misspelt one.
+        if None in matched:
+            untrained = sorted(set(trained_classes(labels)) - set(matched))
+        if (untrained and (name == 'val' or None in matched)) or not any(matched):
+            raise InputError(
+                f'The {name} split of {labels.path} has labels of '
+                f'{first_few([repr(each) for each in untrained or labels.class_counts()])}, and '
+                f'the train split has only {first_few([repr(each) for each in trained], 8)}. If '
+                'these are other names for its classes, rename them; if not, move some of their '
+                'pictures to training.'
+            )
+        remarks += Remark.naming(Caution.UNTRAINED, untrained)
+        if not labels.annotations:
+            remarks.append(Remark(Caution.NO_TEST_LABELS, len(labels.images)))
+    return remarks
 
 
 def choose_validation(split: Split) -> set[Id]:
@@ -115,8 +101,7 @@ def choose_validation(split: Split) -> set[Id]:
     classes_of = defaultdict(set)
     for annotation in split.labels.annotations:
         if not annotation['iscrowd']:
-            name = split.labels.categories[annotation['category_id']]['name']
-            classes_of[annotation['image_id']].add(name)
+            classes_of[annotation['image_id']].add(split.labels.class_of(annotation))
     classes = [set().union(*(classes_of[key] for key in group)) for group in groups]
     in_training = Counter(name for names in classes for name in names)
     chosen: set[int] = set()
@@ -147,6 +132,5 @@ def _groups_of_copies(split: Split) -> list[list[Id]]:
     groups: dict[object, list[Id]] = defaultdict(list)
     for key, image in sorted(split.labels.images.items(), key=lambda item: item[1]['file_name']):
         source, is_variant, _ = PurePath(image['file_name']).name.partition('.rf.')
-        path = os.path.join(split.images, image['file_name'])
-        groups[source if is_variant else digest(path)].append(key)
+        groups[source if is_variant else digest(split.path_of(image))].append(key)
     return list(groups.values())

@@ -2,49 +2,149 @@
 
 import json
 import os
-import re
+import random
 import shutil
 from functools import partial
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import pytest
+from PIL import Image, ImageDraw
 
 import mmevit
 from mmevit import InputError
 from mmevit.compat.checkpoints import load_from_local
-from tests.helpers import classifier_config, small_teacher
+from tests.data import sets
+from tests.helpers import MINI, classifier_config, small_teacher
+
+COMMAND = ['fit', 'd', '--out', 'out', '--light', '--size', 64, 64]
+MINIATURE = f"""
+model['backbone'].update(arch=dict(_delete_=True, **{MINI}), drop_path_rate=0.0)
+model['neck'].update(in_channels={MINI['widths']}, norm_cfg=dict(type='GN', num_groups=2))
+for loader in (train_dataloader, val_dataloader):
+    loader.update(num_workers=0, persistent_workers=False)
+optim_wrapper['optimizer'].update(lr=8e-3)
+train_cfg.update(val_interval=10)
+default_hooks['checkpoint'].update(interval=10)
+randomness = dict(seed=0)
+"""
 
 
+class Planned(Exception):
+    pass
+
+
+def planned(cli, *flags):
+    """The calls that `fit` makes, up to the start of training."""
+    calls = mock.Mock(**{'train.side_effect': Planned})
+    patches = dict(train=calls.train, distil=calls.distil, check_transformers=calls.check)
+    with mock.patch.multiple('mmevit.api.fit', **patches), pytest.raises(Planned):
+        cli(*COMMAND, *flags)
+    return calls
+
+
+def squares():
+    """One bright square a picture, as YOLO polygons. No name is UTF-8."""
+    rng = random.Random(0)
+    for number, split in enumerate(['train'] * 16 + ['val'] * 4 + ['test'] * 4):
+        side, x, y = rng.randint(22, 30), rng.randint(0, 33), rng.randint(0, 33)
+        image, name = Image.new('RGB', (64, 64)), os.fsdecode(b'caf\xe9%d' % number)
+        ImageDraw.Draw(image).rectangle((x, y, x + side - 1, y + side - 1), 'white')
+        os.makedirs(f'd/images/{split}', exist_ok=True)
+        image.save(f'd/images/{split}/{name}.png')
+        corners = np.array([x, y, x + side, y, x + side, y + side, x, y + side]) / 64
+        sets.write(f'd/labels/{split}/{name}.txt', ' '.join(map(str, [0, *corners])))
+    sets.write('d/data.yaml', 'train: images/train\nval: images/val\ntest: images/test\nnames: [a]')
+
+
+@pytest.mark.parametrize(('detector', 'kind'), [('retinanet', 'bbox'), ('mask_rcnn', 'segm')])
+def test_a_detector_learns_through_fit(cli, detector, kind):
+    squares()
+    before = sorted(Path('d').rglob('*'))
+    planned(cli, '--from-scratch', '--epochs', 20, '--detector', detector)
+    config = Path('out/config.py')  # a rerun takes it as it is edited
+    text = config.read_text().replace('channels=96', 'channels=16').replace('num=128', 'num=16')
+    config.write_text(text.replace('max_per_img=200', 'max_per_img=20') + MINIATURE)
+    options = dict(light=True, size=(64, 64), epochs=20, from_scratch=True, detector=detector)
+    fitted = mmevit.fit('d', 'out', **options)
+    assert fitted.scores['test'][f'{kind}_mAP_50'] > 0.9, fitted.scores
+    found = mmevit.load(fitted.checkpoint)(picture := next(Path('d/images/test').iterdir()))
+    assert found.boxes[0].tolist() == pytest.approx(Image.open(picture).getbbox(), abs=6)
+    assert 'The validation split chose' in fitted.report.read_text(encoding='utf-8')
+    assert os.getcwd().encode() not in fitted.checkpoint.read_bytes()
+    assert sorted(Path('d').rglob('*')) == before
+
+
+@pytest.mark.integration
 def test_from_a_folder_to_a_model_and_a_report(cli, shapes, monkeypatch):
     pytest.importorskip('transformers')
     small_teacher('teacher')
     brief = partial(mmevit.distill, teacher='teacher', size=64, samples=16)
-    monkeypatch.setattr('mmevit.api.fit.distill', brief)
-    shutil.copytree(shapes / 'train2017', 'set')
-    shutil.copy(shapes / 'annotations/instances_train2017.json', 'set/labels.json')
-    before = sorted(os.listdir('set'))
-    command = ['fit', 'set', '--out', 'out', '--light', '--size', 64, 64, '--epochs', 1]
-    said = cli(*command)
-    assert said.index('Distil facebook') < said.index('minute(s)') < said.index('Epoch(train)')
-    assert sorted(os.listdir('set')) == before
-    assert 'The validation split chose' in Path('out/report.html').read_text(encoding='utf-8')
+    monkeypatch.setattr('mmevit.api.fit.distil', brief)
+    shutil.copytree(shapes / 'train2017', 'd')
+    shutil.copy(shapes / 'annotations/instances_train2017.json', 'd/labels.json')
+    said = cli(*COMMAND, '--distill', '--epochs', 1)
+    steps = ['10 pictures found', 'Distil facebook', 'minute(s)', 'Epoch(train)']
+    assert sorted(steps, key=said.index) == steps
+    assert 'Nothing to resume' not in said
     assert Path('out/model.pth').stat().st_size < 60e6
-    assert os.getcwd().encode() not in Path('out/model.pth').read_bytes()
     assert mmevit.load('out/model.pth').classes == ['circle', 'square', 'triangle', 'star']
     assert 'out/pretrained.pth' in Path('out/config.py').read_text()
     train, val = (json.loads(Path(f'out/labels/{n}.json').read_text()) for n in ('train', 'val'))
     made = load_from_local('out/pretrained.pth')['meta']['mmevit']['distillation']
     assert made['pictures'] < len(train['images']) == 10 - len(val['images'])
+    assert 'Epoch(train)' not in cli(*COMMAND, '--distill', '--epochs', 1)
 
-    assert 'Nothing to resume' not in said
 
-    original = Path('out/labels/config.original')  # as a release with other anchors wrote it
-    older, count = re.subn(r'(anchor_generator=dict)\([^)]*\)', r'\1(a=1)', original.read_text())
-    assert count == 1
-    original.write_text(older)
-    assert 'Epoch(train)' not in cli(*command)
-    assert 'other options' in cli(*command[:-1], 2, status=1)
+@pytest.mark.parametrize(
+    ('flags', 'start', 'distilled_from'),
+    [
+        ([], 'auto', []),
+        (['--from-scratch'], False, []),
+        (['--variant', 'evit2024-large'], False, []),
+        (['--distill'], 'pretrained.pth', ['mmevit::evit-tiny']),
+        (['--distill', '--from-scratch'], 'pretrained.pth', [None]),
+    ],
+)
+def test_the_weights_that_fit_starts_from(cli, capsys, flags, start, distilled_from):
+    sets.voc(*'pqr', train='pq', val='r')
+    calls = planned(cli, *flags)
+    backbone = calls.train.call_args.args[0].model.backbone
+    file = backbone.get('init_cfg') and os.path.relpath(backbone.init_cfg.checkpoint, 'out')
+    assert (file or backbone.pretrained) == start
+    assert [call.kwargs['pretrained'] for call in calls.distil.mock_calls] == distilled_from
+    assert ('has no weights for' in capsys.readouterr().out) == ('--variant' in flags)
+
+
+def test_a_rerun_must_be_the_same_job(cli):
+    sets.voc(*'pqrs', train='pq', val='r', test='s')
+    planned(cli), planned(cli)
+    for flags in (['--epochs', 2], ['--from-scratch'], ['--exif', 'apply']):
+        assert 'other options' in cli(*COMMAND, *flags, status=1)
+    sets.write('d/Annotations/s.xml', sets.voc_text([('a', [1, 1, 9, 9])]))
+    assert 'other labels or pictures in its test split' in cli(*COMMAND, status=1)
+    sets.voc(train='pr', val='q')
+    assert 'in its train split' in cli(*COMMAND, status=1)
+    shutil.rmtree('out/labels')
+    assert 'is not from `mmevit fit`' in cli(*COMMAND, status=1)
+
+
+@pytest.mark.parametrize('distils', [True, False])
+def test_a_folder_of_an_earlier_release_continues_as_it_began(cli, distils):
+    """It has no record of its job, and its config says nothing of the shipped weights."""
+    sets.voc(*'pqr', train='pq', val='r')
+    flags = [] if distils else ['--from-scratch']
+    planned(cli, '--from-scratch', *['--distill'] * distils)
+    os.remove('out/labels/job.json')
+    text = Path('out/config.py').read_text().replace('backbone=dict(pretrained=False),', '')
+    for file in ('config.py', 'labels/config.original'):
+        Path('out', file).write_text(text)
+    calls = planned(cli, *flags)
+    assert [call.kwargs['pretrained'] for call in calls.distil.mock_calls] == [None] * distils
+    assert calls.train.call_args.args[0].model.backbone.pretrained is False
+    assert Path('out/config.py').read_text() == text
+    assert 'other options' in cli(*COMMAND, *flags, '--epochs', 2, status=1)
 
 
 @pytest.mark.parametrize(

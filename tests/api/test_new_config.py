@@ -13,6 +13,8 @@ import mmevit
 from mmevit.config.building import build_model
 from mmevit.config.loading import load_config
 from mmevit.models.variants import BY_NAME
+from mmevit.models.weights import read_weights
+from tests.data import sets
 from tests.data.coco_cases import save
 from tests.helpers import MINI
 
@@ -97,15 +99,39 @@ def test_tiny_objects_shared_pictures_and_crowds_are_named(cli):
     assert 'is a crowd' in write(cli, iscrowd=1, status=1)
 
 
-def test_the_deep_foveas_queries_and_keys_learn_slowly(cli):
-    write(cli, '--light')
+@pytest.mark.parametrize('is_older', [True, False])
+def test_only_older_weights_slow_the_deep_foveas_queries_and_keys(cli, is_older):
+    torch.save(mmevit.EViT('tiny', fovea_norms=not is_older).state_dict(), 'w.pth')
+    write(cli, '--light', '--pretrained', 'w.pth')
     cfg = load_config('c.py')
     model = build_model(cfg)
     groups = build_optim_wrapper(model, cfg.optim_wrapper).optimizer.param_groups
     rates = {parameter: group['lr'] for group in groups for parameter in group['params']}
     bfsa = model.backbone.stages[2].blocks[0].bfsa
-    layers = (bfsa.dfa.q, bfsa.dfa.k, bfsa.dfa.v, bfsa.sfa.q)
-    assert [rates[layer.weight] for layer in layers] == pytest.approx([3e-5, 3e-5, 3e-4, 3e-4])
+    layers, slow = (bfsa.dfa.q, bfsa.dfa.k, bfsa.dfa.v, bfsa.sfa.q), 3e-5 if is_older else 3e-4
+    assert [rates[layer.weight] for layer in layers] == pytest.approx([slow, slow, 3e-4, 3e-4])
+
+
+def test_it_starts_from_the_shipped_weights_where_there_are_some(cli):
+    assert 'no weights' not in write(cli)
+    backbone = build_model(load_config('c.py')).backbone
+    backbone.init_weights()
+    shipped = read_weights('evit-tiny').state['backbone.stem.conv1.weight']
+    assert torch.equal(backbone.stem.conv1.weight, shipped.float())
+    assert 'no weights' not in write(cli, '--from-scratch')
+    assert load_config('c.py').model.backbone.pretrained is False
+    assert 'no weights for EViT2024-Large' in write(cli, '--variant', 'evit2024-large')
+
+
+@pytest.mark.parametrize(
+    ('flags', 'expected'),
+    [([], ['p', 'r']), (['--val', 'd'], ['p', 'r']), (['--val-split', 'test'], ['p', 'q'])],
+)
+def test_one_set_gives_both_splits(cli, flags, expected):
+    sets.voc(*'pqr', train='pq', val='r', test='q')
+    cli('new-config', '--train', 'd', '--out', 'c.py', *flags)
+    for split, stem in zip(('train', 'val'), expected, strict=True):
+        assert sets.objects(f'c.{split}.json') == [(f'JPEGImages/{stem}.jpg', 'a', sets.BOX)]
 
 
 def test_tiny_objects_add_anchors_no_closer_than_twice_their_spacing(cli):

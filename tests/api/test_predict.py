@@ -90,6 +90,22 @@ def test_pictures_are_matched_by_path(cli, trained, picture):
     assert 'cam1/f.png: No such file' in cli('check', labels, '--images', 'in', status=1)
 
 
+def test_a_video_in_a_folder_is_drawn_with_its_boxes(cli, trained, shapes):
+    os.mkdir('in')
+    frame = cv2.imread(str(shapes / 'val2017/val_0001.jpg'))
+    writer = cv2.VideoWriter('in/clip.avi', cv2.VideoWriter.fourcc(*'FFV1'), 5, (128, 128))
+    writer.write(frame), writer.release()
+    assert 'clip.drawn.mp4' in cli('predict', trained()[1], 'in', '--out', 'in', '--score-thr', 0.5)
+    drawn = cv2.VideoCapture('in/clip.drawn.mp4').read()[1]
+    changed = cv2.absdiff(drawn, frame).max(axis=2) > 40
+    boxes = mmevit.load(trained()[1])(frame[..., ::-1], score_thr=0.5).boxes
+    assert len(boxes)
+    for x1, y1, x2, y2 in boxes.astype(int).clip(0, 127):
+        assert changed[y1:y2, x1 : x1 + 2].any(axis=1).mean() > 0.6
+        assert changed[y2 - 1 : y2 + 1, x1:x2].any(axis=0).mean() > 0.6
+    assert cli('predict', trained()[1], 'in', '--out', 'in').count('.mp4') == 1
+
+
 def test_exif(cli, trained, picture):
     checkpoint, exif = trained()[1], Image.Exif()
     exif[274] = 6

@@ -3,14 +3,18 @@
 import json
 import os
 import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
 import torch
 from mmengine.runner import CheckpointLoader
 
+import mmevit
 from mmevit.config.building import build_model
 from mmevit.config.loading import load_config
+from mmevit.data.data_set import read_data_set
 from tests.data.coco_cases import change, clean, dataset, plain_pycocotools, save
 from tests.helpers import MINI, mini_config
 
@@ -175,6 +179,33 @@ def test_predict_gives_the_results_of_test(cli, data, trained, detector, kind):
 
     cli('predict', checkpoint, data / 'val2017', '--out', 'p')
     assert 'not in' in cli('eval', VAL, 'p/results.json', status=1)
+
+
+@pytest.mark.parametrize('format', ['coco', 'yolo', 'labelme'])
+def test_every_command_takes_a_set_in_any_format(cli, shapes, trained, format):
+    config, checkpoint = trained()
+    expected = mmevit.test(config, checkpoint, data_root=shapes)['coco/bbox_mAP']
+    assert expected > 0.5
+    cli('convert', shapes, '--to', format, '--out', 'set')
+    assert mmevit.test(config, checkpoint, annotations='set')['coco/bbox_mAP'] == expected
+    unseen = mmevit.test(config, checkpoint, annotations='set', split='train')['coco/bbox_mAP']
+    assert unseen < expected / 2
+
+    assert 'Saved 5' in cli('predict', checkpoint, 'set', '--annotations', 'set', '--out', 'p')
+    cli('convert', 'set', '--split', 'val', '--out', 'val.json')
+    scored = mmevit.evaluate('val.json', 'p/results.json')['bbox_mAP']
+    assert scored == pytest.approx(expected, abs=1e-3)
+    publish = ['publish', checkpoint, '--out', 'm.pth', '--annotations']
+    tuned = cli(*publish, 'val.json', '--images', read_data_set('set').split().images)
+    assert cli(*publish, 'set', '--split', 'val').split()[-1] == tuned.split()[-1] != 'm.pth.'
+
+
+def test_check_and_convert_import_no_torch(data):
+    for command in ('check data --draw drawn', 'convert data --to yolo --out out'):
+        start = [sys.executable, '-X', 'importtime', '-m', 'mmevit']
+        done = subprocess.run([*start, *command.split()], capture_output=True, text=True)
+        assert done.returncode == 0, done.stderr[-500:]
+        assert 'mmevit.data.data_set' in done.stderr and ' torch' not in done.stderr
 
 
 def test_results_without_labels(cli, data, trained):

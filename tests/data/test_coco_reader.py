@@ -13,6 +13,7 @@ from pycocotools import mask as coco_mask
 from mmevit.compat.singletons import separate_singletons
 from mmevit.data.labels.coco import read_coco
 from mmevit.data.labels.masks import parse_segmentation
+from mmevit.data.labels.notes import Repair
 from mmevit.data.labels.values import BadRecord
 from mmevit.utils.errors import InputError
 from tests.data.coco_cases import (
@@ -77,7 +78,7 @@ def test_genuine_coco_gives_the_stock_samples(shared, split):
     stock = CocoDataset(ann_file=path, **options)
     assert samples(dataset(path, CocoDataset.METAINFO['classes'], **options)) == samples(stock)
     assert read_coco(path).is_official
-    assert not +read_coco(path).repairs
+    assert not any(isinstance(note, Repair) for note in +read_coco(path).notes)
 
 
 def test_genuine_coco_gives_the_numbers_of_pycocotools(shared, cli):
@@ -224,6 +225,12 @@ def test_rle_is_checked_as_pycocotools_writes_it():
         assert parse_segmentation(rle, (w, h)) == rle
         with pytest.raises(BadRecord):
             parse_segmentation(rle | dict(size=[h + 1, w]), None)
+
+
+def test_a_number_too_long_for_python_is_refused():
+    Path('a.json').write_text('{"images": [{"id": ' + '9' * 5000 + '}]}')
+    with pytest.raises(InputError, match=r'a\.json'):
+        read_coco('a.json')
 
 
 def test_the_size_limit_is_adjustable(monkeypatch):

@@ -1,6 +1,7 @@
 """A folder's own split, and the one drawn where it has none."""
 
 import json
+import re
 import shutil
 from pathlib import Path
 
@@ -9,7 +10,14 @@ import pytest
 from PIL import Image
 
 from mmevit import InputError
-from mmevit.data.splits import find_splits
+from mmevit.data.data_set import read_data_set
+from mmevit.data.labels.notes import Caution
+from mmevit.data.layouts.layout import Reason
+from tests.data import sets
+
+
+def find_splits(data):
+    return read_data_set(data).for_training()
 
 
 def yolo_set(classes_by_name):
@@ -26,14 +34,14 @@ def yolo_set(classes_by_name):
 def stems(data='set'):
     return {
         name: {Path(image['file_name']).stem for image in split.labels.images.values()}
-        for name, split in find_splits(str(data)).parts.items()
+        for name, split in find_splits(str(data)).splits.items()
     }
 
 
 def test_bccd_as_published_gives_its_official_split(shared):
     source = shared / 'data/bccd'
     shutil.copytree(source, 'clone/BCCD', ignore=shutil.ignore_patterns('coco'))
-    parts = find_splits('clone').parts
+    parts = find_splits('clone').splits
     assert list(parts) == ['train', 'val', 'test']
     for name, split in parts.items():
         official = json.loads((source / f'coco/instances_{name}.json').read_text())
@@ -53,7 +61,8 @@ def test_folders_and_lists():
     Path('set/TRAIN.txt').write_bytes(b'images\\Train\\p.png\r\n\r\nimages/valid/r.png\r\n')
     Path('set/val.txt').write_text('q\n')
     assert stems() == dict(train={'p', 'r'}, val={'q'})
-    assert '1 pictures are in none of its splits' in find_splits('set').notes[-1]
+    left = ['images/test/s.png', 'labels/test/s.txt']
+    assert sets.set_aside('set') == dict.fromkeys(left, Reason.NOT_NAMED)
 
 
 @pytest.mark.parametrize('seed', range(5))
@@ -78,3 +87,77 @@ def test_one_picture_cannot_be_split():
     yolo_set({'p': [0]})
     with pytest.raises(InputError, match='too few labelled pictures'):
         find_splits('set')
+
+
+@pytest.mark.parametrize(
+    ('lists', 'expected', 'note'),
+    [
+        (dict(train='pqr', val='s', test='pq'), dict(train='r', val='s', test='p q'), 'HELD_OUT'),
+        (dict(train='pqrs', val='s'), dict(train='p q r', val='s'), 'HELD_OUT'),
+        (dict(train='pq', val='rs', test='rs'), dict(train='p q', val='r s'), 'VALIDATED'),
+        (dict(train='pq', val='pqs'), dict(train='p q', val='s'), 'NOT_HELD_OUT'),
+    ],
+)
+def test_a_picture_in_two_splits_is_never_trained_on_and_scored(lists, expected, note):
+    sets.voc(*'pqrs', **lists)
+    data = read_data_set('d')
+    assert Caution.TWO_SPLITS in sets.notes(data)
+    assert sets.stems(data.for_training()) == expected
+    assert list(sets.notes(data.for_training())) == [Caution[note]]
+    assert ' '.join(Path(p).stem for p in data.training_split().paths()) == expected['train']
+
+
+def test_a_val_that_is_all_of_train_is_drawn_anew():
+    sets.voc(*'pqrst', train='pqrst', val='pqrst')
+    account = find_splits('d').account()
+    assert [counts.pictures for counts in account.splits.values()] == [4, 1] and account.drawn == 1
+
+
+def test_links_and_copies_across_splits():
+    sets.voc(*'pqrs', train='pq', val='r', test='s')
+    shutil.copy('d/JPEGImages/p.jpg', 'd/JPEGImages/s.jpg')
+    Path('d/JPEGImages/r.jpg').unlink()
+    Path('d/JPEGImages/r.jpg').symlink_to('q.jpg')
+    assert sets.stems(find_splits('d')) == dict(train='p', val='r', test='s')
+    assert sets.notes(find_splits('d')) == {Caution.HELD_OUT: 1, Caution.COPIES: 1}
+
+
+def test_a_class_that_is_only_difficult_needs_no_training_labels():
+    sets.voc('p', 'q', train='p', val='q')
+    rare = sets.voc_text([('rare', sets.BOX)], '<difficult>1</difficult>')
+    sets.write('d/Annotations/q.xml', sets.voc_text()[:-13] + rare.partition('</size>')[2])
+    assert find_splits('d').account().splits['val'].classes == dict(a=1, rare=1)
+
+
+@pytest.mark.parametrize(
+    ('split', 'classes', 'boxes', 'message'),
+    [
+        ('val', ('a', 'b'), [], 'val split of .* has only backgrounds'),
+        ('train', ('a', 'b'), [], 'train split of .* has only backgrounds'),
+        ('val', ('a', 'b'), ['b'], "val split of .* has labels of 'b'"),
+        ('test', ('aa',), ['aa'], "test split of .* has labels of 'aa'"),
+    ],
+)
+def test_check_and_fit_refuse_alike_before_any_training(cli, split, classes, boxes, message):
+    for name in ('train', 'val', 'test'):
+        sets.picture(f'd/{name}/0.png')
+        sets.write(f'd/{name}.json', sets.coco_text(['0.png']))
+    cli('check', 'd')
+    objects = {'0.png': [(name, sets.BOX) for name in boxes]}
+    sets.write(f'd/{split}.json', sets.coco_text(objects, classes))
+    for command in (['check', 'd'], ['fit', 'd', '--out', 'out']):
+        assert re.search(message, cli(*command, status=1))
+    assert not Path('out').exists()
+
+
+def test_check_prints_the_account(cli):
+    sets.voc(*'pqrs', train='pq', val='r')
+    sets.write('d/Annotations/q.xml', sets.voc_text([]))
+    rows = [' '.join(row.split()) for row in cli('check', 'd').splitlines()]
+    assert rows[0] == f'Labels: Pascal VOC, declared by {Path("d/ImageSets/Main").absolute()}'
+    assert rows[4:8] == ['Pictures 2 1', 'Backgrounds 1 0', 'Objects 1 1', 'a 1 1']
+    assert '4 pictures found: 3 used, 1 set aside.' in rows
+    assert 'Set aside: pictures not named by the layout (1): JPEGImages/s.jpg.' in rows
+    assert '4 pictures found: 1 used' in cli('check', 'd', '--split', 'val')
+    Path('d/JPEGImages/r.jpg').write_bytes(b'')
+    assert 'r.jpg is empty' in cli('check', 'd', status=1)

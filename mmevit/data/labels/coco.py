@@ -3,6 +3,7 @@
 import os
 from collections import Counter
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 from ...utils.console import progress
@@ -11,14 +12,15 @@ from ..files import no_garbage_collection, read_json
 from ..limits import IMAGE_SIZE
 from .label_set import LabelSet, Record, size_of
 from .masks import area_of, box_of, parse_segmentation
-from .values import BadRecord, Id, flag, id_key, number, numbers
+from .notes import Caution, Repair
+from .values import BadRecord, Id, flag, id_key, number, numbers, rotated_box
 
 MAX_LISTED = 10
 
 
 def read_coco(path: str | os.PathLike) -> LabelSet:
     with no_garbage_collection():
-        return parse_coco(read_json(path), str(path))
+        return replace(parse_coco(read_json(path), str(path)), is_whole_file=True)
 
 
 def parse_coco(content: Any, name: str) -> LabelSet:
@@ -46,7 +48,7 @@ def each_record(path: str, section: str, records: list, parse: Callable[[Record]
 class _Reader:
     def __init__(self, path: str) -> None:
         self.coco = LabelSet(path)
-        self.repairs = self.coco.repairs
+        self.notes = self.coco.notes
         self.annotation_ids: set[int] = set()
 
     def read(self, content: Any) -> LabelSet:
@@ -79,24 +81,24 @@ class _Reader:
         if type(name) is not str or not name:
             raise BadRecord("has no file_name. Add the image's path")
         record['file_name'] = name.replace('\\', '/')
-        self.repairs['backslash paths'] += '\\' in name
+        self.notes[Repair.BACKSLASHES] += '\\' in name
 
         sides = [record.get('width') or 0, record.get('height') or 0]
-        self.repairs['numbers written as text'] += str in map(type, sides)
+        self.notes[Repair.TEXT_NUMBERS] += str in map(type, sides)
         width, height = (number(side, 'size') for side in sides)
         if min(width, height) < 0 or width % 1 or height % 1:
             raise BadRecord(f'has the size {width}x{height}. Write whole pixels, or leave it out')
         IMAGE_SIZE.check(f'{self.coco.path}: {name}', width * height / 1e6)
         record['width'], record['height'] = (int(width), int(height)) if width * height else (0, 0)
-        self.repairs['missing image sizes'] += not record['width']
+        self.notes[Repair.NO_SIZE] += not record['width']
 
         if record.get('id') is None:
             record['id'] = name
-            self.repairs['missing image ids, replaced by the file name'] += 1
+            self.notes[Repair.NO_IMAGE_ID] += 1
         first = self.coco.images.setdefault(id_key(record['id']), record)
         if (first['file_name'], size_of(first)) != (record['file_name'], size_of(record)):
             raise BadRecord(f'shares its id with {first["file_name"]}. Give each image its own')
-        self.repairs['repeated images'] += first is not record
+        self.notes[Repair.REPEATED_IMAGE] += first is not record
 
     def category(self, record: Record) -> None:
         if type(record.get('name')) not in (str, int) or record['name'] == '':
@@ -104,17 +106,17 @@ class _Reader:
         record['name'] = str(record['name'])
         if record.get('id') is None:
             record['id'] = record['name']
-            self.repairs['missing category ids, replaced by the name'] += 1
+            self.notes[Repair.NO_CATEGORY_ID] += 1
         first = self.coco.categories.setdefault(id_key(record['id']), record)
         if first['name'] != record['name']:
             raise BadRecord(f'shares its id with {first["name"]!r}. Give each category its own')
-        self.repairs['repeated categories'] += first is not record
+        self.notes[Repair.REPEATED_CATEGORY] += first is not record
 
     def annotation(self, record: Record) -> None:
         coco = self.coco
         if record.get('category_id') is None and len(coco.categories) == 1:
             record['category_id'] = next(iter(coco.categories))
-            self.repairs['missing category_id, with one category'] += 1
+            self.notes[Repair.ONLY_CATEGORY] += 1
         image = self.follow(record, 'image_id', coco.images)
         self.follow(record, 'category_id', coco.categories)
 
@@ -124,19 +126,19 @@ class _Reader:
         if type(own_id) is int and own_id > 0 and own_id not in self.annotation_ids:
             self.annotation_ids.add(own_id)
         else:
-            self.repairs['annotation ids that are 0, repeated, missing or text'] += 1
+            self.notes[Repair.ANNOTATION_ID] += 1
 
         crowd = record.get('iscrowd')
         if type(crowd) is not int or crowd not in (0, 1):
             record['iscrowd'] = flag(crowd, 'iscrowd')
-            self.repairs['missing or respelt iscrowd'] += 1
+            self.notes[Repair.CROWD_FLAG] += 1
         if 'ignore' in record:
             record['ignore'] = flag(record['ignore'], 'ignore')
 
         if mask := record.get('segmentation'):
             record['segmentation'] = parse_segmentation(mask, size_of(image))
             if record['segmentation'] and record['segmentation'] != mask:
-                self.repairs['flat or respelt segmentations'] += 1
+                self.notes[Repair.SEGMENTATION] += 1
         else:
             record['segmentation'] = []
         self.box(record, image)
@@ -153,7 +155,7 @@ class _Reader:
                 f'Add that {field[:-3]}, or remove the annotation'
             )
         if target['id'] != value:
-            self.repairs['ids written as text in one place and numbers in another'] += 1
+            self.notes[Repair.MIXED_IDS] += 1
         return target
 
     def box(self, record: Record, image: Record) -> None:
@@ -161,30 +163,40 @@ class _Reader:
             if not record['segmentation']:
                 raise BadRecord('has neither a bbox nor a segmentation. Add one, or remove it')
             given = box_of(record['segmentation'])
-            self.repairs['missing boxes'] += 1
+            self.notes[Repair.NO_BOX] += 1
         record['bbox'] = box = numbers(given, 'bbox')
         if box is not given:
-            self.repairs['numbers written as text'] += 1
+            self.notes[Repair.TEXT_NUMBERS] += 1
         if len(box) != 4:
             raise BadRecord(f'has {len(box)} numbers in its bbox. Write [x, y, width, height]')
         x, y, w, h = box
         if w < 0 or h < 0:
             record['bbox'] = x, y, w, h = [min(x, x + w), min(y, y + h), abs(w), abs(h)]
-            self.repairs['boxes drawn backwards'] += 1
+            self.notes[Repair.BACKWARDS] += 1
+        if 'attributes' in record and not record['segmentation']:
+            self.rotation(record)
         if w < 1 or h < 1:
-            self.coco.oddities['boxes under one pixel, which training skips'] += 1
+            self.notes[Caution.TINY_BOX] += 1
         elif _is_outside(record['bbox'], image):
-            self.coco.oddities["boxes past the image's edge, which training clips"] += 1
+            self.notes[Caution.PAST_EDGE] += 1
+
+    def rotation(self, record: Record) -> None:
+        """CVAT gives a box as it was before its rotation."""
+        attributes = record['attributes']
+        given = attributes.get('rotation') if type(attributes) is dict else None
+        if type(given) in (int, float) and number(given, 'rotation') % 180:
+            record['bbox'] = rotated_box(record['bbox'], attributes.pop('rotation'))
+            self.notes[Repair.ROTATED] += 1
 
     def area(self, record: Record) -> None:
         area = record.get('area')
         if type(area) is str and area:
-            self.repairs['numbers written as text'] += 1
+            self.notes[Repair.TEXT_NUMBERS] += 1
         record['area'] = number(area or 0, 'area')
         if record['area'] <= 0:
             mask, (_, _, w, h) = record['segmentation'], record['bbox']
             record['area'] = area_of(mask) if mask else w * h
-            self.repairs['missing areas'] += record['area'] != area
+            self.notes[Repair.NO_AREA] += record['area'] != area
 
     def merge_categories(self) -> None:
         categories = self.coco.categories
@@ -192,7 +204,7 @@ class _Reader:
         by_name: dict[str, Record] = {}
         for key in sorted(categories, key=lambda key: -uses[key]):
             categories[key] = by_name.setdefault(categories[key]['name'], categories[key])
-        self.repairs['repeated categories'] += len(categories) - len(by_name)
+        self.notes[Repair.REPEATED_CATEGORY] += len(categories) - len(by_name)
 
     def check_box_convention(self) -> None:
         """Refuse whole files of YOLO's fractions or Pascal VOC's corners."""

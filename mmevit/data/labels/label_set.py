@@ -10,6 +10,7 @@ from typing import Any
 from ...utils.console import warn
 from ...utils.errors import InputError, first_few
 from ..images import Size
+from .notes import Note, Remark
 from .values import Id
 
 Record = dict[str, Any]
@@ -27,10 +28,10 @@ class LabelSet:
     images: dict[Id, Record] = field(default_factory=dict)
     categories: dict[Id, Record] = field(default_factory=dict)
     annotations: list[Record] = field(default_factory=list)
-    repairs: Counter[str] = field(default_factory=Counter)
-    oddities: Counter[str] = field(default_factory=Counter)  # left as they are
-    skipped: Counter[str] = field(default_factory=Counter)
+    notes: Counter[Note] = field(default_factory=Counter)
     credits: Record = field(default_factory=dict)  # the file's `info` and `licenses`
+    is_whole_file: bool = False  # whether reading `path` as COCO gives just these labels
+    has_own_ids: bool = True  # or else its format has none, and reading numbered it
 
     @property
     def is_official(self) -> bool:
@@ -44,18 +45,25 @@ class LabelSet:
             counts[self.categories[key]['name']] += count
         return counts
 
+    def by_image(self) -> dict[Id, list[Record]]:
+        annotations: dict[Id, list[Record]] = {key: [] for key in self.images}
+        for annotation in self.annotations:
+            annotations[annotation['image_id']].append(annotation)
+        return annotations
+
+    def class_of(self, annotation: Record) -> str:
+        return self.categories[annotation['category_id']]['name']
+
+    def remarks(self) -> list[Remark]:
+        return [Remark(note, count) for note, count in (+self.notes).items()]
+
     def summary(self) -> list[str]:
-        kinds = {'Repaired': self.repairs, 'Left as found': self.oddities, 'Skipped': self.skipped}
-        return [
-            f'{title}: ' + '; '.join(f'{what} ({count})' for what, count in (+counts).items())
-            for title, counts in kinds.items()
-            if +counts
-        ]
+        return [str(remark) for remark in self.remarks()]
 
     def report(self) -> None:
         # mmengine logs a repeated warning once, so a dataset and its metric give one report.
-        for line in self.summary():
-            warn(f'{os.path.abspath(self.path)}: {line}.')
+        if lines := self.summary():
+            warn('\n  '.join([f'{os.path.abspath(self.path)}:', *lines]))
 
     def match_classes(self, classes: Sequence[str]) -> list[Record | None]:
         """The category of each of a config's classes, found by name."""

@@ -3,21 +3,21 @@
 import base64
 import io
 from collections import defaultdict
-from collections.abc import Sequence
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 from PIL import Image
 from pycocotools import mask as coco_mask
 
+from ...utils.errors import InputError
 from ..decoding import open_image
 from ..files import read_json
 from ..images import Size
 from ..limits import IMAGE_SIZE
-from .builder import NO_AREA, LabelSetBuilder
-from .label_set import LabelSet, Record
+from .label_file import LabelFile
+from .label_set import Record
 from .masks import as_text, parse_segmentation, to_rle
+from .notes import Skip
 from .values import BadRecord, number, numbers
 
 WITHOUT_AREA = ('point', 'points', 'line', 'linestrip')
@@ -25,44 +25,49 @@ NOT_OBJECTS = ('__ignore__', '_background_')
 CIRCLE = np.linspace(0, 2 * np.pi, 32, endpoint=False)
 
 
-def read_labelme(builder: LabelSetBuilder, files: Sequence[Path]) -> LabelSet:
-    kinds = set()
-    for file in files:
-        with builder.reading(file):
-            kinds |= _read_file(builder, file)
-    labels = builder.finish()
-    if kinds <= {'rectangle', *WITHOUT_AREA}:  # nobody meant these as masks
-        for annotation in labels.annotations:
-            annotation['segmentation'] = []
-    return labels
-
-
-def _read_file(builder: LabelSetBuilder, file: Path) -> set[str]:
-    """Returns the kinds of its shapes."""
-    content = read_json(file)
+def read_labelme(file: str) -> LabelFile:
+    content = _content(file)
     shapes = content.get('shapes')
     if type(shapes) is not list or not all(type(shape) is dict for shape in shapes):
         raise BadRecord('has no list of shapes. Save it again with labelme')
     width, height = (int(number(content.get(k) or 0, k)) for k in ('imageWidth', 'imageHeight'))
-    name = builder.picture_of(file, str(content.get('imagePath') or ''))
-    builder.add_image(file, name, width, height)
+    labels = LabelFile((width, height), has_only_boxes=True)
 
     objects = defaultdict(list)  # the shapes of one label and group are one object
     for position, shape in enumerate(shapes):
         label, group = str(shape.get('label') or ''), shape.get('group_id')
         if _kind(shape) in WITHOUT_AREA:
-            builder.skipped[NO_AREA] += 1
+            labels.notes[Skip.NO_AREA] += 1
         elif label in NOT_OBJECTS:
-            builder.skipped[f'shapes labelled {label}'] += 1
+            labels.notes[Skip.NOT_AN_OBJECT] += 1
         else:
             objects[label, position if group is None else str(group)].append(shape)
     for (label, _), parts in objects.items():
-        if any(_kind(part) == 'mask' for part in parts):
+        kinds = set(map(_kind, parts))
+        if 'mask' in kinds:
             rles = [_rle(part, (width, height)) for part in parts]
-            builder.add_object(label, segmentation=as_text(coco_mask.merge(rles)))
+            labels.add(label, segmentation=as_text(coco_mask.merge(rles)))
         else:
-            builder.add_polygons(label, [_polygon(part) for part in parts])
-    return set(map(_kind, shapes))
+            labels.add_polygons(label, [_polygon(part) for part in parts])
+        labels.has_only_boxes &= kinds == {'rectangle'}
+    return labels
+
+
+def image_path(file: str) -> str:
+    return str(_content(file).get('imagePath') or '')
+
+
+def image_data(file: str) -> bytes:
+    """The picture's file, if it is embedded."""
+    try:
+        return base64.b64decode(_content(file).get('imageData') or '')
+    except (TypeError, ValueError):
+        raise InputError(f'{file} has damaged imageData. Put its picture beside it.') from None
+
+
+def _content(file: str) -> Record:
+    content = read_json(file)
+    return content if type(content) is dict else {}
 
 
 def _kind(shape: Record) -> str:

@@ -54,3 +54,11 @@ def flag(value: Any, field: str) -> int:
     if text in ('1', '1.0', 'true'):
         return 1
     raise BadRecord(f'has {field}={value!r:.40}. Write 0 or 1')
+
+
+def rotated_box(box: list[float], degrees: float) -> list[float]:
+    """The upright box around one that is rotated about its centre."""
+    x, y, w, h = box
+    cos, sin = (abs(function(math.radians(degrees))) for function in (math.cos, math.sin))
+    width, height = w * cos + h * sin, w * sin + h * cos
+    return [round(v, 6) for v in (x + (w - width) / 2, y + (h - height) / 2, width, height)]

@@ -1,7 +1,14 @@
 """A `LabelSet` as COCO that stock pycocotools reads and scores correctly."""
 
+import json
+
+from ...utils.files import FilePath, write_text
 from .label_set import LabelSet, Record
 from .values import Id, id_key
+
+
+def write_coco(labels: LabelSet, path: FilePath) -> None:
+    write_text(path, json.dumps(as_coco(labels)))
 
 
 def as_coco(labels: LabelSet) -> Record:

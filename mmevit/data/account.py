@@ -1,0 +1,85 @@
+"""The account of a data set: what is in each split, and what became of every file."""
+
+from collections import Counter
+from dataclasses import dataclass
+
+from ..utils.console import table
+from ..utils.errors import first_few
+from .labels.label_set import LabelSet
+from .labels.notes import Remark
+from .layouts.layout import FORMATS, Kind, Reason
+
+PICTURES, LABEL_FILES = 'pictures', 'label files'
+
+
+@dataclass(frozen=True)
+class Origin:
+    format: str
+    kind: Kind
+    declared_by: str | None
+
+    def __str__(self) -> str:
+        return f'{FORMATS[self.format]}, {self.kind.value} {self.declared_by or ""}'.strip()
+
+
+@dataclass(frozen=True)
+class SplitCounts:
+    pictures: int
+    backgrounds: int  # the pictures with no object
+    objects: int
+    masks: int
+    classes: dict[str, int]
+
+    @classmethod
+    def of(cls, labels: LabelSet) -> 'SplitCounts':
+        annotations, pictures = labels.annotations, len(labels.images)
+        labelled = len({annotation['image_id'] for annotation in annotations})
+        masks = sum(bool(annotation['segmentation']) for annotation in annotations)
+        return cls(pictures, pictures - labelled, len(annotations), masks, labels.class_counts())
+
+
+@dataclass(frozen=True)
+class FileCounts:
+    kind: str  # PICTURES or LABEL_FILES
+    found: int
+    used: int
+    set_aside: int
+
+    def __str__(self) -> str:
+        return f'{self.found} {self.kind} found: {self.used} used, {self.set_aside} set aside.'
+
+
+@dataclass(frozen=True)
+class SetAside:
+    kind: str
+    reason: Reason
+    files: tuple[str, ...]
+
+    def __str__(self) -> str:
+        count, examples = len(self.files), first_few(self.files)
+        return f'Set aside: {self.kind} {self.reason.value} ({count}): {examples}.'
+
+
+@dataclass(frozen=True)
+class Account:
+    layout: Origin
+    splits: dict[str, SplitCounts]
+    files: list[FileCounts]
+    set_aside: list[SetAside]
+    remarks: list[Remark]
+    drawn: int  # the validation pictures that were drawn, as the set has none of its own
+
+    def __str__(self) -> str:
+        counts = self.splits.values()
+        totals = ('pictures', 'backgrounds', 'objects', *['masks'] * any(c.masks for c in counts))
+        rows = [[total.title(), *(getattr(each, total) for each in counts)] for total in totals]
+        for name in dict.fromkeys(name for each in counts for name in each.classes):
+            rows.append([f'  {name}', *(Counter(each.classes)[name] for each in counts)])
+        drawn = f'The set has no validation split, so {self.drawn} pictures were drawn for one.'
+        lines = [*[drawn] * bool(self.drawn), *self.files, *self.set_aside, *self.remarks]
+        parts = (
+            f'Labels: {self.layout}',
+            table(['', *self.splits], rows),
+            '\n'.join(map(str, lines)),
+        )
+        return '\n\n'.join(parts)

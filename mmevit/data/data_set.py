@@ -1,0 +1,267 @@
+"""A labelled set in any layout and format, with named splits and an account of every file."""
+
+import os
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from ..utils.console import inform, warn
+from ..utils.errors import InputError, check_choice, first_few
+from ..utils.files import FilePath
+from .account import LABEL_FILES, PICTURES, Account, FileCounts, Origin, SetAside, SplitCounts
+from .files import no_garbage_collection
+from .images import EXTENSIONS, ImageReader
+from .index import real_paths, suffix_of, with_suffix
+from .labelled_images import Split, check_pictures, joined, reader_for
+from .labels.notes import Caution, Remark
+from .layouts.finding import find_layout, is_labelled
+from .layouts.label_files import format_of
+from .layouts.layout import FORMATS, Layout, Reason, Search, is_voc_mask
+from .layouts.split_names import STANDARD, WHOLE, split_called
+from .reading import Labels, read_layout
+from .splits import check_classes, choose_validation, copies_of_training, without_shared_pictures
+
+
+@dataclass(frozen=True)
+class DataSet:
+    source: str
+    origin: Origin
+    splits: dict[str, Split]
+    whole: Split | None  # if the splits are parts of one, and share its ids
+    found: dict[str, dict[str, Reason]]  # by kind, each file with its reason should it not be used
+    label_files: dict[str, list[str]]  # by their picture's path
+    remarks: list[Remark]
+    absent: dict[str, str]  # the declared place of each split that is missing
+    image_options: dict[str, Any] | None  # None leaves the pictures unchecked
+    drawn: int = 0
+
+    @property
+    def is_one_file(self) -> bool:
+        """Whether the user gave a label file or a list, and not a whole set."""
+        return not os.path.isdir(self.source) and suffix_of(self.source) in (
+            '.json',
+            '.txt',
+            '.xml',
+        )
+
+    def split(self, name: str | None = None, prefer: Sequence[str] = ('val', 'test')) -> Split:
+        """By default a single file or split whole, or else the first of `prefer` that is there."""
+        if name is None and (self.is_one_file or len({*self.splits, *self.absent}) == 1):
+            name = WHOLE
+        elif name is None and (name := self._first_of(prefer)):
+            inform(f'Taking the {name} split of {self.source}. --split chooses another.')
+        name = name and (split_called(name) or name.casefold())
+        if name == WHOLE:
+            parts = [self.whole] if self.whole else self.splits.values()
+            return joined([self._checked(part) for part in parts], self.source)
+        self._refuse_absent(name)
+        if name not in self.splits:
+            choices = ', '.join(dict.fromkeys([*self.splits, WHOLE]))
+            raise InputError(
+                f'{self.source} has no {name or " or ".join(prefer)} split. '
+                f'Give --split one of: {choices}.'
+            )
+        return self._checked(self.splits[name])
+
+    def only(self, name: str) -> 'DataSet':
+        """With the other splits set aside."""
+        split = replace(self, image_options=None).split(name)
+        splits = {split_called(name) or name.casefold(): split}
+        return replace(self, splits=splits, whole=None, absent={})
+
+    def with_pictures(self) -> 'DataSet':
+        """Refuses a set whose pictures were not found, and checks none of them."""
+        for split in self.splits.values():
+            self._refuse_without_pictures(split)
+        return self
+
+    def named_splits(self) -> dict[str, Split]:
+        """Each one checked. Those of a set with no train split that are not held out form one."""
+        splits = {name: self._checked(split) for name, split in self.splits.items()}
+        if 'train' in splits or splits.keys() <= set(STANDARD):
+            return splits
+        others = [splits.pop(name) for name in list(splits) if name not in STANDARD]
+        return {'train': joined(others, self.source), **splits}
+
+    def training_split(self) -> Split:
+        """Without any picture that the set holds out. A single file is taken whole."""
+        if self.is_one_file:
+            return self.split(WHOLE)
+        return self._checked(without_shared_pictures(self._standard_splits())[0]['train'])
+
+    def for_training(self, train: str | None = None) -> 'DataSet':
+        """With train, val and perhaps test, which share no picture. val is drawn if need be."""
+        self._refuse_absent('val')
+        splits, shared = without_shared_pictures(self._standard_splits(train))
+        for split in splits.values():
+            self._refuse_without_pictures(self._checked(split))
+        remarks = [each for each in self.remarks if each.note != Caution.TWO_SPLITS] + shared
+        drawn = set() if 'val' in splits else choose_validation(splits['train'])
+        if drawn:
+            train = splits['train']
+            splits['val'] = train.subset(drawn)
+            splits['train'] = train.subset(train.labels.images.keys() - drawn)
+        splits = {name: splits[name] for name in STANDARD if name in splits}
+        held_out = list(splits.values())[1:]
+        copies = [path for split in held_out for path in copies_of_training(splits['train'], split)]
+        remarks += check_classes(splits) + Remark.naming(Caution.COPIES, copies)
+        return replace(self, splits=splits, whole=None, remarks=remarks, drawn=len(drawn))
+
+    def account(self) -> Account:
+        pictures = {path for split in self.splits.values() for path in split.paths()}
+        label_files = {file for path in pictures for file in self.label_files.get(path, ())}
+        counts, set_aside = [], []
+        for kind, used in ((PICTURES, pictures), (LABEL_FILES, label_files)):
+            found = self.found[kind]
+            unused = [file for file in found if file not in used]
+            in_use = set(real_paths(used)) if unused else set()
+            groups = defaultdict(list)
+            for file, real in zip(unused, real_paths(unused), strict=True):
+                groups[Reason.LINKED if real in in_use else found[file]].append(self._short(file))
+            set_aside += [SetAside(kind, reason, tuple(files)) for reason, files in groups.items()]
+            counts.append(FileCounts(kind, len(found), len(found) - len(unused), len(unused)))
+        splits = {name: SplitCounts.of(split.labels) for name, split in self.splits.items()}
+        remarks = [replace(r, examples=tuple(map(self._short, r.examples))) for r in self.remarks]
+        return Account(self.origin, splits, counts, set_aside, remarks, self.drawn)
+
+    def report(self) -> None:
+        """What a single file leaves out is no news, and pictures may not be needed."""
+        account = self.account()
+        remarks = [each for each in account.remarks if each.note != Caution.WHICH_FOLDER]
+        if lines := [*([] if self.is_one_file else account.set_aside), *remarks]:
+            warn('\n  '.join([f'{self.source}:', *map(str, lines)]))
+
+    def _standard_splits(self, train: str | None = None) -> dict[str, Split]:
+        """Where none is called train, those that are not held out are for training."""
+        if train:
+            ((name, chosen),) = self.only(train).splits.items()
+            held_out = [each for each in STANDARD[1:] if each in self.splits and each != name]
+            return {'train': chosen} | {each: self.splits[each] for each in held_out}
+        self._refuse_absent('train')
+        if len(self.splits) == 1:
+            return {'train': next(iter(self.splits.values()))}
+        splits = {name: split for name, split in self.splits.items() if name in STANDARD}
+        if 'train' in splits:
+            return splits
+        if others := [split for name, split in self.splits.items() if name not in STANDARD]:
+            return {'train': joined(others, self.source), **splits}
+        raise InputError(
+            f'{self.source} has no train split, only {" and ".join(splits)}. Add one, or give the '
+            'labels of the split to train on.'
+        )
+
+    def _checked(self, split: Split) -> Split:
+        if self.image_options is not None:
+            self._refuse_without_pictures(split)
+            check_pictures(split, reader_for(split.labels, **self.image_options))
+        return split
+
+    def _refuse_without_pictures(self, split: Split) -> None:
+        if not split.images:
+            tied = [r.examples for r in self.remarks if r.note == Caution.WHICH_FOLDER]
+            cause = f'could be those in {first_few(tied[0])}' if tied else 'are not beside it'
+            raise InputError(
+                f'The pictures of {split.labels.path} {cause}. Name their folder with --images DIR.'
+            )
+
+    def _first_of(self, names: Sequence[str]) -> str | None:
+        return next((name for name in names if name in self.splits or name in self.absent), None)
+
+    def _refuse_absent(self, name: str | None) -> None:
+        if name in self.absent:
+            raise InputError(
+                f'{self.origin.declared_by} declares {self.absent[name]} for {name}, which does '
+                'not exist. Correct the path, or remove it.'
+            )
+
+    def _short(self, path: str) -> str:
+        source = os.path.abspath(self.source)
+        folder = source if os.path.isdir(source) else os.path.dirname(source)
+        return path.removeprefix(os.path.join(folder, ''))
+
+
+def read_data_set(
+    source: FilePath,
+    images: FilePath | None = None,
+    format: str | None = None,
+    *,
+    need_pictures: bool = True,
+    exif: str = 'auto',
+    bit_depth: int | None = None,
+) -> DataSet:
+    """
+    Args:
+        source: A folder, a file that declares a layout, a list of pictures, or one label file.
+        images: The folder of the pictures, if it cannot be found.
+        format: Which labels to read, where a folder holds several kinds.
+        need_pictures: Check the pictures of each split that is asked for.
+    """
+    check_choice('format', format, (None, *FORMATS))
+    ImageReader(exif, bit_depth)  # which checks them
+    source = os.fspath(source)
+    if not os.path.exists(source):
+        raise InputError(f'{source} does not exist. Give a label file, or a folder of them.')
+    if images and not os.path.isdir(images):
+        raise InputError(f'{images} is not a folder. Give --images the folder of the images.')
+    with no_garbage_collection():
+        folder = os.path.abspath(images) if images else None
+        search, layout = find_layout(os.path.abspath(source), folder, format)
+        labels = read_layout(search, layout, source, exif)
+        remarks = [
+            *labels.remarks,
+            *layout.remarks,
+            *Remark.naming(Caution.UNREADABLE, sorted(search.index.unreadable)),
+            *Remark.naming(Caution.TWO_SPLITS, _in_several(labels.splits)),
+        ]
+        return DataSet(
+            source=source,
+            origin=Origin(layout.format, layout.kind, layout.declared_by or None),
+            splits=labels.splits,
+            whole=labels.whole,
+            found=_found(search, layout, labels),
+            label_files=dict(labels.label_files),
+            remarks=remarks,
+            absent=layout.absent,
+            image_options=dict(exif=exif, bit_depth=bit_depth) if need_pictures else None,
+        )
+
+
+def holds_labels(path: FilePath) -> bool:
+    """Whether a file or folder is a labelled set, or only pictures."""
+    if not os.path.isdir(path):
+        return suffix_of(os.fspath(path)) in ('.data', '.json', '.txt', '.xml', '.yaml', '.yml')
+    return is_labelled(os.path.abspath(path))
+
+
+def _in_several(splits: Mapping[str, Split]) -> list[str]:
+    at_hand = [split for name, split in splits.items() if name in STANDARD and split.images]
+    counts = Counter(path for split in at_hand for path in set(real_paths(split.paths())))
+    return sorted(path for path, count in counts.items() if count > 1)
+
+
+def _found(search: Search, layout: Layout, labels: Labels) -> dict[str, dict[str, Reason]]:
+    """Every picture and label file, with what it is set aside for if no split uses it."""
+    pictures = {path for split in labels.splits.values() if split.images for path in split.paths()}
+    label_files = {file for files in labels.label_files.values() for file in files}
+    files, own = layout.files, set(layout.label_files)
+    unnamed = Reason.NOT_NAMED
+    if layout.format == 'coco':
+        folders = sorted(set(map(os.path.dirname, pictures)))
+        beside = [file for folder in folders for file in search.index.listing(folder).files]
+        files = files + with_suffix(beside, *EXTENSIONS)
+        pictures &= set(beside)
+        unnamed = Reason.NOT_LISTED
+
+    found: dict[str, dict[str, Reason]] = {PICTURES: {}, LABEL_FILES: {}}
+    for file in dict.fromkeys([*files, *sorted(pictures), *sorted(label_files)]):
+        suffix = suffix_of(file)
+        if file in pictures or file in label_files:
+            found[PICTURES if file in pictures else LABEL_FILES][file] = Reason.LEFT_OUT
+        elif file in own:
+            found[LABEL_FILES][file] = layout.reasons.get(file, Reason.NOT_NAMED)
+        elif suffix in EXTENSIONS and not is_voc_mask(file):
+            found[PICTURES][file] = layout.reasons.get(file, unnamed)
+        elif suffix in ('.json', '.xml', '.png') or (suffix == '.txt' and format_of(file)):
+            found[LABEL_FILES][file] = Reason.OTHER_FORMAT
+    return found

@@ -1,0 +1,119 @@
+"""Tell the label files of each format from the other files in a folder."""
+
+import os
+import re
+from collections.abc import Sequence
+
+from ...utils.errors import InputError, first_few
+from ..files import read_json, read_start
+from ..images import EXTENSIONS
+from ..index import parts_of, stem_of, suffix_of, with_suffix
+from ..labels.yolo import ROW
+from .layout import FORMATS, Search
+
+SUFFIXES = dict(voc='.xml', yolo='.txt', labelme='.json')
+START = 20_000  # bytes, in which a file shows its kind
+
+
+def format_of(file: str) -> str | None:
+    """Also of a damaged file, so that reading can refuse it."""
+    suffix = suffix_of(file)
+    if suffix not in SUFFIXES.values():
+        return None
+    start = read_start(file, START)
+    if suffix == '.txt':
+        first = re.search(r'^[ \t]*([^#\s].{0,200})', start.replace('\r', '\n'), re.M)
+        return 'yolo' if first and ROW.fullmatch(first[1]) else None
+    if suffix == '.xml':
+        return 'voc' if re.search(r'<annotation[\s>]', start, re.I) else None
+    return _json_format(file, start)
+
+
+def _json_format(file: str, start: str) -> str | None:
+    if not start.lstrip().startswith('{'):
+        return None
+    if re.search(r'"shapes"\s*:\s*\[', start) and '"file_name"' not in start:
+        return 'labelme'
+    if re.search(r'"images"\s*:\s*\[\s*{', start) and re.search('"(file_name|coco_url)"', start):
+        return 'coco'  # without parsing what may be a gigabyte
+    try:
+        content = read_json(file)
+    except InputError:
+        return 'coco' if re.search(r'"(images|annotations|categories)"\s*:\s*\[', start) else None
+    is_coco = 'images' in content and content.keys() & {'annotations', 'categories'}
+    return 'labelme' if 'shapes' in content else 'coco' if is_coco else None
+
+
+def label_files(search: Search, asked: str | None) -> tuple[str, list[str]]:
+    """The format of the labels below a folder that declares none, and their files."""
+    found: dict[str, list[str]] = {format: [] for format in FORMATS}
+    for file in search.files:
+        if format := format_of(file):
+            found[format].append(file)
+    pictures = with_suffix(search.index.below(search.images or search.root), *EXTENSIONS)
+    stems = set(map(stem_of, pictures))
+    if any(found[format] for format in FORMATS if format != 'yolo') and not asked:
+        # Beside other labels, rows of numbers that are for no picture are something else.
+        found['yolo'] = [file for file in found['yolo'] if stem_of(file) in stems]
+    found['masks'] = mask_files(search, by_name=asked == 'masks' or not any(found.values()))
+    if not asked and only_names_masks(found['voc'], found['masks']):
+        found['voc'] = []
+    present = {kind: files for kind, files in found.items() if files and asked in (None, kind)}
+    if not present:
+        raise InputError(
+            f'{search.root} holds no {asked or "COCO, VOC, YOLO, labelme or PNG mask"} labels. '
+            f'{_remedy(search.files)}'
+        )
+    if len(present) > 1:
+        kinds = ' and '.join(f'{kind} ({files[0]})' for kind, files in present.items())
+        raise InputError(
+            f'{search.root} holds labels in several formats: {kinds}. Give the folder or the file '
+            'of one, or choose with --format.'
+        )
+    ((format, files),) = present.items()
+    if format in SUFFIXES:
+        files = _with_damaged(files, with_suffix(search.files, SUFFIXES[format]), stems)
+    return format, files
+
+
+def mask_files(search: Search, by_name: bool) -> list[str]:
+    """Those in VOC's folder, or else `by_name` those in a folder such as masks/ or PedMasks/."""
+    start = len(os.path.dirname(search.root))
+    pngs = {file: parts_of(file[start:].lower())[:-1] for file in with_suffix(search.files, '.png')}
+    masks = [file for file, folders in pngs.items() if 'segmentationobject' in folders]
+    if masks or not by_name:
+        return masks
+    return [
+        file
+        for file, folders in pngs.items()
+        if any(folder.endswith(('mask', 'masks')) for folder in folders[1:] or folders)
+        and 'images' not in folders[-1:]
+    ]
+
+
+def only_names_masks(xml_files: Sequence[str], masks: Sequence[str]) -> bool:
+    """Whether VOC's XML files add nothing to the masks but their classes."""
+    return bool(masks) and set(map(stem_of, xml_files)) <= set(map(stem_of, masks))
+
+
+def _with_damaged(known: list[str], candidates: list[str], stems: set[str]) -> list[str]:
+    """Where labels are kept, a file with a picture's name is its, even if empty or damaged."""
+    chosen, folders = set(known), set(map(os.path.dirname, known))
+
+    def is_label_file(file: str) -> bool:
+        folder = os.path.dirname(file)
+        return (
+            folder in folders
+            or bool({'labels', 'annotations'} & set(parts_of(folder.lower())[-2:]))
+            or not read_start(file, START).strip()
+        )
+
+    return [f for f in candidates if f in chosen or (stem_of(f) in stems and is_label_file(f))]
+
+
+def _remedy(files: Sequence[str]) -> str:
+    if cvat := [f for f in with_suffix(files, '.xml') if '<annotations>' in read_start(f, 200)]:
+        return f"{first_few(cvat)} is in CVAT's own format: export it as COCO."
+    if any('segmentationclass' in file.lower() for file in files):
+        return 'SegmentationClass holds semantic masks: export SegmentationObject too.'
+    return 'Give the folder that the labelling tool wrote.'
