@@ -72,6 +72,7 @@ def test_generated_crowds_and_ties_score_as_in_pycocotools(seed, kind):
     assert_equal_to_pycocotools(save(content), near_misses(content, seed), kind)
 
 
+@pytest.mark.integration
 def test_real_masks_and_crowds_score_as_in_pycocotools(shared):
     path = str(shared / 'data/coco_sample/annotations/instances_train2017.json')
     content = json.loads(Path(path).read_text())
