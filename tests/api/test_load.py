@@ -18,6 +18,7 @@ from mmevit.compat.checkpoints import load_from_local
 from mmevit.config.building import build_model
 from mmevit.config.loading import load_config
 from mmevit.inference import large_pictures
+from mmevit.utils.boxes import from_xywh, iou
 from tests.helpers import classifier_config, mini_config
 from tests.other_detectors import OTHER_DETECTORS, other_config
 
@@ -34,10 +35,14 @@ def photo(shapes):
     return shapes / 'val2017/val_0001.jpg'
 
 
+@pytest.mark.compiled
 @pytest.mark.parametrize('detector', ['retinanet', 'mask_rcnn'])
 def test_a_path_a_pil_image_and_an_array_agree(trained, photo, detector):
     model = mmevit.load(trained(detector)[1])
     found = model(photo, score_thr=0)
+    labels = json.loads((photo.parents[1] / 'annotations/instances_val2017.json').read_text())
+    truth = from_xywh([a['bbox'] for a in labels['annotations'] if a['image_id'] == 1])
+    assert iou(model(photo).boxes, truth).max(0).min() > 0.5
     array = np.array(Image.open(photo))
     for same in (str(photo), Image.open(photo), Image.open(photo).convert('RGBA'), array):
         assert_same(model(same, score_thr=0), found)
@@ -116,6 +121,7 @@ def test_a_classifier_gives_the_scores_of_test(cli, class_folders):
     assert len(json.loads(Path('p/results.json').read_text())) == 2 * 5
 
 
+@pytest.mark.integration
 @pytest.mark.parametrize('name', OTHER_DETECTORS)
 def test_other_detectors_give_the_results_of_test(cli, shapes, name):
     config = other_config(name, shapes)
@@ -189,6 +195,7 @@ val_evaluator = dict(ann_file='a.json', outfile_prefix='r')
         assert found.draw().mode == 'RGB'
 
 
+@pytest.mark.compiled
 def test_a_large_picture_gets_its_masks_one_at_a_time(trained, photo, monkeypatch):
     model = mmevit.load(trained('mask_rcnn')[1])
     with torch.no_grad():  # whole boxes, so that the masks have a known shape
