@@ -5,66 +5,103 @@ from json import dumps
 from pathlib import Path
 from typing import Any
 
+from ..data.data_set import DataSet, read_data_set
 from ..data.files import read_json
-from ..data.labels.coco import read_coco
+from ..data.labelled_images import Split, reader_for
 from ..data.labels.label_set import Record
-from ..evaluation.scorer import MAX_DETS
+from ..evaluation.report import Report, ScoredResults, ScoredSplit
+from ..evaluation.result_names import renumbered
+from ..inference.detector import Detector
+from ..inference.predictor import check_score_thr
+from ..utils.console import inform
 from ..utils.errors import check_positive
-from ..utils.files import FilePath, check_not_an_input, prepare_file, write_text
-from ..visualize.html import page, tag
-from ..visualize.report import data_section
-from .assessment import Assessment
+from ..utils.files import check_not_an_input, prepare_file, write_text
+from ..utils.parameters import Existing, File, Folder, Fraction, Positive
+from .report import write_report
 
 
 def evaluate(
-    annotations: FilePath,
-    results: FilePath | list[Record],
+    annotations: Existing,
+    results: Existing | list[Record],
     *,
-    max_dets: int = MAX_DETS,
-    json: FilePath | None = None,
-    report: FilePath | None = None,
-    images: FilePath | None = None,
+    split: str | None = None,
+    max_dets: Positive = 100,
+    json: File | None = None,
+    report: File | None = None,
+    images: Folder | None = None,
+    score_thr: Fraction | None = None,
 ) -> dict[str, Any]:
-    """COCO's scores from 0 to 1, as `mmevit eval` gives them.
+    """Score a COCO results file against its labels.
 
     Args:
-        annotations: A COCO annotation file.
-        results: A COCO results file, or the list that one holds.
+        annotations: A labelled folder or label file, in any format that `fit` takes.
+        results: A COCO results file. From Python, also the list that one holds.
+        split: The split to score. By default the validation split, if there are several.
         max_dets: How many results of one class in one picture count.
-        json: A file to save the scores in.
-        report: An HTML file for the scores, the curves and the mistakes.
-        images: The folder of the pictures, for the report to show the worst.
+        json: A file to save the scores in, under mmdet's keys and from 0 to 1.
+        report: An HTML file for the result, its mistakes and advice. A JSON file goes beside it.
+        images: The folder of the pictures, if it is not found.
+        score_thr: The threshold for the report. By default the one with the best F1.
 
     Returns:
         'bbox_mAP', 'bbox_mAP_50', '_75', '_s', '_m', '_l', and 'bbox_mAP_per_class' by name. The
         same for 'segm' if labels and results have masks. None means that there is no such object.
     """
     check_positive('max_dets', max_dets)
+    if score_thr is not None:
+        check_score_thr(score_thr)
     name = 'The list of results' if isinstance(results, list) else str(results)
     for output in filter(None, (json, report)):
         check_not_an_input(output, annotations, name)
         prepare_file(output)
-    labels = read_coco(annotations)
-    labels.report()
+    data = read_data_set(annotations, images, need_pictures=False)
+    data.report()
+    chosen = data.split(split)
     content = results if isinstance(results, list) else read_json(results)
-    assessment = Assessment.of(labels, content, name, max_dets)
-    figures = assessment.figures()
+    if not chosen.labels.has_own_ids:
+        paths = dict(zip(chosen.labels.images, chosen.paths(), strict=True))
+        every = [path for each in data.splits.values() for path in each.paths()]
+        content = renumbered(content, name, chosen.labels, paths, every)
+    scored = ScoredResults.of(chosen.labels, content, name, max_dets)
+    figures = scored.figures()
     if json:
         write_text(json, dumps(figures, indent=2) + '\n')
     if report:
-        write_text(report, _report(assessment, os.fspath(images) if images else None))
+        title = Path(annotations).absolute().name
+        page = Path(report)
+        write_report(_report(title, data, chosen, scored, score_thr), page, _beside(page))
+        inform(f'Saved {page} and {_beside(page).name}.')
     return figures
 
 
-def _report(assessment: Assessment, images: str | None) -> str:
-    labels, score_thr = assessment.labels, assessment.best_threshold() or 0.0
-    note = (
-        f'Precision, recall and the mistakes are for scores from {score_thr:.3f}. That threshold '
-        'gives the best F1 on these same labels, so other pictures will do somewhat worse.'
+def _report(
+    title: str, data: DataSet, split: Split, scored: ScoredResults, score_thr: float | None
+) -> Report:
+    matches, source = scored.matches(), 'given'
+    if score_thr is None:
+        score_thr, source = matches['bbox'].best_f1_threshold(), 'same_labels'
+    if score_thr is None:
+        score_thr, source = Detector.score_thr, 'default'
+    name = next((key for key, each in data.splits.items() if each is split), 'all')
+    return Report(
+        title,
+        {name: ScoredSplit(scored.scores, matches, split.images or None, reader_for(split.labels))},
+        score_thr=score_thr,
+        threshold_source=source,
+        data=data.account(),
     )
-    return page(
-        f'Scores on {Path(labels.path).name}',
-        tag('p', note, '' if images else ' Add --images DIR to see the worst pictures.'),
-        data_section({'labels': labels}, labels.summary()),
-        assessment.section('Scores', score_thr, images),
-    )
+
+
+def _beside(page: Path) -> Path:
+    """NAME.json, unless that is taken: val.html is often beside the labels, val.json."""
+    path = page.with_suffix('.json')
+    while path == page or (path.exists() and not _is_report(path)):
+        path = path.with_suffix('.report.json')
+    return path
+
+
+def _is_report(path: Path) -> bool:
+    if not os.access(path, os.R_OK) or not path.is_file():
+        return False
+    with path.open('rb') as file:
+        return b'"mmevit_report"' in file.read(32)

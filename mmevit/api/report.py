@@ -14,6 +14,7 @@ from mmengine.config import Config
 
 from ..accelerate.device import describe_device
 from ..config.building import inference_dataset
+from ..data.account import Account
 from ..data.labelled_images import Split, reader_for
 from ..evaluation.advice import Training
 from ..evaluation.report import ModelFacts, Report, ScoredResults, ScoredSplit
@@ -21,7 +22,7 @@ from ..evaluation.scorer import MAX_DETS
 from ..inference.predictor import Predictor
 from ..inference.records import records_for
 from ..utils.files import write_text
-from ..visualize.page import render_report
+from ..visualize.report import render_report
 from .load import load
 
 
@@ -31,7 +32,7 @@ def write_report(report: Report, page: Path, figures: Path) -> None:
 
 
 def report_on_fit(
-    out: Path, cfg: Config, splits: Mapping[str, Split], account: Any, best: Path
+    out: Path, cfg: Config, splits: Mapping[str, Split], account: Account, best: Path
 ) -> dict[str, dict[str, Any]]:
     """Score the very file that will be shipped, and return its figures by split.
 
@@ -57,7 +58,6 @@ def report_on_fit(
         score_thr=model.score_thr,
         threshold_source='default' if model.tuned_score_thr is None else 'validation',
         data=account,
-        training_labels=splits['train'].labels.class_counts(),
         model=_model_facts(checkpoint, model, cfg, seconds[-1]),  # by then it is warm
         training=_training(out / 'train', cfg.train_cfg.max_epochs, best),
     )

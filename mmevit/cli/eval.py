@@ -1,26 +1,10 @@
 """Score a COCO results file."""
 
-from argparse import ArgumentParser
 from typing import Any
 
 from ..api.evaluate import evaluate
-from ..evaluation.scorer import COLUMN_TITLES, COLUMNS, MAX_DETS
+from ..evaluation.scorer import COLUMN_TITLES, COLUMNS
 from ..utils.console import percent, table
-from .options import positive
-
-
-def add_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument('annotations', help='COCO annotation file')
-    parser.add_argument('results', help='COCO results file')
-    parser.add_argument(
-        '--max-dets',
-        type=positive,
-        metavar='N',
-        help=f'results of one class that count in a picture (default: {MAX_DETS})',
-    )
-    parser.add_argument('--json', metavar='FILE', help="save the scores under mmdet's keys, 0 to 1")
-    parser.add_argument('--report', metavar='FILE.html', help='save a page with the mistakes')
-    parser.add_argument('--images', metavar='DIR', help='for the report to show the worst pictures')
 
 
 def run(**options: Any) -> None:

@@ -2,12 +2,14 @@
 
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass
+from enum import Enum
 from typing import Any
 
+from ..data.account import Account
 from ..data.images import ImageReader, Size
 from ..data.labels.label_set import LabelSet, Record
 from ..utils.console import progress
-from .advice import Advice, Training, advise
+from .advice import Training, advise
 from .analysis import Analysis, analyse
 from .matching import Matches, match
 from .results_file import kinds_to_score, parse_results
@@ -72,10 +74,7 @@ class ModelFacts:
 class Report:
     """The first of `splits` gives the headline and the advice.
 
-    Args:
-        threshold_source: 'validation' or 'same_labels' for the best F1 there, 'given' or 'default'.
-        data: The data set's account.
-        training_labels: The training split's objects, by class.
+    `threshold_source` is 'given', 'default', or where F1 is best: 'validation' or 'same_labels'.
     """
 
     def __init__(
@@ -85,8 +84,7 @@ class Report:
         *,
         score_thr: float,
         threshold_source: str,
-        data: Any,
-        training_labels: Mapping[str, int] | None = None,
+        data: Account,
         model: ModelFacts | None = None,
         training: Training | None = None,
     ) -> None:
@@ -103,7 +101,8 @@ class Report:
         }
         self.main_split = next(iter(splits))
         main = self.analyses[self.main_split]
-        self.advice: list[Advice] = advise(main, training_labels, training, size)
+        train = data.splits.get('train')
+        self.advice = advise(main, train.classes if train else None, training, size)
 
     def figures(self) -> dict[str, Any]:
         return {
@@ -119,5 +118,10 @@ class Report:
                 for key, kinds in self.analyses.items()
             },
             'training': self.training and asdict(self.training),
-            'data': self.data and asdict(self.data),
+            'data': asdict(self.data, dict_factory=_with_names),
         }
+
+
+def _with_names(fields: list[tuple[str, Any]]) -> dict[str, Any]:
+    """A reason's name lasts longer than its wording."""
+    return {key: value.name.lower() if isinstance(value, Enum) else value for key, value in fields}

@@ -1,124 +1,61 @@
-"""The sections of a report on a detector."""
+"""A report as one HTML page, which needs no other file and runs no script."""
 
-import os
-from collections import Counter
-from collections.abc import Mapping, Sequence
+import colorsys
+from collections.abc import Iterable
 
-import numpy as np
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from matplotlib import colormaps
+from matplotlib.colors import to_hex
 
-from ..data.images import ImageReader
-from ..data.labels.label_set import LabelSet, Record, size_of
-from ..data.labels.values import Id
-from ..evaluation.mistakes import Verdict, class_of, confusions
-from ..evaluation.scorer import COLUMN_TITLES, COLUMNS, Scores
-from ..utils.boxes import from_xywh
+from ..evaluation.report import Report
+from ..evaluation.scorer import COLUMN_TITLES, COLUMNS
 from ..utils.console import percent
-from ..utils.errors import InputError
-from .detections import draw_objects
-from .html import Curve, Html, chart, picture, table, tag
-
-SHOWN_CLASSES, SHOWN_PICTURES = 10, 6
-ORANGE, GREEN, RED = 1, 2, 3  # the labels that `draw_objects` gives those colours
+from ..version import __version__
+from . import charts
+from .gallery import Gallery
 
 
-def data_section(splits: Mapping[str, LabelSet], notes: Sequence[str]) -> Html:
-    counts = [labels.class_counts() for labels in splits.values()]
-    rows: list[list[object]] = [['(pictures)', *(len(labels.images) for labels in splits.values())]]
-    for name in dict.fromkeys(name for each in counts for name in each):
-        rows.append([name, *(each.get(name, 0) for each in counts)])
-    items = [tag('li', note) for note in notes or ['The labels needed no repair.']]
-    return tag('section', tag('h2', 'Data'), table(['', *splits], rows), tag('ul', *items))
-
-
-def training_section(loss: Curve, ap: Curve) -> Html:
-    charts = chart('By iteration:', {'loss': loss}), chart('By epoch:', {'validation AP': ap})
-    return tag('section', tag('h2', 'Training'), *charts)
-
-
-def scores_section(
-    title: str, labels: LabelSet, scores: Mapping[str, Scores], verdicts: Mapping[Id, Verdict]
-) -> Html:
-    """`scores` are by kind, for the classes of `labels` in their order."""
-    overall = [[kind, *(percent(s.ap(column)) for column in COLUMNS)] for kind, s in scores.items()]
-    counts = labels.class_counts()
-    positions = {name: position for position, name in enumerate(counts)}
-    commonest = [name for name, count in Counter(counts).most_common(SHOWN_CLASSES) if count]
-    steps = np.linspace(0, 1, 101)
-    precision = scores['bbox'].precision[0, :, :, 0, -1].clip(0)
-    curves = {
-        name: list(zip(steps, precision[:, positions[name]], strict=True)) for name in commonest
-    }
-    return tag(
-        'section',
-        tag('h2', title),
-        table(['', *COLUMN_TITLES], overall),
-        _class_table(labels, scores, list(verdicts.values())),
-        chart('Precision by recall, at IoU 0.5:', curves),
-        tag('h3', 'Confusion: labelled (rows) and found (columns)'),
-        _confusion_table(confusions(labels, list(verdicts.values())), commonest),
+def render_report(report: Report) -> str:
+    classes = [name for split in report.data.splits.values() for name in split.classes]
+    classes += [name for split in report.splits.values() for name in split.matches['bbox'].classes]
+    page = TEMPLATES.get_template('report.html').render(
+        report=report,
+        colours=class_colours(classes),
+        columns=dict(zip(COLUMNS, COLUMN_TITLES, strict=True)),
+        charts=charts,
+        Gallery=Gallery,
+        version=__version__,
     )
+    return page.encode(errors='backslashreplace').decode()  # a file's name may not be UTF-8
 
 
-def _class_table(labels: LabelSet, scores: Mapping[str, Scores], verdicts: list[Verdict]) -> Html:
-    hits = Counter(class_of(labels, r) for verdict in verdicts for r in verdict.hits)
-    alarms = Counter(class_of(labels, r) for verdict in verdicts for r in verdict.false_alarms)
-    misses = Counter(class_of(labels, r) for verdict in verdicts for r in verdict.misses)
+def class_colours(names: Iterable[str]) -> dict[str, str]:
+    def colour(position: int) -> str:
+        if position < 20:  # the strong ten, and then their pale twins
+            return to_hex(colormaps['tab20'](2 * position % 20 + position // 10))
+        return to_hex(colorsys.hls_to_rgb(position * 0.382 % 1, 0.35 + position % 3 / 10, 0.6))
 
-    def share(right: int, wrong: int) -> str:
-        return percent(right / (right + wrong) if right + wrong else None)
-
-    rows = [
-        [
-            name,
-            hits[name] + misses[name],
-            *(percent(each.ap(label=position)) for each in scores.values()),
-            share(hits[name], alarms[name]),
-            share(hits[name], misses[name]),
-        ]
-        for position, name in enumerate(labels.class_counts())
-    ]
-    return table(
-        ['Class', 'Objects', *(f'{kind} AP' for kind in scores), 'Precision', 'Recall'], rows
-    )
+    return {name: colour(position) for position, name in enumerate(dict.fromkeys(names))}
 
 
-def _confusion_table(counts: Counter[tuple[str | None, str | None]], shown: list[str]) -> Html:
-    def place(name: str | None) -> int:
-        return shown.index(name) if name in shown else len(shown) + (name is None)
-
-    matrix = np.zeros((len(shown) + 2, len(shown) + 2), int)
-    for (labelled, found), count in counts.items():
-        matrix[place(labelled), place(found)] += count
-    titles = [*shown, '(other classes)', '(nothing)']
-    kept = [
-        i for i in range(len(titles)) if i != len(shown) or matrix[i].any() or matrix[:, i].any()
-    ]
-    return table(['', *(titles[i] for i in kept)], [[titles[i], *matrix[i, kept]] for i in kept])
+def of_100(share: float) -> str:
+    """A whole number, unless that would claim none or all."""
+    for digits in range(4):
+        if share in (0, 1) or round(100 * share, digits) not in (0, 100):
+            break
+    return f'{100 * share:,.{digits}f}'
 
 
-def worst_pictures(
-    labels: LabelSet, verdicts: Mapping[Id, Verdict], folder: str, reader: ImageReader
-) -> Html:
-    faults = Counter({key: len(v.misses) + len(v.false_alarms) for key, v in verdicts.items()})
-    figures = []
-    for key, _ in (+faults).most_common(SHOWN_PICTURES):
-        image, verdict = labels.images[key], verdicts[key]
-        try:
-            bgr = reader.read(os.path.join(folder, image['file_name']), size_of(image))
-        except InputError as error:
-            figures.append(tag('p', error))
-            continue
-        marks: list[tuple[Record, int, str]] = [
-            *((r, RED, f'missed {class_of(labels, r)}') for r in verdict.misses),
-            *((r, ORANGE, f'{class_of(labels, r)} {r["score"]:.2f}') for r in verdict.false_alarms),
-            *((r, GREEN, '') for r in verdict.hits),
-        ]
-        records, colours, captions = zip(*marks, strict=True)
-        boxes = from_xywh([record['bbox'] for record in records])
-        drawn = draw_objects(bgr[..., ::-1], boxes, colours, captions, scale=512 / max(bgr.shape))
-        caption = f'{len(verdict.misses)} missed, {len(verdict.false_alarms)} false alarm(s)'
-        figures.append(picture(drawn, f'{image["file_name"]}: {caption}'))
-    key_line = (
-        'Red is missed, orange a false alarm, and green right.' if figures else 'No mistakes.'
-    )
-    return tag('section', tag('h3', 'The worst pictures'), tag('p', key_line), *figures)
+def counted(count: int, noun: str, plural: str = '') -> str:
+    return f'{count:,} {noun if count == 1 else plural or noun + "s"}'
+
+
+TEMPLATES = Environment(
+    loader=PackageLoader('mmevit.visualize'),
+    autoescape=True,
+    extensions=['jinja2.ext.do'],
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+TEMPLATES.filters.update(percent=percent, of_100=of_100, counted=counted, number='{:,}'.format)
