@@ -6,8 +6,9 @@ from ..config.names import config_path
 
 compat.install(config_path)  # first: mmdet cannot be imported without it on mmcv-lite
 
-from .. import engine, evaluation
+from .. import engine
 from ..data import coco_dataset, inaturalist, unlabelled
+from ..evaluation import feature_metric, metric
 from ..models import EViT, EViT2024
 from .distill import distill
 from .evaluate import evaluate

@@ -122,7 +122,11 @@ def _run(call: Call) -> None:
             choose_device(call.options['device'])
         except InputError as error:
             call.parser.error(f'argument --device: {error}')
-    import_module(f'mmevit.cli.{call.command.replace("-", "_")}').run(**call.options)
+    _module_of(call.command).run(**call.options)
+
+
+def _module_of(command: str) -> Any:
+    return import_module(f'mmevit.cli.{command.replace("-", "_")}')
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -140,3 +144,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         return 130
     return 0
+
+
+if 'mmevit.api.public' in sys.modules:  # imported by a program, which has waited for torch already
+    for _command in COMMANDS:
+        _module_of(_command)

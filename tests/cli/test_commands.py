@@ -17,9 +17,10 @@ import mmevit
 from mmevit.analysis.peers import BACKBONES
 from mmevit.cli import COMMANDS, _old_source, function_of, main, parse
 from mmevit.cli.signatures import keywords_for
+from mmevit.data.layouts.layout import FORMATS
 from mmevit.models.variants import BY_NAME
 from mmevit.utils.errors import Interrupted
-from mmevit.utils.parameters import VARIANT_NAMES
+from mmevit.utils.parameters import VARIANT_NAMES, LabelFormat
 
 # Every flag of release 0.1.0. After each: its words in the shell, and the values that they give.
 TEXT, SWITCH, COUNT = {'a.b': 'a.b'}, {'': True}, {'3': 3, '0': ValueError, '1.5': ValueError}
@@ -192,6 +193,7 @@ def test_the_source_is_read_as_python_reads_it(command, capsys):
 
 
 def test_the_choices_are_those_that_exist():
+    assert keywords_for(LabelFormat)['choices'] == tuple(FORMATS)
     assert list(VARIANT_NAMES) == list(BY_NAME)
     assert function_of('benchmark').arguments()[0].keywords['choices'] == tuple(BACKBONES)
 
