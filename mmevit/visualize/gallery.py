@@ -20,10 +20,10 @@ from ..evaluation.report import ScoredSplit
 from ..utils.errors import InputError
 
 # These bound the size of the page, whatever the data.
-PICTURES, PICTURE_BYTES = 6, 72_000
-CROPS, CROP_BYTES = 8, 12_000
-MARKS = 60  # on one picture: of mistakes, and again of correct detections
-CORNERS = 60  # of one mask's outline
+PICTURES, PICTURE_BYTES = 6, 60_000
+CROPS, CROP_BYTES = 8, 9_000
+MARKS = 50  # on one picture: of mistakes, and again of correct detections
+CORNERS = 40  # of one mask's outline
 LONGEST_SIDE = 1200
 TAG_ROOM = 0.08  # of a picture's longer side
 Window = tuple[int, int, int, int]  # x, y, width and height, in the picture's pixels
@@ -145,7 +145,7 @@ def _surroundings(result: Record, size: Size) -> Window:
     x, y, width, height = result['bbox']
     sides = np.minimum(max(2 * width, 2 * height, 64), size).astype(int)
     corner = np.clip((x + width / 2, y + height / 2) - sides / 2, 0, size - sides).astype(int)
-    return (*corner.tolist(), *sides.tolist())  # type: ignore[return-value]
+    return (*corner.tolist(), *sides.tolist())
 
 
 def _jpeg(bgr: np.ndarray, most_bytes: int) -> str:

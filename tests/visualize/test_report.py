@@ -6,6 +6,7 @@ import os
 import re
 import shutil
 import subprocess
+from dataclasses import replace
 from html.parser import HTMLParser
 from pathlib import Path
 
@@ -17,10 +18,13 @@ import mmevit
 from mmevit.api.report import report_on_fit
 from mmevit.config.loading import load_config
 from mmevit.data.data_set import read_data_set
+from mmevit.data.labels.notes import Caution, Remark
+from mmevit.evaluation.advice import Training, advise
+from mmevit.evaluation.matching import MISTAKES
 from mmevit.utils.console import percent
-from mmevit.visualize.report import of_100
+from mmevit.visualize.report import TEMPLATES, of_100
 from tests.data.coco_cases import save
-from tests.evaluation.cases import A, B, box, coco_case, random_case
+from tests.evaluation.cases import A, B, analysis_of, box, coco_case, random_case
 
 
 class Page(HTMLParser):
@@ -113,6 +117,51 @@ def test_the_figures_beside_a_page_never_replace_another_file(cli):
     assert 'Add --images DIR' in Page('val.html').text
 
 
+def test_a_picture_that_cannot_be_read_is_named_and_the_others_are_shown():
+    content, results = coco_case([(A, box(0), 1), (A, box(0), 2)], [])
+    os.mkdir('im')
+    Path('im/1.png').touch()
+    _, page, _ = report(content, results)
+    assert '1.png is empty' in page.text
+    assert page.values('alt') == ['2.png']
+
+
+def test_more_classes_than_a_matrix_holds_are_listed():
+    names = [f'c{i}' for i in range(121)]
+    objects = [(i + 1, box(5 * i, 5)) for i in range(121)]
+    _, page, _ = report(*coco_case(objects, [(1, box(600, 5), 0.9)], names))
+    assert page.tables['1-bbox-confusions'] == [
+        [['Labelled as', 'Taken for', 'Times'], ['c120', 'c0', '1']]
+    ]
+    assert {row[0] for row in page.tables['1-bbox-classes'][0][1:]} == set(names)
+
+
+@pytest.mark.parametrize('score_thr', [0.5, 0.9])
+@pytest.mark.parametrize('mistake', MISTAKES)
+def test_all_advice_has_words(mistake, score_thr):
+    """Also for a mistake that costs AP, but that the threshold hides."""
+    objects = [(A, box(50 * i, 20)) for i in range(6)]
+    found = [(A, box(0, 20), 0.9), (A, box(1, 20), 0.6), (B, box(50, 20), 0.6)]
+    found += [(A, box(112, 20), 0.6), (A, box(500), 0.6), (A, box(600), 0.95)]
+    boxes = analysis_of(objects, found, score_thr, (640, 64))
+    boxes = replace(boxes, lost_ap50={mistake.key: 0.123})
+    masks = replace(boxes, scores={'mAP_50': 0})
+    training = Training(4, 4, {}, {'bbox': {2: 0.1, 4: 0.2}})
+    advice = advise(dict(bbox=boxes, segm=masks), dict(a=3), training, (640, 64))
+    words = TEMPLATES.get_template('advice.html').make_module().advice
+    expected = {
+        'still_rising': '--epochs 8',
+        mistake.key: '+12.3 points',
+        'rough_masks': '+8.4 points',
+        'small_objects': '--size 960 96',
+        'few_labels': '1 class has under 50',
+        'likely_unlabelled': '1 object with no label',
+        'few_pictures': 'With 1 picture,',
+    }
+    assert [each.topic for each in advice] == list(expected)
+    assert all(expected[each.topic] in words(each.topic, each.evidence) for each in advice)
+
+
 def test_a_share_is_never_rounded_to_none_or_all():
     shares = (0, 0.0004, 0.004, 0.5, 0.996, 1, 12.5)
     assert list(map(of_100, shares)) == ['0', '0.04', '0.4', '50', '99.6', '100', '1,250']
@@ -191,7 +240,8 @@ def fitted(cli, trained, shapes):
     cfg.train_cfg.max_epochs = int(checkpoint.stem.rpartition('_')[2])
     data = read_data_set(shapes)
     splits = data.splits | {'test': data.splits['val']}
-    return report_on_fit(Path('out'), cfg, splits, data.account(), checkpoint), cfg
+    account = replace(data.account(), remarks=[Remark(Caution.COPIES, 5)], drawn=2)
+    return report_on_fit(Path('out'), cfg, splits, account, checkpoint), cfg
 
 
 @pytest.mark.integration
@@ -208,6 +258,8 @@ def test_the_page_of_a_fit_has_the_model_and_its_training(fitted):
     for fact in ('Mask R-CNN', '64 \N{MULTIPLICATION SIGN} 64', f'uses {model.score_thr:.3f}'):
         assert fact in page.text
     assert f'epoch {epochs} of {epochs}' in page.text
+    assert 'may be too good: 5 held-out pictures are copies' in page.text
+    assert '2 pictures were drawn' in page.text
     loss, curves = figures['training']['loss'], figures['training']['validation_ap']
     assert list(loss) == [str(epoch + 1) for epoch in range(epochs)]
     assert loss['1'] > loss[str(epochs)]
