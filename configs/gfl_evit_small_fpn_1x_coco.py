@@ -1,9 +1,6 @@
 # GFL (Generalized Focal Loss) with EViT-Small, on the paper's 1x schedule.
 # This recipe is mmevit's own: the paper has no such result, and its AP is unmeasured.
-_base_ = 'mmdet::gfl/gfl_r50_fpn_1x_coco.py'
-
-custom_imports = dict(imports=['mmevit'])
-runner_type = 'EViTRunner'
+_base_ = ['mmdet::gfl/gfl_r50_fpn_1x_coco.py', '_base_/plugin.py']
 
 model = dict(
     backbone=dict(_delete_=True, type='EViT', arch='small', drop_path_rate=0.1),

@@ -1,26 +1,14 @@
 # RetinaNet with EViT-Small, on the multi-scale 3x schedule that Swin and PVT report.
 # This recipe is mmevit's own: the paper has no such result, and its AP is unmeasured.
-_base_ = 'retinanet_evit_small_fpn_1x_coco.py'
+_base_ = ['retinanet_evit_small_fpn_1x_coco.py', '_base_/multi_scale.py']
 
 model = dict(backbone=dict(drop_path_rate=0.2))
 
-resize = dict(
-    type='RandomChoiceResize', scales=[(1333, s) for s in range(480, 801, 32)], keep_ratio=True
-)
-crop = [
-    dict(resize, scales=[(1333, 400), (1333, 500), (1333, 600)]),
-    dict(
-        type='RandomCrop',
-        crop_type='absolute_range',
-        crop_size=(384, 600),
-        allow_negative_crop=True,
-    ),
-]
 train_pipeline = [
     dict(type='LoadImageFromFile', backend_args=_base_.backend_args),
     dict(type='LoadAnnotations', with_bbox=True),
     dict(type='RandomFlip', prob=0.5),
-    dict(type='RandomChoice', transforms=[[resize], [*crop, resize]]),
+    dict(type='RandomChoice', transforms=[[_base_.resize], [*_base_.crop, _base_.resize]]),
     dict(type='PackDetInputs'),
 ]
 train_dataloader = dict(dataset=dict(pipeline=train_pipeline))

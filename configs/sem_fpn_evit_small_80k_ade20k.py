@@ -1,14 +1,6 @@
 # Semantic FPN with EViT-Small on ADE20K, for a batch of 16. It needs the extra `seg`.
 # This recipe is mmevit's own: the paper has no such result, and its mIoU is unmeasured.
-_base_ = [
-    'mmseg::_base_/models/fpn_r50.py',
-    'mmseg::_base_/datasets/ade20k.py',
-    'mmseg::_base_/schedules/schedule_80k.py',
-    'mmseg::_base_/default_runtime.py',
-]
-
-custom_imports = dict(imports=['mmevit'])
-runner_type = 'EViTRunner'
+_base_ = ['mmseg::_base_/models/fpn_r50.py', '_base_/ade20k.py']
 
 model = dict(
     data_preprocessor=dict(size=(512, 512)),
@@ -18,16 +10,7 @@ model = dict(
     decode_head=dict(num_classes=150),
 )
 
-train_dataloader = dict(batch_size=2)  # on 8 devices
-auto_scale_lr = dict(enable=False, base_batch_size=16)
-optim_wrapper = dict(
-    _delete_=True,
-    type='OptimWrapper',
-    constructor='EViTOptimWrapperConstructor',
-    optimizer=dict(type='AdamW', lr=1e-4, weight_decay=1e-4),
-    paramwise_cfg=dict(norm_decay_mult=0.0, bias_decay_mult=0.0),
-)
-param_scheduler = [
-    dict(type='LinearLR', start_factor=1e-6, by_epoch=False, end=1500),
-    dict(type='PolyLR', power=0.9, by_epoch=False),
-]
+train_cfg = dict(max_iters=80000, val_interval=8000)
+default_hooks = dict(checkpoint=dict(interval=8000))
+optim_wrapper = dict(optimizer=dict(lr=1e-4, weight_decay=1e-4))
+_base_.param_scheduler[1].power = 0.9

@@ -1,8 +1,5 @@
 # The paper's COCO recipe, on mmdet's 1x schedule and runtime.
-_base_ = ['mmdet::_base_/schedules/schedule_1x.py', 'mmdet::_base_/default_runtime.py']
-
-custom_imports = dict(imports=['mmevit'])
-runner_type = 'EViTRunner'
+_base_ = ['mmdet::_base_/schedules/schedule_1x.py', 'mmdet::_base_/default_runtime.py', 'plugin.py']
 
 optim_wrapper = dict(
     constructor='EViTOptimWrapperConstructor',
