@@ -1,5 +1,6 @@
 """What training and testing share: the config with its options applied, and a runner of its own."""
 
+import errno
 import os
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -10,12 +11,11 @@ from mmengine.config import Config
 from mmengine.registry import RUNNERS
 from mmengine.runner import Runner
 
-from ..compat.loaders import stop_workers
+from ..compat.loaders import plain_worker_errors, stop_workers
 from ..compat.singletons import separate_singletons
 from ..config.loading import ConfigSource, explaining_mistakes, load_config
 from ..data.locations import set_data_root
-from ..engine.signals import Stopped
-from ..utils.errors import InputError, Interrupted, check_choice
+from ..utils.errors import InputError, check_choice
 from ..utils.files import FilePath, make_folder
 
 # Each launcher, a variable that it sets, and how to start it.
@@ -67,17 +67,16 @@ def runner_for(cfg: Config) -> Iterator[Runner]:
     if cfg.setdefault('runner_type', 'EViTRunner') != 'EViTRunner' and cfg.get('resume') == 'auto':
         cfg.resume, cfg.load_from = True, None  # how other runners spell it
     try:
-        with separate_singletons(), explaining_mistakes(cfg):
+        with separate_singletons(), explaining_mistakes(cfg), plain_worker_errors():
             runner = RUNNERS.build(cfg)
             try:
                 yield runner
             finally:
                 stop_workers(runner)
-    except Stopped as stop:
-        raise Interrupted(stop.message, stop.signal_number) from None
-    except InputError as error:
-        # A loader's worker puts its whole traceback before the message.
-        _, found, message = str(error).rpartition(f'{InputError.__module__}.InputError: ')
-        if found:
-            raise InputError(message.strip()) from None
-        raise
+    except OSError as error:  # mmengine writes the logs and the curves itself
+        if error.errno not in (errno.ENOSPC, errno.EFBIG, errno.EDQUOT):
+            raise
+        raise InputError(
+            f'Cannot write in {cfg.work_dir}: {error.strerror}. Earlier files are intact. '
+            'Free some space, or choose another folder.'
+        ) from None

@@ -13,6 +13,7 @@ from ..config.loading import ConfigSource
 from ..tasks import Task, task_of
 from ..utils.errors import InputError, check_positive
 from ..utils.files import FilePath
+from ..utils.parameters import File, Folder, Launcher, Positive
 from .runs import run_config, runner_for
 
 
@@ -39,29 +40,31 @@ class Run:
 def train(
     config: ConfigSource,
     *,
-    work_dir: FilePath | None = None,
-    data_root: FilePath | None = None,
+    work_dir: Folder | None = None,
+    data_root: Folder | None = None,
     cfg_options: Mapping[str, Any] | None = None,
-    pretrained: FilePath | None = None,
-    resume: bool | FilePath = False,
+    pretrained: File | None = None,
+    resume: bool | File = False,
     amp: bool = False,
     compile: bool = False,
-    save_every: int | None = None,
+    save_every: Positive | None = None,
     sync_bn: bool = False,
     auto_scale_lr: bool = False,
     no_validate: bool = False,
-    launcher: str = 'none',
+    launcher: Launcher = 'none',
     local_rank: int = 0,
 ) -> Run:
-    """Train a config's model, as `mmevit train` does.
+    """Train a config's model.
 
     Args:
-        config: A config file, the name of one of mmevit's, or a `Config`, which is left as it is.
+        config: A config file, or the name of one of mmevit's. Python may also pass a `Config`,
+            which is left as it is.
         work_dir: The folder for checkpoints and logs. By default work_dirs/CONFIG.
-        data_root: Redirects every loader and evaluator to this folder.
-        cfg_options: Entries to override, as in {'train_dataloader.batch_size': 4}.
-        pretrained: A checkpoint to start the backbone from, such as `distill` writes.
-        resume: A checkpoint to continue from, or True for the newest in `work_dir`.
+        data_root: Read the data of every loader and evaluator from this folder.
+        cfg_options: Config entries to override, such as train_dataloader.batch_size=4.
+        pretrained: Start the backbone from these weights: a name such as evit-tiny, or a
+            checkpoint of a detector, a classifier or a distillation.
+        resume: Continue from this checkpoint. With no file (True), from the newest in `work_dir`.
         amp: Use mixed precision: bf16 where the device has it, else fp16.
         compile: Compile the backbone.
         save_every: Save every this many iterations too.

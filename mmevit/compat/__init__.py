@@ -9,11 +9,10 @@ def install(config_path: Callable[[str], str]) -> None:
     """Check the installed packages, then apply the fixes that they need."""
     check_stack()
 
-    from . import checkpoints, class_folders, config_paths, multimodal, ops, stock_runner
+    from . import checkpoints, classifiers, config_paths, ops, runner
 
     ops.install()
-    multimodal.install()
     checkpoints.install()
-    class_folders.install()
-    stock_runner.install()
+    classifiers.install()
+    runner.install()
     config_paths.install(config_path)

@@ -7,9 +7,12 @@ main process then raises wherever it is, even halfway through a save.
 import os
 import signal
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
 from mmengine.runner import Runner
+
+from ..utils.errors import InputError
 
 
 def start_worker(stock_init: Callable[[int], None] | None, worker_id: int) -> None:
@@ -27,6 +30,18 @@ def stop_workers(runner: Runner) -> None:
     for loop in (runner._train_loop, runner._val_loop, runner._test_loop):
         if iterator := getattr(getattr(loop, 'dataloader', None), '_iterator', None):
             iterator._shutdown_workers()
+
+
+@contextmanager
+def plain_worker_errors() -> Iterator[None]:
+    """torch raises a worker's error again with the worker's whole traceback as its message."""
+    try:
+        yield
+    except InputError as error:
+        _, found, message = str(error).rpartition(f'{InputError.__module__}.InputError: ')
+        if found:
+            raise InputError(message.strip()) from None
+        raise
 
 
 def _obey_only_the_parent() -> None:

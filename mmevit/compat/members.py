@@ -13,6 +13,16 @@ def valid_masks(load_annotations: Any, results: dict[str, Any]) -> list[Any]:
     return load_annotations._process_masks(results)
 
 
+class OwnMaskLoading:
+    """Put before mmdet's LoadAnnotations among the bases, it leaves masks to `load_masks`."""
+
+    def load_masks(self, results: dict[str, Any]) -> None:
+        raise NotImplementedError
+
+    def _load_masks(self, results: dict[str, Any]) -> None:
+        self.load_masks(results)
+
+
 def set_progress(loop: Any, epoch: int, iteration: int) -> None:
     loop._epoch, loop._iter = epoch, iteration
 

@@ -6,7 +6,7 @@ one's visualizer, with its classes and folder, and within the same second its lo
 
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
 from mmengine.logging import MMLogger
@@ -34,7 +34,8 @@ def separate_singletons() -> Iterator[None]:
             for visualizer in visualizers:
                 visualizer.close()
             for handler in (handler for logger in loggers for handler in logger.handlers):
-                handler.close()
+                with suppress(OSError):  # a full disk, which has been reported
+                    handler.close()
 
 
 def _kinds(base: Any) -> list[Any]:

@@ -1,22 +1,27 @@
 """What differs between two configs."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
-
-from mmengine.config import Config
+from typing import Any, NamedTuple
 
 
-def config_changes(old: Config, new: Config, sections: Sequence[str]) -> dict[str, str]:
-    """Each dotted key whose value differs, with 'old -> new'."""
+class Change(NamedTuple):
+    key: str  # dotted
+    old: Any
+    new: Any
+
+    def __str__(self) -> str:
+        return f'{self.key}: {self.old!r} -> {self.new!r}'
+
+
+def config_changes(
+    old: Mapping[str, Any], new: Mapping[str, Any], sections: Sequence[str]
+) -> list[Change]:
     before, after = (
         {key: value for section in sections for key, value in _leaves(section, cfg.get(section))}
         for cfg in (old, new)
     )
-    return {
-        key: f'{before.get(key)!r} -> {after.get(key)!r}'
-        for key in {**before, **after}
-        if before.get(key) != after.get(key)
-    }
+    changes = (Change(key, before.get(key), after.get(key)) for key in before | after)
+    return [change for change in changes if change.old != change.new]
 
 
 def _leaves(key: str, value: Any) -> Iterator[tuple[str, Any]]:

@@ -1,5 +1,6 @@
-"""Which parts a run is built from."""
+"""How a run is set up: its processes, its log, and the config that it records."""
 
+import inspect
 from functools import partial
 from importlib.util import find_spec
 from itertools import count
@@ -21,23 +22,27 @@ from ..accelerate.device import check_gpu_is_usable
 from ..compat import cpu_distributed
 from ..compat.loaders import start_worker
 from ..compat.log_noise import is_worth_logging
+from ..compat.runner import OpenRunner
 from ..config.loading import escape_templates
 from ..utils.errors import InputError
 from ..utils.files import write_text
 from .console import take_over_console
-from .loops import safe_loop_config
-from .optimizer import choose_constructor, fuse_on_cpu
+from .parts import own_parts
 
 DUMP_HEADER = '# The whole config of the latest run in this folder. The next run replaces it.\n'
 
 
-class BaseRunner(Runner):
-    """Puts mmevit's loops, checkpoint hook and bf16 wrapper wherever a config names the stock ones.
+class BaseRunner(OpenRunner):
+    """Takes the arguments of Runner."""
 
-    A child config therefore keeps them, even if it restates `train_cfg` or `default_hooks`.
-    """
-
-    _train_loop: Any
+    def __init__(self, *args: Any, **options: Any) -> None:
+        settings = inspect.signature(Runner).bind(*args, **options).arguments
+        parts, cfg = own_parts(settings), settings.get('cfg') or {}
+        if 'model' in cfg:  # otherwise it does not describe the run
+            for key, part in parts.items():
+                cfg[key] = part
+            cfg['tensorboard'] = _uses_tensorboard(cfg)
+        super().__init__(**settings | parts)
 
     @property
     def bare_model(self) -> Any:
@@ -56,7 +61,7 @@ class BaseRunner(Runner):
         names = (f'{self.timestamp}_{n}' if n > 1 else self.timestamp for n in count(1))
         chosen = [next(name for name in names if not Path(self.work_dir, name).exists())]
         dist.broadcast_object_list(chosen)
-        self._timestamp = chosen[0]
+        self.set_timestamp(chosen[0])
 
     def build_logger(self, *args: Any, **options: Any) -> MMLogger:
         logger = super().build_logger(*args, **options)
@@ -65,11 +70,7 @@ class BaseRunner(Runner):
         return logger
 
     def build_visualizer(self, visualizer: Any = None) -> Any:
-        if (
-            isinstance(visualizer, dict)
-            and self.cfg.get('tensorboard', True)
-            and find_spec('tensorboard')
-        ):
+        if isinstance(visualizer, dict) and _uses_tensorboard(self.cfg):
             backends = list(visualizer.get('vis_backends') or [])
             if not any('Tensorboard' in str(backend['type']) for backend in backends):
                 backends.append(dict(type='TensorboardVisBackend'))
@@ -101,19 +102,6 @@ class BaseRunner(Runner):
         loader.worker_init_fn = partial(start_worker, loader.worker_init_fn)
         return loader
 
-    def build_train_loop(self, loop: Any) -> Any:
-        return super().build_train_loop(safe_loop_config(loop) or loop)
-
-    def register_hook(self, hook: Any, priority: Any = None) -> None:
-        is_stock = isinstance(hook, dict) and hook.get('type') == 'CheckpointHook'
-        if (
-            is_stock
-            and '://' not in str(hook.get('out_dir'))
-            and safe_loop_config(self._train_loop)
-        ):
-            hook = {**hook, 'type': 'EViTCheckpointHook'}
-        super().register_hook(hook, priority)
-
     def build_optim_wrapper(self, optim_wrapper: Any) -> Any:
         if isinstance(optim_wrapper, dict):
             optimizer = optim_wrapper.get('optimizer')
@@ -121,8 +109,6 @@ class BaseRunner(Runner):
             with OPTIMIZERS.switch_scope_and_registry(None) as known:
                 if isinstance(kind, str) and known.get(kind) is None:
                     raise InputError(f'There is no optimiser {kind!r}. Check its spelling.')
-            for choose in (precision.choose_wrapper, choose_constructor, fuse_on_cpu):
-                optim_wrapper = choose(optim_wrapper)
         return super().build_optim_wrapper(optim_wrapper)
 
     @dist.master_only
@@ -135,8 +121,12 @@ class BaseRunner(Runner):
                 path = Path(self.log_dir, name)  # that file is the user's
         write_text(path, DUMP_HEADER + escape_templates(self.cfg.pretty_text))
 
-    def _maybe_compile(self, target: str) -> None:
+    def compile_model(self) -> None:
         # The heads' code depends on the data, and would break into dozens of graphs.
         if (options := self.cfg.get('compile')) not in (None, False):
             compile_backbone(self.bare_model.backbone, **({} if options is True else options))
             self.logger.info('Compiling the backbone: the first iteration will take minutes.')
+
+
+def _uses_tensorboard(cfg: Any) -> bool:
+    return bool(cfg.get('tensorboard', True) and find_spec('tensorboard'))

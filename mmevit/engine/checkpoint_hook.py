@@ -1,22 +1,23 @@
 """Save first and prune afterwards, so that a run always has a whole checkpoint."""
 
+from contextlib import suppress
+from os.path import getmtime
 from pathlib import Path
 from typing import Any
 
 from mmengine.dist import is_main_process
-from mmengine.hooks import CheckpointHook
 from mmengine.registry import HOOKS
 
+from ..compat.checkpoints import DamagedCheckpoint, load_from_local
+from ..compat.runner import OpenCheckpointHook
 from ..utils.errors import InputError
 from ..utils.files import PARTIAL, write_text
-from .checkpoint_files import CheckpointFiles
+from .work_dir import WorkDir
 
 
 @HOOKS.register_module()
-class EViTCheckpointHook(CheckpointHook):
+class EViTCheckpointHook(OpenCheckpointHook):
     """Takes the arguments of CheckpointHook, and `every_n_iters` to save more often."""
-
-    last_ckpt: str | None
 
     def __init__(self, *args: Any, every_n_iters: int = 0, **options: Any) -> None:
         super().__init__(*args, **options)
@@ -27,15 +28,17 @@ class EViTCheckpointHook(CheckpointHook):
         self._due = False
         self._saved_at = (0, 0)  # the epoch and the iteration of the newest checkpoint
 
-    def files(self, runner: Any) -> CheckpointFiles:
+    def files(self, runner: Any) -> WorkDir:
         folder = Path(runner.work_dir)
         if self._parent not in (None, runner.work_dir):
             folder = Path(self._parent, folder.name)
         if self.by_epoch:
-            return CheckpointFiles(folder, self.filename_tmpl, 'iter_{}.pth')
-        return CheckpointFiles(folder, 'epoch_{}.pth', self.filename_tmpl)
+            return WorkDir(folder, epoch_template=self.filename_tmpl)
+        return WorkDir(folder, iter_template=self.filename_tmpl)
 
     def before_train(self, runner: Any) -> None:
+        if self.save_best and runner.iter:
+            self._recall_best_scores(runner)
         super().before_train(runner)
         self._saved_at = (runner.epoch, runner.iter)
         if is_main_process():
@@ -52,15 +55,14 @@ class EViTCheckpointHook(CheckpointHook):
         if self._due and runner.train_loop.has_stepped:
             self._save(runner, runner.epoch, done, whole_epoch=False)
 
-    def _save_checkpoint(self, runner: Any) -> None:
+    def save_epoch(self, runner: Any) -> None:
         self._save(runner, runner.epoch + 1, runner.iter, whole_epoch=True)
 
-    def save_now(self, runner: Any) -> str:
-        """Save between two iterations, and say what came of it."""
+    def save_now(self, runner: Any) -> None:
+        """Save between two iterations, unless that point is saved already."""
         if self._saved_at != (runner.epoch, runner.iter):
             whole_epoch = runner.iter == runner.train_loop.epoch_start
             self._save(runner, runner.epoch, runner.iter, whole_epoch)
-        return f'continue from {self.last_ckpt or "the last checkpoint"} with --resume'
 
     def _save(self, runner: Any, epoch: int, iteration: int, whole_epoch: bool) -> None:
         files = self.files(runner)
@@ -86,37 +88,23 @@ class EViTCheckpointHook(CheckpointHook):
                 for path in others[::-1][self.max_keep_ckpts - 1 :]:
                     path.unlink()
 
-    def _save_best_checkpoint(self, runner: Any, metrics: dict) -> None:
-        if not self.save_best:
-            return
-        # Shown no old paths, mmengine neither deletes the old best first nor saves the epoch again.
-        old, last_ckpt = self._best_paths(), self.last_ckpt
-        self._set_best_paths(dict.fromkeys(old))
-        self.last_ckpt = None
-        try:
-            super()._save_best_checkpoint(runner, metrics)
-        finally:
-            self.last_ckpt = last_ckpt
-        new = self._best_paths()
-        self._set_best_paths({key: path or old.get(key) for key, path in new.items()})
-        for key, path in new.items():
-            if path and is_main_process():
-                template = f'best_{key}_{self.filename_tmpl}'.replace('/', '_')
-                for stale in set(self.files(runner).numbered(template)) - {Path(path)}:
-                    stale.unlink()
+    def after_new_best(self, runner: Any, metric: str, path: str) -> None:
+        if is_main_process():
+            template = f'best_{metric}_{self.filename_tmpl}'.replace('/', '_')
+            for stale in set(self.files(runner).numbered(template)) - {Path(path)}:
+                stale.unlink()
 
-    def _best_paths(self) -> dict[str, str | None]:
-        if len(self.key_indicators) == 1:
-            return {self.key_indicators[0]: self.best_ckpt_path}
-        return self.best_ckpt_path_dict
+    def _recall_best_scores(self, runner: Any) -> None:
+        """A checkpoint is saved before its validation, so only the best file has the best score."""
+        for path in sorted(self.files(runner).folder.glob('best_*.pth'), key=getmtime):
+            with suppress(DamagedCheckpoint):
+                info = load_from_local(str(path)).get('message_hub', {}).get('runtime_info', {})
+                for key, value in info.items():
+                    if key.startswith('best_ckpt') and Path(value).name == path.name:
+                        score = key.replace('best_ckpt', 'best_score', 1)
+                        runner.message_hub.update_info_dict({key: str(path), score: info[score]})
 
-    def _set_best_paths(self, paths: dict[str, str | None]) -> None:
-        if len(self.key_indicators) == 1:
-            self.best_ckpt_path: str | None = next(iter(paths.values()))
-        else:
-            self.best_ckpt_path_dict: dict[str, str | None] = paths
-
-    def _ordered(self, runner: Any) -> dict[Path, float]:
+    def _ordered(self, runner: Any) -> list[Path]:
         loop = runner.train_loop
         return self.files(runner).oldest_first(
             lambda epoch: loop.epoch_start + (epoch - loop.epoch) * len(loop.dataloader)
@@ -125,10 +113,7 @@ class EViTCheckpointHook(CheckpointHook):
     def _set_later_files_aside(self, runner: Any) -> None:
         """Files from beyond this point are another run's, and would win the next --resume."""
         files = self.files(runner)
-        reached = {files.epoch_template: runner.epoch, files.iter_template: runner.iter}
-        later = [
-            p for t, limit in reached.items() for p, n in files.numbered(t).items() if n > limit
-        ]
+        later = files.later_than(runner.epoch, runner.iter)
         if not runner.iter:
             later += files.folder.glob('best_*.pth')
         if later:
@@ -137,3 +122,7 @@ class EViTCheckpointHook(CheckpointHook):
             for path in later:
                 path.replace(aside / path.name)
             runner.logger.warning(f'Moved {len(later)} checkpoint(s) of an earlier run to {aside}.')
+
+
+def checkpoint_hook_of(runner: Any) -> EViTCheckpointHook | None:
+    return next((hook for hook in runner.hooks if isinstance(hook, EViTCheckpointHook)), None)

@@ -1,4 +1,4 @@
-"""The train loops that EViTRunner puts in the place of mmengine's two."""
+"""The train loops that take the place of mmengine's two."""
 
 from contextlib import closing
 from typing import Any
@@ -7,6 +7,7 @@ from mmengine.registry import LOOPS
 from mmengine.runner import BaseLoop, EpochBasedTrainLoop, IterBasedTrainLoop
 from torch.utils.data import DataLoader
 
+from ..compat.members import set_max_iters, set_progress
 from ..tasks import task_of
 from .batches import endless_batches, epoch_batches
 from .safe_loop import SafeLoop
@@ -18,11 +19,10 @@ class EViTTrainLoop(SafeLoop, EpochBasedTrainLoop):
 
     by_epoch = True
 
-    def go_to(self, position: dict[str, int] | None) -> None:
-        restart = f'Epoch {self.epoch + 1} starts from its first batch'
-        done = position['batch'] if position and self.has_same_batches(position, restart) else 0
-        self.epoch_start = self.iter - done
-        self._max_iters = self.epoch_start + (self.max_epochs - self.epoch) * len(self.dataloader)
+    def skip(self, batches: int) -> None:
+        self.epoch_start = self.iter - batches
+        remaining = (self.max_epochs - self.epoch) * len(self.dataloader)
+        set_max_iters(self, self.epoch_start + remaining)
 
     def train(self) -> None:
         if self.epoch and self.iter == self.epoch_start:
@@ -48,7 +48,7 @@ class EViTTrainLoop(SafeLoop, EpochBasedTrainLoop):
                 if self.has_stepped and index + 1 < count:
                     self.stop_if_asked()
         runner.call_hook('after_train_epoch')
-        self._epoch += 1
+        set_progress(self, self.epoch + 1, self.iter)
         self.epoch_start = self.iter
 
 
@@ -65,10 +65,8 @@ class EViTIterTrainLoop(SafeLoop, IterBasedTrainLoop):
         super().__init__(runner, DataLoader(loader.dataset), *args, **options)
         self.dataloader: DataLoader = loader
 
-    def go_to(self, position: dict[str, int] | None) -> None:
-        self._epoch = 0
-        if position:
-            self.has_same_batches(position, 'The pictures come in another order')
+    def skip(self, batches: int) -> None:
+        set_progress(self, 0, self.iter)  # the iteration alone says which batch is next
 
     def train(self) -> None:
         runner = self.runner
@@ -87,21 +85,3 @@ class EViTIterTrainLoop(SafeLoop, IterBasedTrainLoop):
                     self.stop_if_asked()
                 self.validate_if_due(self.iter, self.max_iters, may_stop=self.has_stepped)
         runner.call_hook('after_train_epoch')
-
-
-REPLACEMENTS = {
-    'EpochBasedTrainLoop': 'EViTTrainLoop',
-    'IterBasedTrainLoop': 'EViTIterTrainLoop',
-}
-
-
-def safe_loop_config(loop: Any) -> dict[str, Any] | None:
-    """The config of our loop for a `train_cfg`, or None if that is a custom loop."""
-    if not isinstance(loop, dict):
-        return None
-    kind = loop.get('type')
-    if 'by_epoch' in loop:
-        kind = 'EpochBasedTrainLoop' if loop['by_epoch'] else 'IterBasedTrainLoop'
-    if (kind := REPLACEMENTS.get(str(kind), kind)) not in REPLACEMENTS.values():
-        return None
-    return {key: value for key, value in loop.items() if key != 'by_epoch'} | {'type': kind}

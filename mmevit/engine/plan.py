@@ -2,21 +2,23 @@
 
 from typing import Any
 
+import torch
 from mmengine.device import get_device
 from mmengine.runner import IterBasedTrainLoop
 
 from ..accelerate.device import describe_device, warn_if_bf16_is_emulated
-from ..accelerate.precision import precision_name
 from ..data.metainfo import merged_metainfo
 from ..models.distiller import EViTDistiller
 from ..models.pyramid import Pyramid
 from ..models.weights import identify
 from ..utils.errors import first_few
+from .parts import autocast_dtype
 from .preflight import classes_of
 
 
 def announce(runner: Any, loop: Any, weights: str, is_mixed: bool) -> None:
-    precision = precision_name(runner.cfg.get('optim_wrapper')) if is_mixed else 'fp32'
+    half = 'bf16' if autocast_dtype(runner.cfg) == torch.bfloat16 else 'fp16'
+    precision = half if is_mixed else 'fp32'
     ranks = f', {runner.world_size} processes' if runner.world_size > 1 else ''
     lines = {
         'Model': _describe_model(runner.bare_model),

@@ -2,67 +2,58 @@
 
 import copy
 import warnings
-from dataclasses import dataclass
 from typing import Any
 
+from mmengine import dist
 from mmengine.config import Config
 from mmengine.runner import CheckpointLoader
 from torch import Tensor
 
-from ..config.changes import config_changes
+from ..compat.checkpoints import DamagedCheckpoint, load_from_local
+from ..config.changes import Change, config_changes
 from ..config.stored import stored_config
+from ..utils.console import warn
 from ..utils.errors import InputError, first_few
+from .parts import own_parts
+from .work_dir import WorkDir
 
 SCHEDULE = ('optim_wrapper', 'param_scheduler', 'train_cfg', 'auto_scale_lr')
 REPORTED = ('model', 'train_dataloader', 'custom_hooks', *SCHEDULE)
 # The optimiser's stored state would not fit.
 FIXED = ('.frozen_stages', 'optimizer.type', 'optimizer.amsgrad', 'optim_wrapper.constructor')
-# A resumed run needs no starting weights, and may find its data elsewhere.
-UNIMPORTANT = ('init_cfg', '_scope_', 'data_root')
+# A resumed run needs no starting weights, and may have its data or its kernels from elsewhere.
+UNIMPORTANT = ('init_cfg', '.pretrained', '_scope_', 'data_root', '.fused', '.priority')
 
 
-@dataclass(frozen=True)
 class ResumePoint:
-    name: str
-    checkpoint: dict[str, Any]
+    """A checkpoint that `cfg` can continue from.
 
-    def __post_init__(self) -> None:
-        parts = {'meta', 'state_dict', 'optimizer', 'message_hub'}
-        if not isinstance(self.checkpoint, dict) or not parts <= set(self.checkpoint):
-            raise InputError(
-                f"{self.name} holds weights but not a run's state, so the optimiser and the "
-                'schedule would restart. Resume from an epoch_N.pth or iter_N.pth, or begin a new '
-                f'run from these weights with --cfg-options load_from={self.name}'
-            )
+    Attributes:
+        earlier: The config that it was saved under, or None if that is not plain data.
+        changes: How `cfg` differs from that.
+        seed: The one that continues the run exactly, or None if `cfg` has since chosen another.
+    """
 
-    @classmethod
-    def read(cls, name: str) -> 'ResumePoint':
-        return cls(name, CheckpointLoader.load_checkpoint(name, 'cpu'))
-
-    @property
-    def meta(self) -> dict[str, Any]:
-        return self.checkpoint['meta']
-
-    @property
-    def position(self) -> dict[str, int] | None:
-        return self.meta.get('mmevit', {}).get('position')
-
-    @property
-    def config(self) -> Config | None:
-        """None if it was not stored as plain data."""
-        try:
-            return stored_config(self.meta, self.name)
-        except InputError:
-            return None
-
-    def changes(self, cfg: Config) -> dict[str, str]:
-        changes = config_changes(self.config or cfg, cfg, REPORTED)
-        return {k: v for k, v in changes.items() if not any(word in k for word in UNIMPORTANT)}
-
-    def check(self, cfg: Config) -> None:
-        for key, change in self.changes(cfg).items():
-            if key.endswith(FIXED) and change not in ('None -> -1', '-1 -> None'):
-                raise self.refusal(f'{key} ({change})')
+    def __init__(self, name: str, checkpoint: dict[str, Any], cfg: Config) -> None:
+        _check_is_a_run(name, checkpoint)
+        self.name, self.checkpoint, self.meta = name, checkpoint, checkpoint['meta']
+        self.position: dict[str, int] | None = self.meta.get('mmevit', {}).get('position')
+        self.earlier = _earlier_config(self.meta, name)
+        self.changes = [
+            change
+            for change in config_changes(self.earlier or cfg, cfg, REPORTED)
+            if not any(word in change.key for word in UNIMPORTANT)
+        ]
+        for key, old, new in self.changes:
+            if key.endswith(FIXED) and (old, new) not in ((None, -1), (-1, None)):
+                raise self.refusal(f'{key} ({old!r} -> {new!r})')
+        self.seed: int | None = self.meta.get('seed')
+        asked, before = (
+            (c.get('randomness') or {}).get('seed') for c in (cfg, self.earlier or cfg)
+        )
+        if asked not in (None, before):
+            self.changes.append(Change('seed', self.seed, asked))
+            self.seed = None
 
     def refusal(self, change: str) -> InputError:
         return InputError(
@@ -71,18 +62,73 @@ class ResumePoint:
         )
 
 
+def find_resume_point(file: str | None, work_dir: WorkDir, cfg: Config) -> ResumePoint | None:
+    """In `file`, or else in the work directory's newest checkpoint. Every rank must call this."""
+    found = (file, CheckpointLoader.load_checkpoint(file, 'cpu')) if file else _newest(work_dir)
+    point = ResumePoint(*found, cfg) if found else None
+    meta = point.meta if point else {}
+    if len(set(dist.all_gather_object((meta.get('iter'), meta.get('time'))))) > 1:
+        raise InputError(
+            f'The ranks see different checkpoints in {work_dir.folder}. '
+            'Put the work directory on a file system that all nodes share.'
+        )
+    return point
+
+
+def _newest(work_dir: WorkDir) -> tuple[str, dict[str, Any]] | None:
+    whole, passed_over = [], False
+    for template in (work_dir.epoch_template, work_dir.iter_template):
+        for path in map(str, reversed(work_dir.numbered(template))):
+            try:
+                checkpoint = load_from_local(path)
+            except DamagedCheckpoint as error:
+                warn(f'Passing over a damaged checkpoint: {error}')
+                passed_over = True
+            else:
+                _check_is_a_run(path, checkpoint)
+                whole.append((path, checkpoint))
+                break
+    if passed_over and not whole:
+        raise InputError(
+            f'Every checkpoint in {work_dir.folder} is damaged. Restore one from a copy, or '
+            'start again without --resume.'
+        )
+    if not whole:
+        warn(f'Nothing to resume from in {work_dir.folder}: starting a new run.')
+    return max(whole, key=lambda c: (c[1]['meta']['iter'], c[1]['meta']['epoch']), default=None)
+
+
+def _check_is_a_run(name: str, checkpoint: Any) -> None:
+    parts = {'meta', 'state_dict', 'optimizer', 'message_hub'}
+    if not isinstance(checkpoint, dict) or not parts <= set(checkpoint):
+        raise InputError(
+            f"{name} holds weights but not a run's state, so the optimiser and the schedule "
+            'would restart. Resume from an epoch_N.pth or iter_N.pth, or begin a new run from '
+            f'these weights with --cfg-options load_from={name}'
+        )
+
+
+def _earlier_config(meta: dict[str, Any], name: str) -> Config | None:
+    try:
+        cfg = stored_config(meta, name)
+    except InputError:
+        return None
+    for key, part in own_parts(cfg).items():  # format 1 stored the stock names
+        cfg[key] = part
+    return cfg
+
+
 def restore_optimisation(runner: Any, point: ResumePoint) -> None:
     """Call this once the optimiser and the schedulers are built, and the loop is at its place."""
-    changes = point.changes(runner.cfg)
-    for key, change in changes.items():
-        runner.logger.info(f'Changed since the checkpoint: {key}: {change}')
-    if not point.config:
+    for change in point.changes:
+        runner.logger.info(f'Changed since the checkpoint: {change}')
+    if not point.earlier:
         runner.logger.warning(
             f'{point.name} holds no readable config to compare. Its rates and schedule are kept.'
         )
     batches = len(runner.train_dataloader)
-    changed = [key for key in changes if key.startswith(SCHEDULE)]
-    if point.config and point.position and point.position['batches'] != batches:
+    changed = [change.key for change in point.changes if change.key.startswith(SCHEDULE)]
+    if point.earlier and point.position and point.position['batches'] != batches:
         changed.append('number of batches')
 
     can_replay = isinstance(runner.param_schedulers or [], list) and not any(
@@ -134,7 +180,7 @@ def _load_moments(runner: Any, point: ResumePoint) -> None:
 
 def _earlier_wrapper(runner: Any, point: ResumePoint) -> Any:
     """The stored state is numbered by the groups that the earlier settings made."""
-    earlier: Any = point.config
+    earlier: Any = point.earlier
     cfg = copy.deepcopy(runner.cfg.optim_wrapper)  # its types are trusted, and the file's are not
     cfg.paramwise_cfg = earlier.optim_wrapper.get('paramwise_cfg')
     for setting in ('lr', 'weight_decay'):

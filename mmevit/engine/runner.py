@@ -1,6 +1,5 @@
 """mmengine's runner, with early checks, strict loading, safe saving and exact resume."""
 
-from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +9,7 @@ from mmengine.runner import CheckpointLoader
 from torch import nn
 
 from ..accelerate import precision
+from ..compat.members import set_progress
 from ..data.locations import check_data_exists, datasets
 from ..evaluation.metric import EViTCocoMetric
 from ..inference.large_pictures import encode_large_masks
@@ -21,47 +21,37 @@ from ..utils.errors import InputError, first_few
 from ..utils.files import atomic
 from . import preflight
 from .base_runner import BaseRunner
-from .checkpoint_files import CheckpointFiles
-from .checkpoint_hook import EViTCheckpointHook
-from .lock import locked
+from .checkpoint_hook import checkpoint_hook_of
+from .parts import autocast_dtype
 from .plan import announce
-from .resume import ResumePoint, restore_optimisation
+from .resume import ResumePoint, find_resume_point, restore_optimisation
 from .safe_loop import SafeLoop
 from .seeding import seed_all
+from .work_dir import WorkDir
 
 
 @RUNNERS.register_module()
 class EViTRunner(BaseRunner):
     """The `runner_type` of mmevit's configs."""
 
-    _has_loaded: bool
-    _resume: bool | str
     optim_wrapper: Any
     param_schedulers: Any
     is_training = False
-    resume_point: ResumePoint | None = None
-
-    @property
-    def checkpoint_hook(self) -> EViTCheckpointHook | None:
-        return next((hook for hook in self.hooks if isinstance(hook, EViTCheckpointHook)), None)
-
-    @property
-    def checkpoint_files(self) -> CheckpointFiles:
-        if self.checkpoint_hook:
-            return self.checkpoint_hook.files(self)
-        return CheckpointFiles(Path(self.work_dir), 'epoch_{}.pth', 'iter_{}.pth')
-
-    def evaluation_precision(self) -> AbstractContextManager:
-        return precision.default_autocast_dtype(precision.dtype_of(self.cfg.get('optim_wrapper')))
+    _resume_point: ResumePoint | None = None  # from `train` until mmengine asks for the weights
 
     def train(self) -> nn.Module:
         self.is_training = True
         check_data_exists(self.cfg, 'train')
         check_data_exists(self.cfg, 'val')
-        with locked(self.checkpoint_files.folder):
-            # Before anything is built: the sampler needs its seed.
-            self.resume_point = self._find_resume_point() if self._resume else None
-            weights = self._prepare_starting_weights()
+        hook = checkpoint_hook_of(self)
+        work_dir = hook.files(self) if hook else WorkDir(Path(self.work_dir))
+        with work_dir.locked():
+            load_from, resume = self.asked_start
+            if resume:  # before anything is built: the sampler needs its seed
+                file = None if resume == 'auto' else load_from
+                self._resume_point = find_resume_point(file, work_dir, self.cfg)
+                self._adopt_seed(self._resume_point)
+            weights = self._prepare_starting_weights(load_from, self._resume_point)
 
             seed_all('build', self.seed, self.rank)  # a sampler may draw a seed of its own
             if not isinstance(self.train_loop, SafeLoop):
@@ -77,7 +67,7 @@ class EViTRunner(BaseRunner):
             return super().train()
 
     def val(self) -> dict:
-        with self.evaluation_precision():
+        with precision.default_autocast_dtype(autocast_dtype(self.cfg)):
             return super().val()
 
     def test(self) -> dict:
@@ -86,10 +76,10 @@ class EViTRunner(BaseRunner):
         preflight.check_evaluation(self.test_loop)
         preflight.check_detection_limit(self.cfg, self.test_loop)
         self._bound_mask_memory(self.test_loop)
-        self._maybe_compile('test_step')
+        self.compile_model()
         is_mixed = getattr(self.test_loop, 'fp16', False)
-        announce(self, self.test_loop, self._load_from or 'as built', is_mixed)
-        with self.evaluation_precision():
+        announce(self, self.test_loop, self.asked_start[0] or 'as built', is_mixed)
+        with precision.default_autocast_dtype(autocast_dtype(self.cfg)):
             return super().test()
 
     def _bound_mask_memory(self, loop: Any) -> None:
@@ -98,41 +88,17 @@ class EViTRunner(BaseRunner):
         if is_ours and not any(getattr(hook, 'draw', False) for hook in self.hooks):
             encode_large_masks(self.bare_model)
 
-    def _find_resume_point(self) -> ResumePoint | None:
-        point: ResumePoint | None
-        if self._load_from and self._resume != 'auto':
-            point = ResumePoint.read(self._load_from)
-        elif not (point := self.checkpoint_files.newest_whole(self.logger.warning)):
-            folder = self.checkpoint_files.folder
-            self.logger.warning(f'Nothing to resume from in {folder}: starting a new run.')
-        meta = point.meta if point else {}
-        if len(set(dist.all_gather_object((meta.get('iter'), meta.get('time'))))) > 1:
-            raise InputError(
-                f'The ranks see different checkpoints in {self.work_dir}. '
-                'Put the work directory on a file system that all nodes share.'
-            )
-        if point:
-            point.check(self.cfg)
-            self._adopt_seed(point)
-        return point
+    def _adopt_seed(self, point: ResumePoint | None) -> None:
+        if point and point.seed is not None:
+            self.set_seed(point.seed)
 
-    def _adopt_seed(self, point: ResumePoint) -> None:
-        """The run's own seed continues it exactly, unless the config has since chosen another."""
-        earlier = point.config or self.cfg
-        asked, asked_before = ((c.get('randomness') or {}).get('seed') for c in (self.cfg, earlier))
-        if asked not in (None, asked_before):
-            self.logger.info(f'Changed since the checkpoint: seed: {point.meta["seed"]} -> {asked}')
-        elif point.meta.get('seed') is not None:
-            self._randomness_cfg['seed'] = point.meta['seed']
-            self.set_randomness(**self._randomness_cfg)
-
-    def _prepare_starting_weights(self) -> str:
+    def _prepare_starting_weights(self, load_from: str | None, point: ResumePoint | None) -> str:
         """Returns a few words on what they are."""
         backbone = getattr(self.bare_model, 'backbone', None)
-        if file := self.resume_point.name if self.resume_point else self._load_from:
+        if point or load_from:
             if isinstance(backbone, Pyramid):
                 backbone.is_init = True  # its pretrained file is not needed, and may be gone
-            return f'resumed from {file}' if self.resume_point else f'all from {file}'
+            return f'resumed from {point.name}' if point else f'all from {load_from}'
         if not isinstance(backbone, Pyramid):
             return 'as the config initialises them'
         if backbone.init_cfg:
@@ -147,20 +113,18 @@ class EViTRunner(BaseRunner):
         return 'random'
 
     def load_or_resume(self) -> None:
-        point, self.resume_point = self.resume_point, None  # it is as large as three models
-        if self._has_loaded:
+        point, self._resume_point = self._resume_point, None  # it is as large as three models
+        if self.has_loaded:
             return
         if point:
             self._resume_from(point)
-        elif self._load_from:
-            self._resume = False
-            self.load_checkpoint(self._load_from)
+        elif load_from := self.asked_start[0]:
+            self.load_checkpoint(load_from)
 
     def resume(self, filename: str, *args: Any, **options: Any) -> None:
         if args or options:  # only part of the state is wanted
             return super().resume(filename, *args, **options)
-        point = ResumePoint.read(filename)
-        point.check(self.cfg)
+        point = ResumePoint(filename, CheckpointLoader.load_checkpoint(filename, 'cpu'), self.cfg)
         self._adopt_seed(point)
         self.optim_wrapper = self.build_optim_wrapper(self.optim_wrapper)
         if self.param_schedulers is not None:
@@ -168,12 +132,11 @@ class EViTRunner(BaseRunner):
         self._resume_from(point)
 
     def _resume_from(self, point: ResumePoint) -> None:
-        self._resume = True  # the EMA hook reads this
-        self._load_weights(point.checkpoint, point.name, is_new_run=False)
+        self._load_weights(point.checkpoint, point.name, is_resumed=True)
         self.message_hub.load_state_dict(point.checkpoint['message_hub'])
         self.message_hub.update_info('last_ckpt', point.name)
         loop = self.train_loop
-        loop._epoch, loop._iter = point.meta['epoch'], point.meta['iter']
+        set_progress(loop, point.meta['epoch'], point.meta['iter'])
         if isinstance(loop, SafeLoop):
             loop.go_to(point.position)
         restore_optimisation(self, point)
@@ -181,19 +144,22 @@ class EViTRunner(BaseRunner):
 
     def load_checkpoint(self, filename: str, *args: Any, **options: Any) -> dict:
         stored = CheckpointLoader.load_checkpoint(filename, 'cpu')
-        return self._load_weights(stored, filename, is_new_run=self.is_training)
+        return self._load_weights(stored, filename, is_resumed=False)
 
-    def _load_weights(self, stored: dict, name: str, is_new_run: bool) -> dict:
+    def _load_weights(self, stored: dict, name: str, is_resumed: bool) -> dict:
+        is_new_run = self.is_training and not is_resumed
         state, meta = model_state(stored, name), read_meta(stored, name)
         meta.pop('config', None)  # mmengine would execute it
         checkpoint = {**stored, 'state_dict': state, 'meta': meta}
-        self.call_hook('after_load_checkpoint', checkpoint=checkpoint)
+        self.announce_checkpoint(checkpoint, is_resumed)
         load_model(self.bare_model, checkpoint['state_dict'], meta, name, is_new_run)
-        loop = self._train_loop if self.is_training else self._test_loop
-        if not is_new_run and hasattr(loop, 'dataloader'):
-            preflight.check_class_count(self.bare_model, loop.dataloader.dataset)
-            preflight.check_trained_classes(meta, loop.dataloader.dataset, name)
-        self._has_loaded = True
+        if (dataset := self.built_dataset(self.is_training)) is not None:
+            if is_new_run:
+                preflight.check_starting_classes(meta, dataset, name)
+            else:
+                preflight.check_class_count(self.bare_model, dataset)
+                preflight.check_trained_classes(meta, dataset, name)
+        self.mark_loaded()
         return checkpoint
 
     @dist.master_only
@@ -205,8 +171,8 @@ class EViTRunner(BaseRunner):
                 'Earlier checkpoints are intact. Lower the learning rate.'
             )
         meta['mmevit'] = format_record(getattr(model, 'backbone', None))
-        if isinstance(self._train_loop, SafeLoop) and 'iter' in meta:
-            meta['mmevit']['position'] = self._train_loop.position(meta['epoch'], meta['iter'])
+        if 'iter' in meta and isinstance(self.train_loop, SafeLoop):
+            meta['mmevit']['position'] = self.train_loop.position(meta['epoch'], meta['iter'])
         if '://' in out_dir:  # an object store's upload is whole or absent
             return super().save_checkpoint(out_dir, filename, *args, meta=meta, **options)
         with atomic(Path(out_dir, filename)) as path:

@@ -10,28 +10,50 @@ from mmengine.hooks import Hook
 from mmengine.runner import BaseLoop
 from torch import nn
 
+from ..accelerate.precision import default_autocast_dtype
+from ..compat.members import current_val_interval
+from ..utils.errors import Interrupted
+from .checkpoint_hook import checkpoint_hook_of
 from .guard import NonFiniteGuard
 from .optimizer import each_wrapper
+from .parts import autocast_dtype
 from .seeding import seed_all
-from .signals import Stopped, StopRequest
+from .signals import StopRequest
 
 
 class SafeLoop(BaseLoop):
-    """Can stop after any optimiser step and go on from there exactly. It needs EViTRunner."""
+    """Can stop after any optimiser step and go on from there exactly."""
 
     by_epoch: bool
-    _epoch: int
-    _iter: int
 
     def __init__(self, *args: Any, **options: Any) -> None:
         super().__init__(*args, **options)
         self.epoch_start = 0  # the iteration at which this epoch began
+        self.is_placed = False
         self.stop = StopRequest('Stopping after the next optimiser step, with a checkpoint.')
         self.guard = NonFiniteGuard(self.runner)
 
-    @abstractmethod
     def go_to(self, position: dict[str, int] | None) -> None:
         """Call this once the epoch and the iteration are restored."""
+        self.is_placed = True
+        batches, ranks = len(self.dataloader), dist.get_world_size()
+        if position and (position['batches'], position['ranks']) != (batches, ranks):
+            result = (
+                f'Epoch {self.epoch + 1} starts from its first batch'
+                if self.by_epoch
+                else 'The pictures come in another order'
+            )
+            self.runner.logger.warning(
+                f'The run had {position["batches"]} batches an epoch on {position["ranks"]} '
+                f'process(es), and now has {batches} on {ranks}. {result}, and the resume is not '
+                'exact.'
+            )
+            position = None
+        self.skip(position['batch'] if position else 0)
+
+    @abstractmethod
+    def skip(self, batches: int) -> None:
+        """Take this many batches of the current epoch as done."""
 
     @abstractmethod
     def train(self) -> None:
@@ -42,24 +64,14 @@ class SafeLoop(BaseLoop):
         done = iteration - self.epoch_start if epoch == self.epoch else 0
         return {'batch': done, 'batches': len(self.dataloader), 'ranks': dist.get_world_size()}
 
-    def has_same_batches(self, position: dict[str, int], otherwise: str) -> bool:
-        """Whether the data is dealt out as it was before the checkpoint. Warns if it is not."""
-        batches, ranks = len(self.dataloader), dist.get_world_size()
-        if (position['batches'], position['ranks']) == (batches, ranks):
-            return True
-        self.runner.logger.warning(
-            f'The run had {position["batches"]} batches an epoch on {position["ranks"]} '
-            f'process(es), and now has {batches} on {ranks}. {otherwise}, and the resume is not '
-            'exact.'
-        )
-        return False
-
     @property
     def has_stepped(self) -> bool:
         """Whether no gradient is waiting, so that a checkpoint would hold the whole state."""
         return all(wrapper.should_update() for wrapper in each_wrapper(self.runner.optim_wrapper))
 
     def run(self) -> nn.Module:
+        if self.iter and not self.is_placed:  # mmengine's own resume knows no position
+            self.go_to(None)
         with self.stop, self.guard.watching():
             self.runner.call_hook('before_train')
             self.train()
@@ -72,8 +84,7 @@ class SafeLoop(BaseLoop):
 
     def validate_if_due(self, done: int, total: int, may_stop: bool = True) -> None:
         """`done` and `total` count epochs or iterations, as `val_interval` does."""
-        self._decide_current_val_interval()
-        due = done % self.val_interval == 0 or done == total
+        due = done % current_val_interval(self) == 0 or done == total
         if self.runner.val_loop is None or done < self.val_begin or not due:
             return
         for buffer in self.runner.model.buffers():
@@ -81,7 +92,7 @@ class SafeLoop(BaseLoop):
         hook = _StopInValidation(self) if may_stop else Hook()
         self.runner.register_hook(hook)
         try:
-            with self.runner.evaluation_precision():
+            with default_autocast_dtype(autocast_dtype(self.runner.cfg)):
                 self.runner.val_loop.run()
         finally:
             self.runner.hooks.remove(hook)
@@ -89,12 +100,14 @@ class SafeLoop(BaseLoop):
     def stop_if_asked(self) -> None:
         if not (number := self.stop.agreed()):
             return
-        saver = self.runner.checkpoint_hook
-        saved = saver.save_now(self.runner) if saver else 'no checkpoint hook is configured'
+        saved = 'no checkpoint hook is configured'
+        if hook := checkpoint_hook_of(self.runner):
+            hook.save_now(self.runner)
+            saved = f'continue from {hook.last_ckpt or "the last checkpoint"} with --resume'
         dist.barrier()  # a launcher ends all ranks once one has exited
         message = f'Stopped by {signal.Signals(number).name} after iteration {self.iter}: {saved}.'
         self.runner.logger.warning(message)
-        raise Stopped(message, number)
+        raise Interrupted(message, number)
 
 
 class _StopInValidation(Hook):

@@ -10,14 +10,6 @@ import torch
 from mmengine import dist
 
 
-class Stopped(SystemExit):
-    """Ends any script that runs our runner, mmdet's too. The API raises `Interrupted` for it."""
-
-    def __init__(self, message: str, signal_number: int) -> None:
-        super().__init__(128 + signal_number)
-        self.message, self.signal_number = message, signal_number
-
-
 class StopRequest:
     """Records the signals that arrive inside its `with` block."""
 
