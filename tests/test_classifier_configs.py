@@ -2,12 +2,14 @@
 
 import json
 import pickle
+from dataclasses import asdict
 
 import cv2
 import numpy as np
 import pytest
 import scipy.io
 import torch
+from mmengine.hooks import Hook
 from mmpretrain.datasets import CIFAR10, CIFAR100
 
 import mmevit
@@ -16,6 +18,7 @@ from mmevit.config.building import build_model
 from mmevit.config.loading import load_config
 from mmevit.data.inaturalist import INaturalist
 from mmevit.data.locations import set_data_root
+from mmevit.models.variants import VARIANTS
 from mmevit.utils.errors import InputError
 from tests.helpers import CONFIGS, MINI
 
@@ -110,6 +113,13 @@ def scaled_down(path):
     return cfg
 
 
+class AnswerFirstClass(Hook):
+    """The accuracy is then known: the share of the first class among the pictures."""
+
+    def before_val_iter(self, runner, batch_idx, data_batch=None):
+        runner.model.head.fc.bias.data[0] = 1e6
+
+
 @pytest.mark.parametrize('path', CLASSIFIERS, ids=lambda path: path.stem)
 def test_trains_and_validates(path, tmp_path, monkeypatch):
     monkeypatch.setattr('mmpretrain.datasets.cifar.check_md5', lambda *args: True)
@@ -118,21 +128,25 @@ def test_trains_and_validates(path, tmp_path, monkeypatch):
     set_data_root(cfg, str(tmp_path))
     with runner_for(cfg) as runner:
         before = runner.model.backbone.stem.conv1.weight.clone()
+        runner.register_hook(AnswerFirstClass())
         runner.train()
     assert not torch.equal(runner.model.backbone.stem.conv1.weight, before)
-    assert 0 <= runner.message_hub.get_scalar('val/accuracy/top1').current() <= 100
+    accuracy = runner.message_hub.get_scalar('val/accuracy/top1').current()
+    assert accuracy == pytest.approx(100 / len(runner.val_dataloader.dataset))  # one picture
 
 
 @pytest.mark.parametrize('path', CLASSIFIERS, ids=lambda path: path.stem)
 def test_widths_and_sizes_agree(path):
     cfg = load_config(str(path))
+    backbone, variant = cfg.model.backbone, cfg.model.backbone.arch
+    backbone.arch = asdict(VARIANTS[backbone.type][variant]) | {'depths': [1] * 4}  # for speed
     with torch.device('meta'):
         logits = build_model(cfg)(torch.empty(1, 3, 32, 32))
     assert logits.shape == (1, cfg.model.head.num_classes)
     if path.parent.name != 'demo':
         sizes = dict(tiny=160, small=192, base=224, large=256)
         at_224 = '2024' in path.stem or '224' in path.stem
-        size = 224 if at_224 else sizes[cfg.model.backbone.arch]
+        size = 224 if at_224 else sizes[variant]
         assert cfg.train_dataloader.dataset.pipeline[-5].scale == size
         for loader in (cfg.val_dataloader, cfg.test_dataloader):
             resize, crop = loader.dataset.pipeline[-3:-1]

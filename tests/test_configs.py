@@ -10,7 +10,7 @@ from tests.helpers import CONFIGS
 @pytest.mark.parametrize('detector', ['retinanet', 'mask_rcnn'])
 def test_detectors_follow_the_recipe(detector, arch):
     cfg = load_config(str(CONFIGS / f'{detector}_evit_{arch}_fpn_1x_coco.py'))
-    assert cfg.model.backbone == dict(type='EViT', arch=arch, drop_path_rate=0.1)
+    assert cfg.model.backbone == dict(type='EViT', arch=arch, drop_path_rate=0.1, pretrained='auto')
     assert tuple(cfg.model.neck.in_channels) == VARIANTS['EViT'][arch].widths
     assert cfg.model.data_preprocessor.pad_size_divisor == 32
     assert cfg.optim_wrapper.optimizer == dict(type='AdamW', lr=1e-4, weight_decay=0.05)

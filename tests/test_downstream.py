@@ -55,6 +55,7 @@ train_cfg = dict(_delete_=True, type='EpochBasedTrainLoop', max_epochs=1)
     assert predictor.classes == ['circle', 'square', 'triangle', 'star']
 
 
+@pytest.mark.integration
 def test_the_example_under_the_scripts_of_mmdet(shapes, monkeypatch, capsys):
     shutil.copytree(shapes, 'shapes/data')
     config = str(EXAMPLE / 'configs/retinanet.py')
@@ -68,11 +69,12 @@ def test_the_example_under_the_scripts_of_mmdet(shapes, monkeypatch, capsys):
 
 
 @pytest.mark.parametrize('detector', ['retinanet', 'mask_rcnn'])
+@pytest.mark.compiled
 def test_the_inference_of_mmdet_agrees_with_ours(trained, shapes, detector):
     config, checkpoint = map(str, trained(detector))
     image = str(shapes / 'val2017/val_0001.jpg')
     ours = mmevit.load(checkpoint, device='cpu')(image, score_thr=0).scores.tolist()
-    assert ours
+    assert ours[0] > 0.5
     model = init_detector(config, checkpoint, device='cpu')
     assert inference_detector(model, image).pred_instances.scores.tolist() == pytest.approx(ours)
     inferencer = DetInferencer(config, checkpoint, device='cpu', show_progress=False)

@@ -17,7 +17,7 @@ from mmevit.config.loading import load_config
 from mmevit.config.stored import safe_config
 from mmevit.inference import segmenter
 from mmevit.models.variants import VARIANTS
-from tests.engine.runs import assert_same_run, launch, wait
+from tests.engine.runs import assert_same_run, run_ranks
 from tests.helpers import CONFIGS, scrambled
 from tests.segmenters import as_ade20k, segmenter_config
 
@@ -56,6 +56,7 @@ def test_without_the_extra_the_configs_say_what_to_install(cli, monkeypatch):
 
 
 @needs_mmseg
+@pytest.mark.integration
 def test_the_backbone_builds_with_mmseg_imported_first():
     code = 'from mmseg.registry import MODELS; import mmevit; MODELS.build(dict(type="EViT"))'
     subprocess.run([sys.executable, '-c', code], check=True)
@@ -69,9 +70,9 @@ def test_a_config_trains_resumes_and_validates(name, ade):
     assert tuple(model.get('neck', model.decode_head).in_channels) == widths
     assert model.get('auxiliary_head', {}).get('in_channels', widths[2]) == widths[2]
     cfg = segmenter_config(name, SHAPES)
-    mmevit.train(cfg, data_root=ade, work_dir='whole', no_validate=True, save_every=2)
+    whole = mmevit.train(cfg, data_root=ade, work_dir='whole', save_every=2)
     run = mmevit.train(cfg, data_root=ade, work_dir='run', resume='whole/iter_2.pth')
-    assert 0 <= run.metrics['mIoU'] <= 100
+    assert run.metrics['mIoU'] == whole.metrics['mIoU'] > 0
     assert_same_run(run.checkpoint, 'whole/iter_4.pth')
 
 
@@ -128,16 +129,15 @@ def test_a_stored_config_opens_no_file_of_class_weights():
 def test_two_ranks_stop_and_resume_exactly(ade, monkeypatch):
     monkeypatch.setenv('CUDA_VISIBLE_DEVICES', '-1')
 
-    def train(work_dir, *flags, hooks=()):
+    def train(work_dir, *flags, hooks=(), status=0):
         cfg = segmenter_config(UPERNET, SHAPES, custom_hooks=list(hooks))
         cfg.custom_imports.imports.append('tests.engine.faults')
         cfg.dump('two.py')
-        return launch(
-            'dist_train.sh', 'two.py', 2, '--data-root', ade, '--work-dir', work_dir, *flags
-        )
+        command = ['train', 'two.py', '--data-root', ade, '--work-dir', work_dir, *flags]
+        return run_ranks(2, command, status)
 
-    log = wait(train('run', hooks=[dict(type='Signal', at=1, rank=1)]), ok=False)
+    log = train('run', hooks=[dict(type='Signal', at=1, rank=1)], status=143)
     assert 'Stopped by SIGTERM after iteration 2' in log
-    assert 'mIoU' in wait(train('run', '--resume'))
-    wait(train('whole', '--no-validate'))
+    assert 'mIoU' in train('run', '--resume')
+    train('whole', '--no-validate')
     assert_same_run('run/iter_4.pth', 'whole/iter_4.pth')

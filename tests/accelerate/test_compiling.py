@@ -16,6 +16,7 @@ current = pytest.mark.skipif(torch.__version__ < '2.9', reason='needs torch 2.9'
 @pytest.mark.parametrize(
     'backend', ['aot_eager', pytest.param(compiling.dynamic_inductor, marks=pytest.mark.slow)]
 )
+@pytest.mark.integration
 @pytest.mark.timeout(1800)
 @pytest.mark.parametrize(('network', 'with_cp'), [(EViT, False), (EViT2024, True)])
 def test_one_graph_serves_every_size(network, with_cp, backend):
@@ -38,6 +39,7 @@ def test_one_graph_serves_every_size(network, with_cp, backend):
 
 
 @current
+@pytest.mark.integration
 def test_the_flag_compiles_the_backbone_alone(cli, shapes, tmp_path, monkeypatch):
     graphs = []
     monkeypatch.setattr(
@@ -53,6 +55,7 @@ def test_the_flag_compiles_the_backbone_alone(cli, shapes, tmp_path, monkeypatch
 
 
 @current
+@pytest.mark.integration
 def test_a_copy_computes_with_its_own_weights():
     torch._dynamo.reset()
     model = EViT(MINI, out_indices=0).eval()
@@ -81,6 +84,7 @@ def test_inductor_keeps_its_settings_for_other_models():
     assert lowering.lowerings[backward] is before[1][backward]
 
 
+@pytest.mark.compiled
 def test_an_old_torch_gets_the_remedy(cli, shapes, trained, monkeypatch):
     arguments = [*trained(), '--data-root', shapes, '--compile']
     monkeypatch.setattr(torch, '__version__', '2.1.2')

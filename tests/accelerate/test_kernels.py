@@ -11,6 +11,8 @@ from mmevit import EViT, EViT2024
 from mmevit.accelerate import assigner, cpu_attention, kernels
 from mmevit.accelerate.cpu_linear import OneDNNLinear
 
+pytestmark = pytest.mark.compiled  # they call torch's private kernels
+
 
 def gradients(function, inputs, weights):
     inputs = [x.clone().requires_grad_() for x in inputs]

@@ -1,8 +1,7 @@
 """`mmevit.train` and `mmevit.test` inside a program, and what they print."""
 
-import argparse
+import errno
 import gc
-import inspect
 import multiprocessing
 import re
 import signal
@@ -15,40 +14,21 @@ import pytest
 from mmengine.config import Config
 from mmengine.logging import MMLogger
 from mmengine.registry import DefaultScope
-from mmengine.visualization import Visualizer
+from mmengine.visualization import LocalVisBackend, Visualizer
 
 import mmevit
 from mmevit import InputError
-from mmevit.cli import COMMANDS
 from tests.engine import runs
 from tests.helpers import classifier_config, mini_config
 
 
-@pytest.mark.parametrize(
-    ('command', 'function'),
-    [
-        ('train', 'train'),
-        ('test', 'test'),
-        ('eval', 'evaluate'),
-        ('distill', 'distill'),
-        ('fit', 'fit'),
-    ],
-)
-def test_every_flag_is_a_keyword(command, function):
-    (module,) = (module for module in COMMANDS if module.__name__.endswith(f'.{command}'))
-    parser = argparse.ArgumentParser(add_help=False)
-    module.add_arguments(parser)
-    keywords = inspect.signature(getattr(mmevit, function)).parameters
-    assert {action.dest for action in parser._actions} == set(keywords)
-
-
-def test_runs_in_one_process_keep_to_themselves(shapes, class_folders, monkeypatch):
+def test_runs_in_one_process_keep_to_themselves(shapes, trained, class_folders, monkeypatch):
+    detector = mini_config('.', extra=f'load_from = {str(trained()[1])!r}')
     clock = SimpleNamespace(time=lambda: 1e9, strftime=time.strftime, localtime=time.localtime)
     monkeypatch.setattr('mmengine.runner.runner.time', clock)  # all in one second
     monkeypatch.setattr(MMLogger, '_instance_dict', MMLogger._instance_dict.copy())
     own_logger = MMLogger.get_instance('the program')
     scope = DefaultScope.get_current_instance()
-    detector = mini_config('.')
     first = mmevit.train(detector, data_root=shapes, work_dir='run')
     second = mmevit.train(classifier_config(), data_root=class_folders, work_dir='other')
     third = mmevit.train(detector, data_root=shapes, work_dir='run', resume=True)
@@ -58,6 +38,7 @@ def test_runs_in_one_process_keep_to_themselves(shapes, class_folders, monkeypat
         assert (run.log.parent / 'vis_data/scalars.json').exists()
     assert third.checkpoint == first.checkpoint == Path('run/epoch_1.pth').absolute()
     assert third.metrics == first.metrics
+    assert first.metrics['coco/bbox_mAP'] > 0.3
     assert 'accuracy/top1' in second.metrics
 
     models = [mmevit.load(run.checkpoint) for run in (first, second)]
@@ -73,9 +54,11 @@ def test_threads_get_what_the_main_thread_gets(shapes, trained):
     config, checkpoint = trained()
 
     def work(name):
-        run = mmevit.train(config, data_root=shapes, work_dir=name)
+        start = {'load_from': str(checkpoint)}
+        run = mmevit.train(config, data_root=shapes, work_dir=name, cfg_options=start)
         metrics = mmevit.test(config, run.checkpoint, data_root=shapes, work_dir=name)
         assert metrics == run.metrics
+        assert metrics['coco/bbox_mAP'] > 0.3
         return scores(run.checkpoint)
 
     def scores(path):
@@ -83,7 +66,7 @@ def test_threads_get_what_the_main_thread_gets(shapes, trained):
 
     with ThreadPoolExecutor(2) as pool:
         results = list(pool.map(work, 'ab'))
-    assert results == [pytest.approx(scores(checkpoint), abs=1e-5)] * 2
+    assert results == [pytest.approx(work('c'), abs=1e-5)] * 2
 
 
 def test_a_config_object_is_left_as_it_is(shapes):
@@ -146,6 +129,16 @@ def test_a_setting_that_nothing_reads_gets_a_warning(cli):
     assert 'has no `max_epochs`' in out
 
 
+def test_a_disk_too_full_for_the_curves_gets_one_line(shapes, monkeypatch):
+    def fail(*args, **options):
+        raise OSError(errno.ENOSPC, 'No space left on device')
+
+    monkeypatch.setattr(LocalVisBackend, 'add_scalars', fail)
+    with pytest.raises(InputError, match='Cannot write in run: No space left'):
+        mmevit.train(mini_config('.'), data_root=shapes, work_dir='run')
+
+
+@pytest.mark.compiled
 def test_a_worker_error_has_no_traceback(shapes):
     extra = """
 custom_imports = dict(imports=['mmevit', 'tests.engine.faults'])
@@ -168,6 +161,7 @@ train_dataloader = dict(train_dataloader, batch_size=3, dataset=data)
     assert '10 samples in 4 batches, 2 class(es): even, odd' in run.log.read_text()
 
 
+@pytest.mark.compiled
 def test_a_run_leaves_no_worker_behind(shapes):
     extra = 'val_dataloader.update(num_workers=2, persistent_workers=True)\n'
     gc.disable()

@@ -32,6 +32,8 @@ def test_train_resume_and_test(cli, shapes, tmp_path, detector):
     assert len(list((tmp_path / 'seen').iterdir())) == 5
 
 
+@pytest.mark.integration
+@pytest.mark.compiled
 def test_real_polygons_and_crowds_train(cli, shared, tmp_path):
     extra = (
         'del metainfo["classes"]\n'
@@ -64,6 +66,7 @@ def test_tta(cli, trained, shapes, monkeypatch):
     assert 'cannot merge masks' in cli('test', *trained('mask_rcnn'), '--tta', status=1)
 
 
+@pytest.mark.integration
 def test_missing_data_shows_the_layout_and_exits_non_zero():
     command = [
         sys.executable,
@@ -85,6 +88,7 @@ def test_a_bad_config_is_named(cli, tmp_path):
     assert 'Cannot read the config bad.py: SyntaxError' in cli('train', 'bad.py', status=1)
 
 
+@pytest.mark.compiled
 def test_env(cli):
     out = cli('env')
     assert f"{ops.provider()}'s NMS" in out

@@ -17,6 +17,8 @@ from mmengine.runner import CheckpointLoader
 
 from mmevit.utils.errors import InputError
 
+pytestmark = pytest.mark.compiled  # torch's unpickling differs
+
 
 def read(path):
     return CheckpointLoader.load_checkpoint(str(path), 'cpu')

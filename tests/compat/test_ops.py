@@ -11,7 +11,8 @@ from mmengine.utils.dl_utils import mmcv_full_available
 
 from mmevit.compat import ops
 
-compiled = pytest.mark.skipif(ops.provider() != 'mmcv', reason='needs compiled mmcv')
+pytestmark = pytest.mark.compiled
+needs_mmcv = pytest.mark.skipif(ops.provider() != 'mmcv', reason='needs compiled mmcv')
 
 
 @pytest.fixture
@@ -32,7 +33,7 @@ def test_mmengine_sees_compiled_mmcv_only_where_it_is():
     assert mmcv_full_available() == (ops.provider() == 'mmcv')
 
 
-@compiled
+@needs_mmcv
 @pytest.mark.parametrize('count', [0, 1, 300])
 @pytest.mark.parametrize(
     'options', [{}, dict(offset=1), dict(score_threshold=0.4), dict(max_num=7)]
@@ -44,7 +45,7 @@ def test_nms_matches_mmcv(use_torchvision, device, count, options):
     torch.testing.assert_close(mmcv.ops.nms(*inputs, **options), expected, rtol=0, atol=0)
 
 
-@compiled
+@needs_mmcv
 @pytest.mark.parametrize('count', [0, 40])
 @pytest.mark.parametrize('sampling_ratio', [0, 2])
 @pytest.mark.parametrize('aligned', [True, False])

@@ -49,11 +49,9 @@ def test_no_mmcv_gives_one_error_with_both_remedies():
     assert 'mim install mmcv' in error
 
 
-def test_import_is_silent():
-    result = subprocess.run([sys.executable, '-c', 'import mmevit'], capture_output=True, text=True)
-    assert (result.returncode, result.stdout, result.stderr) == (0, '', '')
-
-
-def test_classifiers_import_beside_a_current_transformers():
-    pytest.importorskip('transformers')
-    subprocess.run([sys.executable, '-c', 'import mmevit, mmpretrain.models'], check=True)
+@pytest.mark.integration
+@pytest.mark.compiled
+def test_import_is_silent_and_classifiers_import_beside_any_transformers():
+    code = 'import mmevit; print("imported", flush=True); import mmpretrain.models'
+    output = subprocess.check_output([sys.executable, '-c', code], stderr=subprocess.STDOUT)
+    assert output.startswith(b'imported')

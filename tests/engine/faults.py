@@ -46,12 +46,12 @@ class Poison(Hook):
 class FillDisk(Hook):
     """From this iteration on, the kernel refuses to let a file grow to a checkpoint's size."""
 
-    def __init__(self, at):
-        self.at = at
+    def __init__(self, at, limit=200_000):
+        self.at, self.limit = at, limit
 
     def before_train_iter(self, runner, batch_idx, data_batch=None):
         if runner.iter == self.at:
-            resource.setrlimit(resource.RLIMIT_FSIZE, (200_000, 200_000))
+            resource.setrlimit(resource.RLIMIT_FSIZE, (self.limit, self.limit))
 
 
 @HOOKS.register_module()
@@ -65,6 +65,19 @@ class Announce(Hook):
 
     def before_train_iter(self, runner, batch_idx, data_batch=None):
         Path(f'steps/{runner.iter}').touch()
+
+
+@HOOKS.register_module()
+class Scores(Hook):
+    """Replace each validation's figures."""
+
+    priority = 'HIGHEST'
+
+    def __init__(self, by_epoch):
+        self.by_epoch = by_epoch
+
+    def after_val_epoch(self, runner, metrics):
+        metrics.update(dict.fromkeys(metrics, self.by_epoch[runner.epoch]))
 
 
 @TRANSFORMS.register_module()

@@ -8,6 +8,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 from mmevit.cli import main
 from mmevit.compat.checkpoints import load_from_local
 from tests.helpers import ROOT, assert_same_tensors, mini_config, remember_formatted_configs
@@ -16,7 +18,6 @@ RANDOM = """
 custom_imports = dict(imports=['mmevit', 'tests.engine.faults'])
 model['backbone']['drop_path_rate'] = 0.3
 _base_.train_pipeline.insert(2, dict(type='PhotoMetricDistortion'))
-train_dataloader.update(num_workers=2, persistent_workers=True)
 train_cfg = dict(max_epochs=2)
 param_scheduler = [
     dict(type='LinearLR', start_factor=0.1, by_epoch=False, end=7),
@@ -24,6 +25,7 @@ param_scheduler = [
 ]
 tensorboard = False
 """
+WORKERS = 'train_dataloader.update(num_workers=2, persistent_workers=True)\n'
 
 
 def config(shapes, extra='', detector='retinanet', work_dir='run'):
@@ -36,23 +38,52 @@ def fault(kind, **options):
     return f'custom_hooks = [dict(type={kind!r}, **{options})]\n'
 
 
+def checkpoints(folder='run'):
+    return sorted(path.name for path in Path(folder).glob('*.pth*'))
+
+
+def stopped(cli, *arguments):
+    with pytest.raises(SystemExit) as exit_:
+        cli('train', *arguments)
+    return exit_.value.code
+
+
 def assert_same_run(first, second):
     first, second = load_from_local(first), load_from_local(second)
     assert first['meta']['iter'] == second['meta']['iter']
     assert_same_tensors(first['state_dict'], second['state_dict'])
 
 
-def start(arguments, log='log.txt'):
+def start(arguments, log='log.txt', **variables):
     """Start a command as a process with its own group, forked from one that has the imports."""
     context = multiprocessing.get_context('forkserver')
-    context.set_forkserver_preload(['mmevit.cli', 'mmdet.models', 'torch._dynamo'])
-    process = context.Process(target=_run, args=(os.getcwd(), arguments, log))
+    context.set_forkserver_preload([__name__, 'mmdet.models', 'torch._dynamo'])
+    details = (os.getcwd(), list(map(str, arguments)), log, {**os.environ, **variables})
+    process = context.Process(target=_run, args=details)
     process.start()
     return process
 
 
-def _run(folder, arguments, log):
+def run_ranks(ranks, arguments, status=0):
+    """Run a command as torchrun would, but forked. Returns the output of rank 0."""
+    job = dict(WORLD_SIZE=str(ranks), MASTER_ADDR='127.0.0.1', MASTER_PORT=str(free_port()))
+    job |= dict(GLOO_SOCKET_IFNAME='lo')
+    command = [*arguments, '--launcher', 'pytorch']
+    processes = [
+        start(command, f'rank{rank}.txt', RANK=str(rank), LOCAL_RANK=str(rank), **job)
+        for rank in range(ranks)
+    ]
+    try:
+        logs = [finish(each, status, f'rank{rank}.txt') for rank, each in enumerate(processes)]
+    finally:
+        for process in processes:
+            process.kill()
+    return logs[0]
+
+
+def _run(folder, arguments, log, variables):
     gc.freeze()
+    os.environ.update(variables)
     remember_formatted_configs()
     os.setsid()
     os.chdir(folder)

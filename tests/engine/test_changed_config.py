@@ -4,12 +4,19 @@ import re
 from pathlib import Path
 
 import pytest
+import torch
 from filelock import FileLock
+from mmengine.config import Config
+from mmengine.runner import Runner
 
 import mmevit
 from mmevit import InputError
+from mmevit.api.runs import runner_for
 from mmevit.compat.checkpoints import load_from_local
-from mmevit.engine import lock
+from mmevit.compat.singletons import separate_singletons
+from mmevit.config.loading import load_config
+from mmevit.data.locations import set_data_root
+from mmevit.engine import work_dir
 from tests.engine.runs import assert_same_run
 from tests.helpers import mini_config
 
@@ -25,20 +32,21 @@ tensorboard = False
 """
 
 
-@pytest.fixture(scope='module')
-def earlier(tmp_path_factory, shapes):
-    folder = tmp_path_factory.mktemp('earlier')
-    config = mini_config(folder, extra=EXTRA)
-    mmevit.train(config, data_root=shapes, work_dir=folder / 'run', no_validate=True, save_every=3)
-    return folder / 'run'
+@pytest.fixture
+def earlier(made_once, shapes):
+    def train(folder):
+        options = dict(work_dir=folder / 'run', no_validate=True, save_every=3)
+        mmevit.train(mini_config(folder, extra=EXTRA), data_root=shapes, **options)
+
+    return made_once('earlier', train) / 'run'
 
 
 @pytest.fixture
 def train(shapes):
-    def run(work_dir, resume=False, extra='', **changes):
+    def run(folder, resume=False, extra='', **changes):
         config = mini_config('.', extra=EXTRA + extra)
         options = dict(cfg_options=changes, resume=resume, no_validate=True)
-        return mmevit.train(config, data_root=shapes, work_dir=work_dir, **options)
+        return mmevit.train(config, data_root=shapes, work_dir=folder, **options)
 
     return run
 
@@ -98,6 +106,62 @@ def test_one_cycle_resumes_exactly(train):
     assert_same_run(str(train('b', 'a/epoch_1.pth', extra).checkpoint), str(whole.checkpoint))
 
 
+@pytest.mark.compiled
+def test_the_dumped_config_names_what_ran(shapes):
+    extra = """
+train_cfg = dict(_delete_=True, by_epoch=True, max_epochs=1)
+optim_wrapper = dict(
+    type='AmpOptimWrapper', dtype='bfloat16', constructor='DefaultOptimWrapperConstructor',
+    paramwise_cfg=dict(layer_decay_rate=0.5),
+)
+"""
+    cfg = load_config(mini_config('.', extra=extra), {'work_dir': 'run'})
+    set_data_root(cfg, str(shapes))
+    with runner_for(cfg) as runner:
+        loop, wrapper = runner.train_loop, runner.build_optim_wrapper(runner.optim_wrapper)
+    dumped = Config.fromfile('run/mini_retinanet.py')
+    assert dumped.train_cfg.type == type(loop).__name__ == 'EViTTrainLoop'
+    assert dumped.optim_wrapper.type == type(wrapper).__name__ == 'EViTBf16OptimWrapper'
+    assert dumped.optim_wrapper.constructor == 'EViTOptimWrapperConstructor'
+    assert dumped.optim_wrapper.optimizer.get('fused') == wrapper.optimizer.defaults['fused']
+    assert dumped.default_hooks.checkpoint.type == 'EViTCheckpointHook'
+    assert {h.type for h in dumped.default_hooks.values()} <= {
+        type(h).__name__ for h in runner.hooks
+    }
+    assert dumped.tensorboard == bool(runner.visualizer.get_backend('TensorboardVisBackend'))
+
+
+@pytest.mark.compiled
+def test_the_dumped_config_continues_the_run_even_with_the_kernel_of_another_torch(earlier):
+    fused = {'optim_wrapper.optimizer.fused': True}
+    options = dict(work_dir='a', resume=earlier / 'iter_6.pth', cfg_options=fused)
+    run = mmevit.train(earlier / 'mini_retinanet.py', **options)
+    assert 'Changed since' not in run.log.read_text()
+    assert_same_run('a/epoch_2.pth', str(earlier / 'epoch_2.pth'))
+
+
+def test_the_dumped_config_runs_under_the_stock_runner(earlier):
+    start = dict(work_dir='a', resume=True, load_from=str(earlier / 'epoch_1.pth'))
+    with separate_singletons():
+        Runner.from_cfg(load_config(earlier / 'mini_retinanet.py', start)).train()
+    assert load_from_local('a/epoch_2.pth')['optimizer']['state'][0]['step'] == 10
+
+
+def test_a_run_that_stored_the_stock_names_has_not_changed(train, earlier):
+    checkpoint = load_from_local(str(earlier / 'iter_6.pth'))
+    text = re.sub(r'fused=True,\s*', '', checkpoint['meta']['cfg'])
+    checkpoint['meta']['cfg'] = text.replace('EViTTrainLoop', 'EpochBasedTrainLoop')
+    torch.save(checkpoint, 'released.pth')
+    assert 'Changed since' not in train('a', 'released.pth').log.read_text()
+    assert_same_run('a/epoch_2.pth', str(earlier / 'epoch_2.pth'))
+
+
+def test_a_new_seed_is_taken_and_named(train, earlier):
+    run = train('a', earlier / 'iter_9.pth', **{'randomness.seed': 7})
+    assert 'Changed since the checkpoint: seed: 0 -> 7' in run.log.read_text()
+    assert load_from_local(str(run.checkpoint))['meta']['seed'] == 7
+
+
 def test_a_config_in_the_work_directory_is_not_overwritten(shapes):
     config = mini_config('.', extra='# my notes')
     text = config.read_text()
@@ -110,7 +174,7 @@ def test_a_config_in_the_work_directory_is_not_overwritten(shapes):
 
 
 def test_a_live_run_keeps_others_out(train, monkeypatch):
-    monkeypatch.setattr(lock, 'PATIENCE', 0)
+    monkeypatch.setattr(work_dir, 'LOCK_PATIENCE', 0)
     checkpoint = train('a').checkpoint
     with FileLock('a/.lock'), pytest.raises(InputError, match='Another run is training'):
         train('a')

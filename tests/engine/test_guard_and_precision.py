@@ -23,10 +23,11 @@ from tests.helpers import mini_config
 @pytest.mark.parametrize('wrapper', ['OptimWrapper', 'AmpOptimWrapper'])
 @pytest.mark.parametrize('what', ['loss', 'gradient'])
 def test_a_non_finite_value_never_reaches_the_weights(shapes, tmp_path, what, wrapper):
-    path = config(shapes, fault('Poison', at=6, what=what))[0]
-    cfg = load_config(path, {'work_dir': 'run', 'optim_wrapper.type': wrapper})
+    path = config(shapes, fault('Poison', at=1, what=what))[0]
+    options = {'work_dir': 'run', 'optim_wrapper.type': wrapper}
+    cfg = load_config(path, options | {'train_dataloader.dataset.indices': 2})
     set_data_root(cfg, str(shapes))
-    message = f'The {what} is not finite at iteration 7'
+    message = f'The {what} is not finite at iteration 2'
     with runner_for(cfg) as runner, pytest.raises(InputError, match=message) as error:
         runner.train()
     (poison,) = (hook for hook in runner.hooks if type(hook).__name__ == 'Poison')
@@ -51,6 +52,7 @@ def test_a_loss_scale_skip_is_no_fault():
     assert torch.equal(model.weight, before)
 
 
+@pytest.mark.compiled
 def test_validation_sees_weights_that_ema_swapped_in(monkeypatch):
     monkeypatch.setattr(precision, 'get_device', lambda: 'cuda')
     layer, outputs = torch.nn.Linear(1, 1, bias=False), []
@@ -64,6 +66,7 @@ def test_validation_sees_weights_that_ema_swapped_in(monkeypatch):
     assert autocast.swap_cuda_dtype(torch.float16) == torch.float16
 
 
+@pytest.mark.compiled
 def test_the_operators_of_mmcv_run_in_fp32(monkeypatch):
     from mmcv.ops import multi_scale_deform_attn as module
 
@@ -84,7 +87,12 @@ def test_the_operators_of_mmcv_run_in_fp32(monkeypatch):
 
 
 @pytest.mark.parametrize('detector', ['retinanet', 'mask_rcnn'])
-def test_amp_runs_the_backbone_in_half_and_the_boxes_in_fp32(cli, shapes, monkeypatch, detector):
+@pytest.mark.compiled
+def test_amp_runs_the_backbone_in_half_and_the_boxes_in_fp32(
+    shapes, trained, monkeypatch, detector
+):
+    path, checkpoint = trained(detector)
+    exact = mmevit.test(path, checkpoint, data_root=shapes)['coco/bbox_mAP_50']
     seen = {}
 
     def spy(owner, name, key):
@@ -105,9 +113,10 @@ def test_amp_runs_the_backbone_in_half_and_the_boxes_in_fp32(cli, shapes, monkey
         Stage, 'forward', lambda m, x: embedded.add((m.training, m.embed(x).dtype)) or forward(m, x)
     )
 
-    arguments = config(shapes, 'train_cfg = dict(max_epochs=1)', detector)
-    assert 'coco/bbox_mAP' in cli('train', *arguments, '--amp')
-    assert 'coco/bbox_mAP' in cli('test', *arguments, 'run/epoch_1.pth', '--amp')
+    one_step = {'load_from': str(checkpoint), 'train_dataloader.dataset.indices': 2}
+    run = mmevit.train(path, data_root=shapes, amp=True, cfg_options=one_step)
+    assert mmevit.test(path, run.checkpoint, data_root=shapes, amp=True) == run.metrics
+    assert run.metrics['coco/bbox_mAP_50'] > 0.7 * exact > 0
     assert embedded == {(True, precision.amp_dtype()), (False, precision.amp_dtype())}
     expected = ['decode', 'nms', *['roi_align'] * (detector == 'mask_rcnn')]
     assert seen == {key: {torch.float32} for key in expected}
@@ -122,6 +131,7 @@ def test_a_gpu_gets_bf16_only_if_it_has_it(monkeypatch, major, kind):
     assert precision.choose_wrapper(asked) == asked
 
 
+@pytest.mark.compiled
 def test_the_fused_optimiser_trains_as_the_plain_one(shapes):
     path = mini_config('.', extra='param_scheduler = None\n')
     runs = [

@@ -12,8 +12,7 @@ from torch.utils.data import DataLoader
 import mmevit
 from mmevit.compat.checkpoints import load_from_local
 from mmevit.engine.batches import endless_batches
-from tests.engine.runs import assert_same_run, config, fault
-from tests.engine.test_resume import NO_WORKERS, checkpoints, stopped
+from tests.engine.runs import WORKERS, assert_same_run, checkpoints, config, fault, stopped
 from tests.other_detectors import other_config
 
 BY_ITERATION = """
@@ -37,16 +36,17 @@ INFINITE = "train_dataloader['sampler'] = dict(type='InfiniteSampler')\n"
 )
 def test_a_stopped_run_resumes_exactly(cli, shapes, extra, stop, saved):
     extra = BY_ITERATION + extra
-    assert stopped(cli, *config(shapes, extra + fault('Signal', **stop))) == 128 + signal.SIGTERM
+    first = extra + fault('Signal', **stop) + (WORKERS if 'phase' not in stop else '')
+    assert stopped(cli, *config(shapes, first)) == 128 + signal.SIGTERM
     assert checkpoints()[-1] == f'iter_{saved}.pth'
-    out = cli('train', *config(shapes, extra + NO_WORKERS), '--resume')
+    out = cli('train', *config(shapes, extra), '--resume')
     assert out.count('coco/bbox_mAP:') == (2 if saved <= 4 else 1)
-    cli('train', *config(shapes, extra + NO_WORKERS, work_dir='whole'), '--no-validate')
+    cli('train', *config(shapes, extra, work_dir='whole'), '--no-validate')
     assert_same_run('run/iter_8.pth', 'whole/iter_8.pth')
 
 
 def test_save_every_adds_to_the_interval_and_a_longer_run_follows_its_new_schedule(cli, shapes):
-    arguments = ['train', *config(shapes, BY_ITERATION + NO_WORKERS), '--no-validate']
+    arguments = ['train', *config(shapes, BY_ITERATION), '--no-validate']
     assert '; 8 iterations' in cli(*arguments, '--save-every', 3)
     assert checkpoints() == [f'iter_{n}.pth' for n in (3, 4, 6, 8)]
     cli(*arguments, '--resume', '--cfg-options', 'train_cfg.max_iters=16')
@@ -55,7 +55,7 @@ def test_save_every_adds_to_the_interval_and_a_longer_run_follows_its_new_schedu
 
 
 def test_a_non_finite_loss_stops_the_run(cli, shapes):
-    extra = BY_ITERATION + NO_WORKERS + fault('Poison', at=5, what='loss')
+    extra = BY_ITERATION + fault('Poison', at=5, what='loss')
     error = cli('train', *config(shapes, extra), '--no-validate', status=1)
     assert 'The loss is not finite at iteration 6, on these images' in error
     assert checkpoints() == ['iter_4.pth']

@@ -14,9 +14,22 @@ from pathlib import Path
 import pytest
 
 from mmevit.compat.checkpoints import load_from_local
-from tests.engine.runs import assert_same_run, config, fault, finish, launch, start, wait
+from tests.engine.runs import (
+    WORKERS,
+    assert_same_run,
+    config,
+    fault,
+    finish,
+    launch,
+    run_ranks,
+    start,
+    wait,
+)
 
-pytestmark = pytest.mark.skipif(sys.platform != 'linux', reason='needs the signals of Linux')
+pytestmark = [
+    pytest.mark.integration,
+    pytest.mark.skipif(sys.platform != 'linux', reason='needs the signals of Linux'),
+]
 KEEP_ONE = 'default_hooks = dict(checkpoint=dict(max_keep_ckpts=1))\n'
 
 
@@ -44,7 +57,8 @@ def test_kills_at_random_moments_change_nothing(shapes, kills):
     extra = f'{KEEP_ONE}train_cfg = dict(max_epochs={epochs}, val_interval=4)\n'
     finish(start(['train', *config(shapes, extra, work_dir='whole')]))
 
-    command = ['train', *config(shapes, extra + fault('Announce')), '--resume', '--save-every', '2']
+    extra += fault('Announce') + WORKERS
+    command = ['train', *config(shapes, extra), '--resume', '--save-every', '2']
     rng, in_a_save = random.Random(0), 0
     for kill in range(kills):
         shutil.rmtree('steps', ignore_errors=True)
@@ -65,7 +79,10 @@ def test_kills_at_random_moments_change_nothing(shapes, kills):
 
 
 def test_a_full_disk_loses_no_checkpoint(shapes):
-    log = finish(start(['train', *config(shapes, KEEP_ONE + fault('FillDisk', at=7))]), 1)
+    full = fault('FillDisk', at=7, limit=10_000)  # the log is longer than that already
+    log = finish(start(['train', *config(shapes, KEEP_ONE + full)]), 1)
+    assert 'Traceback' not in log
+    assert 'The log file is incomplete' in log
     assert re.search(r'Cannot write \S*epoch_2\.pth.*Earlier files are intact', log)
     assert [path.name for path in Path('run').glob('*.pth*')] == ['epoch_1.pth']
     assert 'resumed epoch: 1' in finish(start(['train', *config(shapes, KEEP_ONE), '--resume']))
@@ -73,50 +90,58 @@ def test_a_full_disk_loses_no_checkpoint(shapes):
 
 @pytest.mark.parametrize('number', [2, 15])
 def test_a_signal_to_the_whole_group_spares_the_workers_until_the_save(shapes, number):
-    extra = 'val_dataloader.update(num_workers=2, persistent_workers=True)\n'
+    extra = WORKERS + 'val_dataloader.update(num_workers=2, persistent_workers=True)\n'
     extra += fault('Signal', at=6, number=number, group=True)
     log = finish(start(['train', *config(shapes, extra)]), 128 + number)
     assert 'Traceback' not in log
     assert load_from_local('run/iter_7.pth')['meta']['mmevit']['position']['batch'] == 2
 
 
+RANKS = """
+model['backbone'].update(with_cp=True, frozen_stages=1)
+train_dataloader['batch_size'] = 1
+train_cfg = dict(max_epochs=3, val_interval=3)
+"""
+
+
 @pytest.mark.parametrize(
-    ('nodes', 'ranks'), [(1, 2), (2, 1), pytest.param(1, 3, marks=pytest.mark.slow)]
+    'ranks', [pytest.param(2, marks=pytest.mark.compiled), pytest.param(3, marks=pytest.mark.slow)]
 )
-def test_ranks_stop_together_and_resume_exactly(shapes, nodes, ranks):
-    extra = "model['backbone'].update(with_cp=True, frozen_stages=1)\n"
-    extra += 'train_dataloader["batch_size"] = 1\ntrain_cfg = dict(max_epochs=3, val_interval=3)\n'
-
-    def train(more='', *flags, work_dir='run'):
-        path, *arguments = config(shapes, extra + more, work_dir=work_dir)
-        return launch('dist_train.sh', path, ranks, *arguments, *flags, nodes=nodes)
-
-    if nodes == 1:  # as a scheduler would: to the script
-        (process,) = train(fault('Announce'))
-        while not has_reached(0):
-            assert process.poll() is None, Path('node0.txt').read_text()[-4000:]
-            time.sleep(0.01)
-        process.terminate()
-        log = wait([process], ok=False)
-    else:  # to the rank that does not save
-        log = wait(train(fault('Signal', at=6, rank=1)), ok=False)
+def test_ranks_stop_together_and_resume_exactly(shapes, ranks):
+    stop = fault('Signal', at=6, rank=1)  # to a rank that does not save
+    log = run_ranks(ranks, ['train', *config(shapes, RANKS + stop)], 128 + signal.SIGTERM)
     assert 'Stopped by SIGTERM' in log
     assert not Path('run/epoch_3.pth').exists()
-    assert 'coco/bbox_mAP' in wait(train('', '--resume'))
-    wait(train('', '--no-validate', work_dir='whole'))
+    assert 'coco/bbox_mAP' in run_ranks(ranks, ['train', *config(shapes, RANKS), '--resume'])
+    run_ranks(ranks, ['train', *config(shapes, RANKS, work_dir='whole'), '--no-validate'])
+    assert_same_run('run/epoch_3.pth', 'whole/epoch_3.pth')
+
+
+def test_the_script_passes_a_signal_on_and_two_nodes_continue_its_run(shapes):
+    path, *arguments = config(shapes, RANKS + WORKERS + fault('Announce'))
+    (process,) = launch('dist_train.sh', path, 2, *arguments)
+    while not has_reached(0):
+        assert process.poll() is None, Path('node0.txt').read_text()[-4000:]
+        time.sleep(0.01)
+    process.terminate()  # as a scheduler would
+    assert 'Stopped by SIGTERM' in wait([process], ok=False)
+    assert not Path('run/epoch_3.pth').exists()
+    path, *arguments = config(shapes, RANKS)
+    log = wait(launch('dist_train.sh', path, 1, *arguments, '--resume', nodes=2))
+    assert 'resumed epoch' in log
+    assert 'coco/bbox_mAP' in log
+    run_ranks(2, ['train', *config(shapes, RANKS, work_dir='whole'), '--no-validate'])
     assert_same_run('run/epoch_3.pth', 'whole/epoch_3.pth')
 
 
 def test_two_ranks_score_five_images_as_one_does(shapes, trained):
     path, checkpoint = trained('mask_rcnn')
-    # At this IoU an untrained detector scores above 0, so that equal numbers mean something.
-    flags = ['--data-root', shapes, '--cfg-options', 'test_evaluator.iou_thrs=[0.01]']
-    flags += ['test_evaluator.metric_items=[AR@100,AR@1000]']
-    one = finish(start(list(map(str, ['test', path, checkpoint, *flags, '--coco-results', 'one']))))
-    two = wait(launch('dist_test.sh', path, checkpoint, 2, *flags, '--coco-results', 'two'))
-    scores = [re.findall(r'coco/\S+ ([-\d.]+)', log) for log in (one, two)]
+    flags = ['--data-root', shapes, '--coco-results']
+    one = finish(start(['test', path, checkpoint, *flags, 'one']))
+    two = wait(launch('dist_test.sh', path, checkpoint, 2, *flags, 'two'))
+    scores = [dict(re.findall(r'coco/(\w+) +([\d.]+)', log)) for log in (one, two)]
     assert scores[0] == scores[1]
-    assert max(map(float, scores[0])) > 0
+    assert min(float(scores[0][name]) for name in ('bbox_mAP', 'segm_mAP')) > 0.1
     results = [json.loads(Path(f'{name}.bbox.json').read_text()) for name in ('one', 'two')]
     assert [r['score'] for r in results[0]] == pytest.approx([r['score'] for r in results[1]])
 

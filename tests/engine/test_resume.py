@@ -8,25 +8,13 @@ import torch
 
 from mmevit.compat.checkpoints import load_from_local
 from mmevit.data.images import ImageReader
-from tests.engine.runs import assert_same_run, config, fault
-
-NO_WORKERS = 'train_dataloader.update(num_workers=0, persistent_workers=False)\n'
-
-
-def checkpoints(folder='run'):
-    return sorted(path.name for path in Path(folder).glob('*.pth*'))
-
-
-def stopped(cli, *arguments):
-    with pytest.raises(SystemExit) as exit_:
-        cli('train', *arguments)
-    return exit_.value.code
+from tests.engine.runs import WORKERS, assert_same_run, checkpoints, config, fault, stopped
 
 
 @pytest.mark.parametrize(
     ('detector', 'extra', 'stop', 'saved'),
     [
-        ('retinanet', '', dict(at=2), 'iter_3.pth'),
+        pytest.param('retinanet', WORKERS, dict(at=2), 'iter_3.pth', marks=pytest.mark.compiled),
         ('retinanet', '', dict(at=4, number=2), 'epoch_1.pth'),
         (
             'retinanet',
@@ -36,7 +24,7 @@ def stopped(cli, *arguments):
         ),
         ('retinanet', 'optim_wrapper = dict(accumulative_counts=3)', dict(at=5), 'iter_8.pth'),
         ('retinanet', 'optim_wrapper = dict(accumulative_counts=3)', dict(at=3), 'epoch_1.pth'),
-        ('mask_rcnn', '', dict(at=6), 'iter_7.pth'),
+        pytest.param('mask_rcnn', '', dict(at=6), 'iter_7.pth', marks=pytest.mark.compiled),
     ],
 )
 def test_a_stopped_run_with_no_seed_resumes_exactly(cli, shapes, detector, extra, stop, saved):
@@ -50,10 +38,8 @@ def test_a_stopped_run_with_no_seed_resumes_exactly(cli, shapes, detector, extra
     assert f'moved/{saved}' in out
     assert ('Epoch(val) [1]' in out) == (saved in ('iter_3.pth', 'epoch_1.pth'))
 
-    extra += (
-        f'randomness = dict(seed={load_from_local(f"moved/{saved}")["meta"]["seed"]})\n'
-        + NO_WORKERS
-    )
+    seed = load_from_local(f'moved/{saved}')['meta']['seed']
+    extra = extra.replace(WORKERS, '') + f'randomness = dict(seed={seed})\n'
     cli('train', *config(shapes, extra, detector, 'whole'), '--no-validate')
     assert_same_run('moved/epoch_2.pth', 'whole/epoch_2.pth')
 
@@ -68,7 +54,7 @@ _base_ = 'mmevit::evit_tiny_in1k'
 arch = dict(_delete_=True, stem_widths=[4] * 3, widths=[8] * 4, depths=[1] * 4, expansion=1)
 model = dict(backbone=dict(arch=arch), neck=dict(in_channels=8), head=dict(num_classes=2))
 data_preprocessor = dict(num_classes=2)
-train_dataloader = dict(batch_size=2, num_workers=2, dataset=dict(classes=['0', '1']))
+train_dataloader = dict(batch_size=2, num_workers=0, dataset=dict(classes=['0', '1']))
 train_cfg = dict(max_epochs=2)
 param_scheduler = [dict(type='CosineAnnealingLR', convert_to_iter_based=True)]
 """)
@@ -79,7 +65,7 @@ param_scheduler = [dict(type='CosineAnnealingLR', convert_to_iter_based=True)]
 
 
 def test_skipping_ahead_decodes_nothing(cli, shapes, monkeypatch):
-    arguments = ['train', *config(shapes, NO_WORKERS), '--no-validate']
+    arguments = ['train', *config(shapes), '--no-validate']
     cli(*arguments, '--save-every', 4)
     assert checkpoints() == ['epoch_1.pth', 'epoch_2.pth', 'iter_4.pth', 'iter_8.pth']
     decoded, decode = [], ImageReader.decode
@@ -100,14 +86,12 @@ def test_each_epoch_and_seed_augments_differently(cli, shapes, monkeypatch):
 
     monkeypatch.setattr(PhotoMetricDistortion, 'transform', record)
     for seed in (0, 1):
-        cli(
-            'train', *config(shapes, f'{NO_WORKERS}randomness = dict(seed={seed})'), '--no-validate'
-        )
+        cli('train', *config(shapes, f'randomness = dict(seed={seed})'), '--no-validate')
     assert len(set(seen)) == 40
 
 
 def test_damaged_files_are_named_and_passed_over(cli, shapes):
-    arguments = ['train', *config(shapes, NO_WORKERS), '--no-validate', '--resume']
+    arguments = ['train', *config(shapes), '--no-validate', '--resume']
     assert 'Nothing to resume from' in cli(*arguments)
     shutil.copy('run/epoch_2.pth', 'whole.pth')
     os.truncate('run/epoch_2.pth', 5000)
@@ -124,7 +108,7 @@ def test_damaged_files_are_named_and_passed_over(cli, shapes):
 
 def test_pruning_keeps_the_newest_and_the_best_is_refused_for_resuming(cli, shapes):
     hook = "default_hooks = dict(checkpoint=dict(max_keep_ckpts=2, save_best='auto', rule='less'))"
-    arguments = ['train', *config(shapes, NO_WORKERS + hook)]
+    arguments = ['train', *config(shapes, hook)]
     cli(*arguments, '--save-every', 3)
     best, *kept = checkpoints()
     assert kept == ['epoch_2.pth', 'iter_9.pth']
@@ -132,23 +116,42 @@ def test_pruning_keeps_the_newest_and_the_best_is_refused_for_resuming(cli, shap
     assert f'load_from=run/{best}' in error
 
 
+@pytest.mark.parametrize('metrics', ['coco/bbox_mAP', ['coco/bbox_mAP', 'coco/bbox_mAP_50']])
+def test_a_longer_run_keeps_the_best_checkpoint_until_it_is_beaten(cli, shapes, metrics):
+    extra = fault('Scores', by_epoch={2: 0.4, 3: 0.5, 4: 0.45, 5: 0.6})
+    extra += "train_dataloader['batch_size'] = 10\n"
+    extra += f'default_hooks = dict(checkpoint=dict(save_best={metrics!r}))\n'
+    for epochs, best in ((3, 3), (4, 3), (5, 5)):  # epoch 3 is validated only as the last one
+        length = f'train_cfg = dict(max_epochs={epochs}, val_interval=2)'
+        cli('train', *config(shapes, extra + length), '--resume')
+        kept = [name for name in checkpoints() if name.startswith('best')]
+        assert len(kept) == (1 if isinstance(metrics, str) else 2)
+        assert all(name.endswith(f'_epoch_{best}.pth') for name in kept)
+
+
+def test_load_from_refuses_classes_that_have_moved(cli, shapes, trained):
+    extra = f'load_from = {str(trained()[1])!r}\n'
+    extra += "metainfo['classes'] = ('square', 'circle', 'triangle', 'star')"
+    assert "Each would start from another's" in cli('train', *config(shapes, extra), status=1)
+
+
 def test_an_earlier_run_in_the_folder_is_kept_but_not_resumed(cli, shapes):
-    cli('train', *config(shapes, NO_WORKERS), '--no-validate')
-    stopped(cli, *config(shapes, NO_WORKERS + fault('Signal', at=1)))
+    cli('train', *config(shapes), '--no-validate')
+    stopped(cli, *config(shapes, fault('Signal', at=1)))
     assert checkpoints(next(Path('run').glob('replaced_*'))) == ['epoch_1.pth', 'epoch_2.pth']
-    assert 'iter: 2' in cli('train', *config(shapes, NO_WORKERS), '--no-validate', '--resume')
+    assert 'iter: 2' in cli('train', *config(shapes), '--no-validate', '--resume')
 
 
 def test_resume_with_nothing_saved_still_honours_load_from(cli, shapes, trained):
-    extra = f'{NO_WORKERS}load_from = {str(trained()[1])!r}'
+    extra = f'load_from = {str(trained()[1])!r}'
     out = cli('train', *config(shapes, extra), '--no-validate', '--resume')
     assert f'tensors from {trained()[1]}' in out
     assert 'resumed epoch' not in out
 
 
 def test_another_batch_size_restarts_the_epoch_and_says_so(cli, shapes):
-    stopped(cli, *config(shapes, NO_WORKERS + fault('Signal', at=1)))
-    extra = NO_WORKERS + 'train_dataloader["batch_size"] = 5'
+    stopped(cli, *config(shapes, fault('Signal', at=1)))
+    extra = 'train_dataloader["batch_size"] = 5'
     assert 'not exact' in cli('train', *config(shapes, extra), '--no-validate', '--resume')
     assert load_from_local('run/epoch_2.pth')['meta']['iter'] == 2 + 2 * 2
 
@@ -159,8 +162,9 @@ def test_curves_go_to_tensorboard(trained):
     assert 'loss' in events.EventAccumulator(str(path)).Reload().Tags()['scalars']
 
 
+@pytest.mark.compiled
 def test_a_run_does_not_take_its_optimiser_kernel_from_the_checkpoint(cli, shapes):
-    arguments = ['train', *config(shapes, NO_WORKERS), '--no-validate']
+    arguments = ['train', *config(shapes), '--no-validate']
     cli(*arguments)
     shutil.copy('run/epoch_2.pth', 'whole.pth')
     checkpoint = load_from_local('run/epoch_1.pth')
