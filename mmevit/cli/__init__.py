@@ -10,6 +10,7 @@ import re
 import sys
 from argparse import ArgumentParser
 from collections.abc import Sequence
+from functools import cache
 from importlib import import_module
 from typing import Any, NamedTuple
 
@@ -39,37 +40,28 @@ def function_of(command: str) -> Function:
     return Function(f'cli/{name}.py', 'run')  # of no use from Python
 
 
-def _old_source(command: str) -> str:
-    source = (PACKAGE / f'cli/{command.replace("-", "_")}.py').read_text()
-    return source if 'def add_arguments' in source else ''
+@cache
+def _parsers() -> tuple[ArgumentParser, dict[str, tuple[ArgumentParser, list[Argument]]]]:
+    root = ArgumentParser('mmevit', description='EViT for mmdet and mmpretrain.')
+    root.add_argument('--version', action='version', version=f'mmevit {__version__}')
+    subparsers = root.add_subparsers(dest='command', metavar='COMMAND', required=True)
+    by_command = {}
+    for command in COMMANDS:
+        function = function_of(command)
+        summary, arguments = function.docstring.short_description, function.arguments()
+        parser = subparsers.add_parser(command, help=summary, description=summary)
+        _add(parser, arguments)
+        by_command[command] = parser, arguments
+    return root, by_command
 
 
 def parse(argv: Sequence[str] | None = None) -> Call:
-    root = ArgumentParser('mmevit', description='EViT for mmdet and mmpretrain.')
-    root.add_argument('--version', action='version', version=f'mmevit {__version__}')
-    commands = root.add_subparsers(dest='command', metavar='COMMAND', required=True)
-    arguments = {}
-    for command in COMMANDS:
-        if source := _old_source(command):
-            summary, arguments[command] = source.split('"""')[1], []
-            parser = commands.add_parser(command, help=summary, description=summary)
-            if command in (sys.argv[1:] if argv is None else argv)[:1]:
-                import_module('mmevit.api.public')
-                import_module(f'mmevit.cli.{command.replace("-", "_")}').add_arguments(parser)
-            continue
-        function = function_of(command)
-        summary, arguments[command] = function.docstring.short_description, function.arguments()
-        _add(commands.add_parser(command, help=summary, description=summary), arguments[command])
-
-    given = {key: value for key, value in vars(root.parse_args(argv)).items() if value is not None}
-    command = given.pop('command')
-    options = {a.name: a.default for a in arguments[command] if a.default is not None} | given
-    for argument in arguments[command]:
-        if argument.name in given and argument.keywords.get('action') == 'extend':
-            options[argument.name] = dict(given[argument.name])
-        elif argument.name in given and isinstance(argument.keywords.get('nargs'), int):
-            options[argument.name] = tuple(given[argument.name])
-    return Call(command, options, commands.choices[command], arguments[command])
+    root, by_command = _parsers()
+    given = root.parse_args(argv)
+    parser, arguments = by_command[given.command]
+    values = {a.name: a.value(getattr(given, a.name)) for a in arguments}
+    options = {name: value for name, value in values.items() if value is not None}
+    return Call(given.command, options, parser, arguments)
 
 
 def _add(parser: ArgumentParser, arguments: list[Argument]) -> None:

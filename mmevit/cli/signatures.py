@@ -36,6 +36,14 @@ class Argument:
     description: str
     keywords: dict[str, Any]  # for `add_argument`
 
+    def value(self, parsed: Any) -> Any:
+        """What the function takes, from what argparse gives."""
+        if parsed is None:
+            return self.default
+        if self.keywords.get('type') is key_and_value:
+            return dict(parsed)
+        return tuple(parsed) if isinstance(self.keywords.get('nargs'), int) else parsed
+
 
 class Function:
     def __init__(self, module: str, name: str) -> None:

@@ -15,7 +15,7 @@ from PIL import Image
 
 import mmevit
 from mmevit.analysis.peers import BACKBONES
-from mmevit.cli import COMMANDS, _old_source, function_of, main, parse
+from mmevit.cli import COMMANDS, function_of, main, parse
 from mmevit.cli.signatures import keywords_for
 from mmevit.data.layouts.layout import FORMATS
 from mmevit.models.variants import BY_NAME
@@ -109,7 +109,6 @@ RELEASED = {
     'configs': {},
     'env': {},
 }
-NEW = [command for command in COMMANDS if not _old_source(command)]
 
 
 def options(line):
@@ -158,7 +157,7 @@ def test_released_defaults_orders_and_abbreviations(line, expected):
 
 
 def test_a_bare_resume_takes_the_newest_checkpoint():
-    assert options('train c --resume')['resume'] in (True, 'auto')
+    assert options('train c --resume')['resume'] is True
 
 
 def test_cfg_options_are_read_as_mmdet_reads_them(capsys):
@@ -178,7 +177,7 @@ def test_an_absent_device_is_a_bad_flag(capsys):
     assert 'no device' in capsys.readouterr().err
 
 
-@pytest.mark.parametrize('command', NEW)
+@pytest.mark.parametrize('command', COMMANDS)
 def test_the_source_is_read_as_python_reads_it(command, capsys):
     function = function_of(command)
     module = import_module('mmevit.' + function.module.removesuffix('.py').replace('/', '.'))
@@ -225,8 +224,6 @@ def imports_of(*arguments, status=0):
     ],
 )
 def test_answers_without_torch(line, status, text):
-    if line.split()[0] in set(COMMANDS) - set(NEW):
-        pytest.skip('not yet derived from its function')
     Image.new('RGB', (32, 32)).save('a.png')
     labels = dict(
         images=[dict(id=1, file_name='a.png', width=32, height=32)],
