@@ -67,10 +67,12 @@ def parse(argv: Sequence[str] | None = None) -> Call:
 def _add(parser: ArgumentParser, arguments: list[Argument]) -> None:
     flags = {a.name: '--' + a.name.replace('_', '-') for a in arguments if not a.is_positional}
     for argument in arguments:
-        keywords = argument.keywords | dict(default=None, help=_help(argument, flags))
+        keywords: dict[str, Any] = dict(argument.keywords, default=None)
+        keywords['help'] = _help(argument, flags)
         keywords.pop('must_exist', None)
         if argument.is_positional:
-            action = parser.add_argument(argument.name, **keywords | dict(metavar=None))
+            keywords.pop('metavar', None)  # its name says more
+            action = parser.add_argument(argument.name, **keywords)
             action.required = argument.is_required  # nargs='?' would refuse a flag before it
         else:
             as_torch_spells_it = ['--local_rank'] if argument.name == 'local_rank' else []
