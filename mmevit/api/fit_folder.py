@@ -32,7 +32,7 @@ class FitFolder:
     def __init__(self, path: Path) -> None:
         self.path = path
         self.config, self.distilled = path / 'config.py', path / 'pretrained.pth'
-        self._job, self._first_config = path / 'labels/job.json', path / 'labels/config.original'
+        self._job, self._first_config = path / 'job.json', path / 'labels/config.original'
 
     def labels(self, split: str) -> Path:
         return self.path / f'labels/{split}.json'

@@ -126,7 +126,7 @@ def test_a_rerun_must_be_the_same_job(cli):
     assert 'other labels or pictures in its test split' in cli(*COMMAND, status=1)
     sets.voc(train='pr', val='q')
     assert 'in its train split' in cli(*COMMAND, status=1)
-    shutil.rmtree('out/labels')
+    os.remove('out/job.json')
     assert 'is not from `mmevit fit`' in cli(*COMMAND, status=1)
 
 
@@ -136,7 +136,7 @@ def test_a_folder_of_an_earlier_release_continues_as_it_began(cli, distils):
     sets.voc(*'pqr', train='pq', val='r')
     flags = [] if distils else ['--from-scratch']
     planned(cli, '--from-scratch', *['--distill'] * distils)
-    os.remove('out/labels/job.json')
+    os.remove('out/job.json')
     text = Path('out/config.py').read_text().replace('backbone=dict(pretrained=False),', '')
     for file in ('config.py', 'labels/config.original'):
         Path('out', file).write_text(text)
