@@ -55,8 +55,8 @@ class FitFolder:
     def write(self, job: Job, splits: Mapping[str, Split]) -> None:
         """The config comes last, and so shows that the rest is there."""
         recipe = replace(job.recipe, weights=str(self.distilled)) if job.distils else job.recipe
-        train, val = (splits[name].saved_as(self.labels(name)) for name in ('train', 'val'))
-        text = child_config(train, val, recipe)
+        files = self.labels('train'), self.labels('val')
+        text = child_config(splits['train'], splits['val'], files, recipe)
         make_folder(self.path)
         for name, split in splits.items():
             write_coco(split.labels, self.labels(name))

@@ -97,17 +97,18 @@ def new_config(
 
     # Training reads COCO files, so other labels are converted to one beside the config.
     converted = {
-        name: part.saved_as(out.with_suffix(f'.{name}.json'))
+        name: out.with_suffix(f'.{name}.json')
         for name, part in given.items()
         if not part.labels.is_whole_file
     }
-    for part in converted.values():
-        _check_is_free(Path(part.labels.path), force)
-    splits = given | converted
-    text = child_config(splits['train'], splits['val'], recipe.suited_to(splits['train'].labels))
-    for name, part in converted.items():
-        write_coco(part.labels, part.labels.path)
-        inform(f'Converted the {name} labels of {given[name].labels.path} to {part.labels.path}.')
+    for file in converted.values():
+        _check_is_free(file, force)
+    files = [converted.get(name, part.labels.path) for name, part in given.items()]
+    recipe = recipe.suited_to(given['train'].labels)
+    text = child_config(given['train'], given['val'], files, recipe)
+    for name, file in converted.items():
+        write_coco(given[name].labels, file)
+        inform(f'Converted the {name} labels of {given[name].labels.path} to {file}.')
     write_text(out, text)
     warn_of_no_weights(recipe, from_scratch)
 

@@ -2,6 +2,7 @@
 
 import math
 import os
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -13,6 +14,7 @@ from ..data.splits import trained_classes
 from ..evaluation.scorer import MAX_DETS, check_labelled
 from ..models.pretrained import shipped_for
 from ..models.variants import BY_NAME, Variant
+from ..utils.files import FilePath
 from .data_profile import (
     STOCK_ANCHOR,
     anchor_scale,
@@ -112,7 +114,8 @@ def _batch_size(size: tuple[int, int]) -> int:
     return 4 if size[0] * size[1] <= 640 * 640 else 2
 
 
-def child_config(train: Split, val: Split, recipe: Recipe) -> str:
+def child_config(train: Split, val: Split, files: Sequence[FilePath], recipe: Recipe) -> str:
+    """`files` are the two COCO files that will hold the labels."""
     detector, variant, size, epochs = recipe.detector, recipe.variant, recipe.size, recipe.epochs
     assert size and epochs
     classes = trained_classes(train.labels)
@@ -122,7 +125,7 @@ def child_config(train: Split, val: Split, recipe: Recipe) -> str:
     batch_size = _batch_size(size)
     steps = math.ceil(len(train.labels.images) / batch_size)
 
-    paths = [os.path.abspath(p) for s in (train, val) for p in (s.labels.path, s.images)]
+    paths = [os.path.abspath(p) for p in (files[0], train.images, files[1], val.images)]
     root = os.path.commonpath([*paths, *map(os.path.dirname, paths[::2])])
     names = ('train', 'train_images', 'val', 'val_images')
     limit = detection_limit(train.labels, val.labels)

@@ -176,9 +176,12 @@ class DataSet:
             )
 
     def _short(self, path: str) -> str:
+        """For printing, which a name that is not UTF-8 would break."""
         source = os.path.abspath(self.source)
         folder = source if os.path.isdir(source) else os.path.dirname(source)
-        return path.removeprefix(os.path.join(folder, ''))
+        return (
+            path.removeprefix(os.path.join(folder, '')).encode(errors='backslashreplace').decode()
+        )
 
 
 def read_data_set(

@@ -33,7 +33,7 @@ def find_images(inputs: Sequence[str], suffixes: Sequence[str] = EXTENSIONS) -> 
         top = os.path.abspath(path)
         files = with_suffix(index.below(top), *suffixes)
         # A link to a folder that is searched anyway adds nothing.
-        real = {folder: os.path.realpath(folder) for folder in map(os.path.dirname, files)}
+        real = {f: os.path.realpath(f) for f in dict.fromkeys(map(os.path.dirname, files))}
         first = {target: folder for folder, target in reversed(real.items())}
         files = [f for f in files if first[real[os.path.dirname(f)]] == os.path.dirname(f)]
         paths += [str(path / file[len(top) :].lstrip(os.sep)) for file in files]

@@ -4,7 +4,6 @@ import os
 from collections.abc import Callable, Collection, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
-from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
 from ..utils.console import progress, warn
@@ -27,10 +26,6 @@ class Split(NamedTuple):
 
     def paths(self) -> list[str]:
         return [self.path_of(image) for image in self.labels.images.values()]
-
-    def saved_as(self, path: Path) -> 'Split':
-        """The same labels, under the name of the file that they are written to."""
-        return Split(replace(self.labels, path=str(path)), self.images)
 
     def subset(self, keys: Collection[Id]) -> 'Split':
         labels, wanted = self.labels, set(keys)

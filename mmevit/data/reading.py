@@ -9,7 +9,7 @@ from functools import cached_property
 
 from ..utils.console import progress
 from ..utils.errors import InputError
-from .files import read_rows
+from .files import read_rows, read_start
 from .images import ImageReader
 from .index import is_within, suffix_of, without_suffix
 from .labelled_images import Split, joined, locate_images, name_from
@@ -198,8 +198,9 @@ class _LabelmeReader(_Reader):
 
     def classes(self) -> list[str]:
         file = self.near('labels.txt')
-        rows = read_rows(file, comments=False) if file else []
-        return [name for name in rows if name not in NOT_OBJECTS]
+        if not file or not read_start(file, 20).lstrip().startswith(NOT_OBJECTS):
+            return []  # labelme's own list starts with those
+        return [name for name in read_rows(file, comments=False) if name not in NOT_OBJECTS]
 
 
 class _MaskReader(_Reader):

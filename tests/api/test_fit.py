@@ -117,6 +117,13 @@ def test_the_weights_that_fit_starts_from(cli, capsys, flags, start, distilled_f
     assert ('has no weights for' in capsys.readouterr().out) == ('--variant' in flags)
 
 
+def test_a_refusal_names_the_users_labels(cli):
+    sets.voc(*'pqr', train='pq', val='r')
+    error = cli(*COMMAND, '--detector', 'mask_rcnn', status=1)
+    assert 'error: d has 2 annotation(s) with no segmentation' in error
+    assert not os.path.exists('out')
+
+
 def test_a_rerun_must_be_the_same_job(cli):
     sets.voc(*'pqrs', train='pq', val='r', test='s')
     planned(cli), planned(cli)

@@ -12,6 +12,7 @@ from .layout import Item, Kind, Layout, Reason, Search
 from .split_names import WHOLE, in_order, split_called, split_in, splits_in
 
 ROBOFLOW = '_annotations.coco.json'
+NO_OBJECTS = ('captions', 'image_info', 'panoptic', 'stuff')
 SAMPLE = 20  # of a file's pictures, to find their folder by
 
 
@@ -25,7 +26,8 @@ def declaring_root(file: str) -> str | None:
 def declared_files(files: Sequence[str]) -> list[str]:
     """Beside its instances, COCO's folder holds captions and key points."""
     usual = [f for f in files if stem_of(f).startswith(('instances_', '_annotations.coco'))]
-    return usual or [file for file in files if format_of(file) == 'coco']
+    others = (file for file in files if not stem_of(file).startswith(NO_OBJECTS))
+    return usual or [file for file in others if format_of(file) == 'coco']
 
 
 def coco_layout(search: Search, files: Sequence[str], is_declared: bool) -> Layout:
