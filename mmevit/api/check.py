@@ -1,7 +1,7 @@
 """Look through a labelled set and its pictures."""
 
 from pathlib import Path
-from typing import Annotated, Any, NamedTuple
+from typing import Any, NamedTuple
 
 from ..data.account import Account
 from ..data.data_set import DataSet, read_data_set
@@ -11,10 +11,8 @@ from ..data.labels.masks import to_rle
 from ..utils.boxes import from_xywh
 from ..utils.errors import InputError
 from ..utils.files import make_folder
-from ..utils.parameters import Exif, Existing, Flag, Folder, Positive
+from ..utils.parameters import Exif, Existing, Folder, LabelFormat, Positive
 from ..visualize.detections import draw_objects, legible_scale, picture_names, save_picture
-
-Format = Annotated[str, Flag(choices=('coco', 'voc', 'yolo', 'labelme', 'masks'))]
 
 
 class Findings(NamedTuple):
@@ -29,7 +27,7 @@ def check(
     *,
     images: Folder | None = None,
     split: str | None = None,
-    format: Format | None = None,
+    format: LabelFormat | None = None,
     draw: Folder | None = None,
     exif: Exif | None = None,
     bit_depth: Positive | None = None,

@@ -14,9 +14,7 @@ from ..data.layouts.split_names import STANDARD, WHOLE
 from ..data.writing import ENTRIES, Writer
 from ..utils.errors import InputError, check_choice
 from ..utils.files import FilePath, check_not_an_input, make_folder, prepare_file
-from ..utils.parameters import Exif, Existing, Flag, Folder, Positive
-
-Format = Annotated[str, Flag(choices=('coco', 'voc', 'yolo', 'labelme', 'masks'))]
+from ..utils.parameters import Exif, Existing, Flag, Folder, LabelFormat, Positive
 
 
 class Converted(NamedTuple):
@@ -32,7 +30,7 @@ def convert(
     to: Annotated[str, Flag(choices=('coco', 'yolo', 'voc', 'labelme'))] | None = None,
     images: Folder | None = None,
     split: str | None = None,
-    format: Format | None = None,
+    format: LabelFormat | None = None,
     force: bool = False,
     exif: Exif | None = None,
     bit_depth: Positive | None = None,

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Any
 
 from ..accelerate.device import choose_device
 from ..config.loading import load_config
@@ -17,8 +17,8 @@ from ..utils.parameters import (
     Exif,
     Existing,
     File,
-    Flag,
     Folder,
+    LabelFormat,
     Positive,
     Size,
     VariantName,
@@ -30,8 +30,6 @@ from .new_config import warn_of_no_weights, with_weights
 from .publish import publish
 from .report import report_on_fit
 from .train import train
-
-Format = Annotated[str, Flag(choices=('coco', 'voc', 'yolo', 'labelme', 'masks'))]
 
 
 @dataclass(frozen=True)
@@ -57,7 +55,7 @@ def fit(
     *,
     images: Folder | None = None,
     split: str | None = None,
-    format: Format | None = None,
+    format: LabelFormat | None = None,
     size: Size | None = None,
     light: bool = False,
     epochs: Positive | None = None,

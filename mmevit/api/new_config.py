@@ -3,7 +3,7 @@
 import os
 from dataclasses import replace
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Any
 
 from ..config.writing import DETECTORS, Recipe, child_config
 from ..data.data_set import read_data_set
@@ -22,14 +22,12 @@ from ..utils.parameters import (
     Exif,
     Existing,
     File,
-    Flag,
     Folder,
+    LabelFormat,
     Positive,
     Size,
     VariantName,
 )
-
-Format = Annotated[str, Flag(choices=('coco', 'voc', 'yolo', 'labelme', 'masks'))]
 
 
 def new_config(
@@ -41,7 +39,7 @@ def new_config(
     val_images: Folder | None = None,
     split: str | None = None,
     val_split: str | None = None,
-    format: Format | None = None,
+    format: LabelFormat | None = None,
     detector: DetectorName = 'retinanet',
     variant: VariantName | None = None,
     pretrained: File | None = None,

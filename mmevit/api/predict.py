@@ -71,7 +71,7 @@ def predict(
     """
     out, options = Path(out), image_options(exif, bit_depth)
     check_not_an_input(out / RESULTS, annotations or '')
-    given = list(map(os.fspath, inputs))
+    given = [os.fspath(path) for path in inputs]
     files = find_images(given, (*EXTENSIONS, *VIDEO_EXTENSIONS))
     videos = [path for path in files if is_video(path)]
     labelled = _labelled(annotations, split, given, options)

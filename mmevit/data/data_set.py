@@ -99,9 +99,9 @@ class DataSet:
         remarks = [each for each in self.remarks if each.note != Caution.TWO_SPLITS] + shared
         drawn = set() if 'val' in splits else choose_validation(splits['train'])
         if drawn:
-            train = splits['train']
-            splits['val'] = train.subset(drawn)
-            splits['train'] = train.subset(train.labels.images.keys() - drawn)
+            both = splits['train']
+            splits['val'] = both.subset(drawn)
+            splits['train'] = both.subset(both.labels.images.keys() - drawn)
         splits = {name: splits[name] for name in STANDARD if name in splits}
         held_out = list(splits.values())[1:]
         copies = [path for split in held_out for path in copies_of_training(splits['train'], split)]

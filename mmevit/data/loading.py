@@ -12,7 +12,7 @@ from mmdet.structures.mask import BitmapMasks
 from mmengine import fileio
 from pycocotools import mask as coco_mask
 
-from ..compat.members import valid_masks
+from ..compat.members import OwnMaskLoading, valid_masks
 from .images import ImageReader
 from .labels.label_set import Record
 from .labels.masks import to_rle
@@ -50,13 +50,13 @@ class LoadLabelledImage(LoadImageFromFile):
         return results
 
 
-class LoadEncodedMasks(LoadAnnotations):
+class LoadEncodedMasks(OwnMaskLoading, LoadAnnotations):
     """mmdet draws every mask at the photograph's size at once, which can take gigabytes."""
 
     def __init__(self, stock: LoadAnnotations) -> None:
         self.__dict__.update(vars(stock))
 
-    def _load_masks(self, results: Record) -> None:
+    def load_masks(self, results: Record) -> None:
         height, width = results['ori_shape']
         rles = [to_rle(mask, (width, height)) for mask in valid_masks(self, results)]
         results['gt_masks'] = EncodedMasks(rles, height, width)

@@ -70,7 +70,8 @@ def file_layout(search: Search, format: str, file: str) -> Layout:
 
 def image_sets_layout(search: Search, roots: Sequence[str], asked: str | None) -> Layout:
     """VOC's and CVAT's lists. Several roots, such as VOC2007 and VOC2012, are joined."""
-    splits, all_files, all_pairs, absent = defaultdict(list), [], [], []
+    splits: dict[str, list[Item]] = defaultdict(list)
+    all_files, all_pairs, absent = [], [], []
     for root in roots:
         part = Search(root, search.images, search.index)
         asked, files, pairs = _voc_pairs(part, asked)  # the first root's format holds for all
@@ -147,8 +148,8 @@ def _named_lists(files: Sequence[str]) -> list[tuple[str, str]]:
         if label and (split_called(subset) or subset in stems):
             if (name := split_called(subset) or subset) not in own:
                 named.append((name, file))
-        elif (name := split_in(stem)) and (split_called(stem) or name not in own):
-            named.append((name, file))
+        elif (split := split_in(stem)) and (split_called(stem) or split not in own):
+            named.append((split, file))
         else:
             named.append((stem, file))
     return named
