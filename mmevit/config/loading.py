@@ -15,7 +15,7 @@ from mmengine.runner import Runner
 from ..utils.console import warn
 from ..utils.errors import InputError
 from ..utils.files import FilePath
-from .names import config_path
+from .names import find_config
 
 ConfigSource: TypeAlias = FilePath | Config
 RUNNER_KEYS = set(inspect.signature(Runner).parameters)
@@ -51,12 +51,8 @@ def load_config(source: ConfigSource, overrides: Mapping[str, Any] | None = None
     return cfg
 
 
-def _read(path: str) -> Config:
-    if not os.path.isfile(path):
-        try:
-            path = config_path(path.removeprefix('mmevit::'))
-        except InputError as error:
-            raise InputError(f'The file {path} does not exist, and {error}') from None
+def _read(source: str) -> Config:
+    path = find_config(source)
     try:
         return Config.fromfile(path)
     except InputError as error:
