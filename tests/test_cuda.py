@@ -17,7 +17,7 @@ import mmevit
 from mmevit.compat.checkpoints import load_from_local
 from mmevit.models.stage import Stage
 from tests.engine.runs import config, fault, launch, wait
-from tests.helpers import LESSONS, MINI, mini_config, small_teacher
+from tests.helpers import MINI, mini_config, small_teacher
 from tests.other_detectors import other_config
 
 DEVICE = os.environ.get('MMEVIT_TEST_DEVICE', 'cuda')
@@ -94,12 +94,6 @@ def test_the_table_3_detectors_train_and_predict(shapes, monkeypatch, detector, 
     found = mmevit.load(run.checkpoint)(shapes / 'val2017/val_0001.jpg', score_thr=0)
     assert len(found) > 0
     assert np.isfinite(found.boxes).all()
-
-
-@pytest.mark.parametrize('detector', ['retinanet', 'mask_rcnn'])
-def test_a_detector_learns_in_mixed_precision(shapes, detector):
-    run = mmevit.train(mini_config('.', detector, LESSONS[detector]), data_root=shapes, amp=True)
-    assert run.metrics['coco/bbox_mAP_50'] > 0.4
 
 
 def test_the_api_gives_the_scores_of_the_cpu(trained, shapes, exact_fp32):

@@ -109,6 +109,11 @@ class BaseRunner(OpenRunner):
             with OPTIMIZERS.switch_scope_and_registry(None) as known:
                 if isinstance(kind, str) and known.get(kind) is None:
                     raise InputError(f'There is no optimiser {kind!r}. Check its spelling.')
+            if optim_wrapper.get('type') == 'AmpOptimWrapper' and get_device() in ('cpu', 'mps'):
+                raise InputError(
+                    f'fp16 training needs CUDA, and this run is on {get_device()}. Drop --amp, '
+                    "or set optim_wrapper.type='OptimWrapper' and remove its dtype."
+                )
         return super().build_optim_wrapper(optim_wrapper)
 
     @dist.master_only

@@ -36,7 +36,7 @@ def take_over_console(logger: MMLogger) -> ConsoleHandler:
     handler = ConsoleHandler(stock.level)
     logger.removeHandler(stock)
     for file in logger.handlers:
-        file.handleError = partial(_report_lost_line, handler)  # type: ignore[method-assign]
+        file.handleError = partial(_report_lost_line, handler)
     logger.addHandler(handler)
     return handler
 

@@ -65,7 +65,7 @@ class ResumePoint:
 def find_resume_point(file: str | None, work_dir: WorkDir, cfg: Config) -> ResumePoint | None:
     """In `file`, or else in the work directory's newest checkpoint. Every rank must call this."""
     found = (file, CheckpointLoader.load_checkpoint(file, 'cpu')) if file else _newest(work_dir)
-    point = ResumePoint(*found, cfg) if found else None
+    point = ResumePoint(found[0], found[1], cfg) if found else None
     meta = point.meta if point else {}
     if len(set(dist.all_gather_object((meta.get('iter'), meta.get('time'))))) > 1:
         raise InputError(

@@ -33,7 +33,6 @@ def test_train_resume_and_test(cli, shapes, tmp_path, detector):
 
 
 @pytest.mark.integration
-@pytest.mark.compiled
 def test_real_polygons_and_crowds_train(cli, shared, tmp_path):
     extra = (
         'del metainfo["classes"]\n'

@@ -13,6 +13,7 @@ from mmevit.compat import autocast
 from mmevit.compat.checkpoints import load_from_local
 from mmevit.config.loading import load_config
 from mmevit.data.locations import set_data_root
+from mmevit.engine import base_runner
 from mmevit.engine.guard import NonFiniteGuard
 from mmevit.models.stage import Stage
 from mmevit.utils.errors import InputError
@@ -129,6 +130,15 @@ def test_a_gpu_gets_bf16_only_if_it_has_it(monkeypatch, major, kind):
     assert precision.choose_wrapper(dict(type='AmpOptimWrapper')) == dict(type=kind)
     asked = dict(type='AmpOptimWrapper', dtype='float16')
     assert precision.choose_wrapper(asked) == asked
+
+
+@pytest.mark.parametrize(('device', 'dtype'), [('cpu', 'float16'), ('mps', None)])
+def test_fp16_without_cuda_is_refused(shapes, monkeypatch, device, dtype):
+    for module in (precision, base_runner):
+        monkeypatch.setattr(module, 'get_device', lambda: device)
+    options = dict(data_root=shapes, amp=True, cfg_options={'optim_wrapper.dtype': dtype})
+    with pytest.raises(InputError, match=f'fp16 training needs CUDA, and this run is on {device}'):
+        mmevit.train(mini_config('.'), **options)
 
 
 @pytest.mark.compiled
