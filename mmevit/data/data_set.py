@@ -17,7 +17,7 @@ from .labelled_images import Split, check_pictures, joined, reader_for
 from .labels.notes import Caution, Remark
 from .layouts.finding import find_layout, is_labelled
 from .layouts.label_files import format_of
-from .layouts.layout import FORMATS, Layout, Reason, Search, is_voc_mask
+from .layouts.layout import FORMATS, Kind, Layout, Reason, Search, is_voc_mask
 from .layouts.split_names import STANDARD, WHOLE, split_called
 from .reading import Labels, read_layout
 from .splits import check_classes, choose_validation, copies_of_training, without_shared_pictures
@@ -139,7 +139,9 @@ class DataSet:
             held_out = [each for each in STANDARD[1:] if each in self.splits and each != name]
             return {'train': chosen} | {each: self.splits[each] for each in held_out}
         self._refuse_absent('train')
-        if len(self.splits) == 1:
+        # Whoever gives only a validation file or folder means it. A data.yaml holds it out.
+        is_declared = self.origin.format != 'coco' and self.origin.kind == Kind.DECLARED
+        if len(self.splits) == 1 and (self.is_one_file or not is_declared):
             return {'train': next(iter(self.splits.values()))}
         splits = {name: split for name, split in self.splits.items() if name in STANDARD}
         if 'train' in splits:

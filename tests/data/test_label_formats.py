@@ -223,7 +223,7 @@ def test_a_repeated_object_counts_once(file, text):
 
 
 def test_a_coco_file_keeps_its_repeated_objects_as_pycocotools_does():
-    write('a.json', coco_text({'a.png': TWICE}, ('a', 'b')))
+    picture('a.png'), write('a.json', coco_text({'a.png': TWICE}, ('a', 'b')))
     assert len(objects('a.json')) == 3 and notes('a.json') == {Caution.REPEATED: 1}
 
 

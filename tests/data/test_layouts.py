@@ -107,6 +107,16 @@ def test_declared_places_that_are_missing(days):
         read_data_set('d')
 
 
+def test_what_data_yaml_holds_out_is_never_for_training(days):
+    write('d/settings.yaml', 'train:\n  epochs: 3' + NAMES)
+    write('d/data.yaml', 'val: images/wed' + NAMES)
+    with pytest.raises(InputError, match='has no train split, only val'):
+        read_data_set('d').training_split()
+    write('d/data.yaml', 'Day: Day.txt\nNight: Night.txt\nval: images/wed' + NAMES)
+    write('d/Day.txt', 'data/images/mon/p.png'), write('d/Night.txt', 'data/images/tue/q.png')
+    assert stems(read_data_set('d').for_training()) == dict(train='p q', val='r')
+
+
 def test_two_data_files_are_not_guessed_between(days):
     write('d/one.yaml', 'train: images/mon\nval: images/tue' + NAMES)
     write('d/two.yaml', 'train: images/tue\nval: images/mon\nnc: 1')
@@ -148,6 +158,7 @@ def test_darknet(file, prefix):
         (dict(a_train=['p 1', 'q -1'], train_val=['r -1']), dict(train='p q', val='r')),
         (dict(train=['JPEGImages/p.jpg Annotations/p.xml'], val='q'), dict(train='p', val='q')),
         (dict(Train='p', Validation='q', Night='r', all='pq'), dict(train='p', val='q', night='r')),
+        (dict(test=['s 12'], README=['Made by hand']), dict(train='p q r', test='s')),
         (dict(default='pq', a_default=['p 1'], Test='r'), dict(test='r', default='p q')),
     ],
 )

@@ -80,13 +80,15 @@ def image_sets_layout(search: Search, roots: Sequence[str], asked: str | None) -
         for name, file in _named_lists(with_suffix(search.index.listing(folder).files, '.txt')):
             keys, unknown = lists.read(file)
             listed[name] += keys
-            absent += _absent(unknown, pairs)
+            absent += _absent(unknown, pairs) if keys or name in STANDARD else []
         if not (ordered := in_order(listed)):
             raise InputError(
                 f'The lists in {folder} name none of the labelled pictures, such as '
                 f'{pairs.items[0].label_file}. Correct them, or remove them.'
             )
         taken = {item for name in STANDARD for item in ordered.get(name, ())}
+        if ordered.keys() <= {'val', 'test'}:  # only what is held out is listed
+            ordered['train'] = [item for item in pairs.items if item not in taken]
         for name, items in ordered.items():
             splits[name] += [i for i in dict.fromkeys(items) if name in STANDARD or i not in taken]
         all_files += files

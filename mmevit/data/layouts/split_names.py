@@ -93,7 +93,7 @@ class Lists(Generic[K]):
 
     def find(self, row: str, file: str) -> list[K]:
         # A second column holds VOC's flag for one class, or the path of the label file.
-        for name in (row, re.sub(r'[\s,;]+(-?[01]|\S+\.(xml|png|txt|json))$', '', row, flags=re.I)):
+        for name in (row, re.sub(r'[\s,;]+(-?\d+|\S+\.(xml|png|txt|json))$', '', row, flags=re.I)):
             name = name.strip('"')
             keys = self.index.closest(name)[0]
             if len(keys) > 1:

@@ -39,7 +39,7 @@ def read_ultralytics(file: str, index: FileIndex) -> Declaration:
     content, home = read_data_yaml(file), os.path.dirname(file)
     places = {}
     for key, value in content.items():
-        if split := split_called(key):
+        if not isinstance(value, dict) and (split := _split_under(key, value)):
             places[split] = value if isinstance(value, list) else [value]
             if not all(isinstance(place, str) for place in places[split]):
                 raise InputError(f'{file}: `{key}` must be a path, or a list of them. Correct it.')
@@ -64,9 +64,17 @@ def read_darknet(file: str, index: FileIndex) -> Declaration:
     content = {key.strip().lower(): value.strip() for key, _, value in rows if value.strip()}
     home = os.path.dirname(file)
     bases = [home, os.path.dirname(home), os.getcwd()]
-    places = {split: [value] for key, value in content.items() if (split := split_called(key))}
+    places = {
+        split: [value] for key, value in content.items() if (split := _split_under(key, value))
+    }
     names = index.resolve(content['names'], *bases) if 'names' in content else None
     return Declaration(file, places, bases, classes_in_rows(names) if names else None)
+
+
+def _split_under(key: str, value: object) -> str | None:
+    """CVAT writes each subset under its own name, with a list."""
+    is_list = isinstance(value, str) and suffix_of(value) == '.txt'
+    return split_called(key) or (key if is_list and stem_of(str(value)) == key != 'names' else None)
 
 
 def declared_layout(search: Search, declaration: Declaration) -> Layout:
