@@ -14,6 +14,7 @@ FEW_LABELS = 50  # training objects of a class
 GOOD_AP50 = 0.9  # a class that reaches it has enough labels, however few
 FEW_OBJECTS = 5  # the recall of fewer says nothing
 RECALL_GAP = 0.15  # between small objects and the others
+UNDER_THRESHOLD = 0.1  # of the objects
 WIDE_INTERVAL = 0.15  # of recall
 
 
@@ -47,6 +48,9 @@ def advise(
     if boxes.chosen.correct:
         advice += _costliest_mistakes(analyses)
         advice += _small_objects(boxes, input_size)
+    if boxes.missed_under_threshold >= max(FEW_OBJECTS, UNDER_THRESHOLD * boxes.objects):
+        counts = dict(count=boxes.missed_under_threshold, missed=boxes.mistakes['missed'])
+        advice.append(Advice('under_threshold', counts))
     if training_labels:
         advice += _few_labels(boxes, training_labels)
     if boxes.likely_unlabelled:

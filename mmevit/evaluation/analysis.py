@@ -71,6 +71,7 @@ class Analysis:
     recall_interval: Interval
     false_alarms_per_object_interval: Interval
     mistakes: dict[str, int]
+    missed_under_threshold: int  # the misses that a lower threshold would find
     lost_ap50: dict[str, float]
     likely_unlabelled: int
     small_objects: SmallObjects
@@ -85,6 +86,8 @@ def analyse(
     """With the model's `input_size`, objects are measured as the model sees them."""
     kept = matches.above(score_thr)
     recall_interval, false_alarm_interval = _intervals(kept)
+    is_missed = kept.object_outcomes() == Outcome.MISSED
+    is_findable = matches.object_outcomes() == Outcome.CORRECT
     return Analysis(
         pictures=len(matches.images),
         objects=len(matches.objects),
@@ -93,6 +96,7 @@ def analyse(
         recall_interval=recall_interval,
         false_alarms_per_object_interval=false_alarm_interval,
         mistakes={mistake.key: len(kept.having(mistake)) for mistake in MISTAKES},
+        missed_under_threshold=int((is_missed & is_findable).sum()),
         lost_ap50=lost_ap(matches),
         likely_unlabelled=len(likely_unlabelled(kept)),
         small_objects=_small_objects(kept, input_size),

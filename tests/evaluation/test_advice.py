@@ -34,6 +34,12 @@ def test_the_costliest_mistake_comes_first():
     assert (advice['wrong_class']['count'], advice['missed']['count']) == (30, 5)
 
 
+def test_objects_that_are_seen_under_the_threshold_ask_for_a_lower_one():
+    faint = [(key, where, 0.2, image) for key, where, image in OBJECTS[:10]]
+    advice = advice_on(analysis_of(OBJECTS, faint + finding(OBJECTS[12:])))
+    assert advice['under_threshold'] == dict(count=10, missed=12)
+
+
 def test_a_model_that_finds_nothing_is_told_so_and_which_classes_are_rare():
     advice = advice_on(analysis_of(OBJECTS, []), training_labels=dict(a=500, b=7, unused=0))
     assert list(advice) == ['nothing_found', 'few_labels']

@@ -92,6 +92,7 @@ def test_a_page_counts_each_mistake_once_and_keeps_names_as_text():
     assert ['0.500, in use', '40.0', '33.3', '4.00'] in page.tables['1-bbox-threshold'][0]
     assert ['0.1', '60.0', '42.9', '4.00'] in page.tables['1-bbox-threshold'][0]
     assert f'W1 {odd} is taken for dog (0.70)' in page.text
+    assert 'A lower threshold would find 1 of them' in page.text
     assert 'M50 0 90 0 90 40 50 40Z' in page.values('d')
     assert '1 detection on the background scores as high' in page.text
     assert figures['splits']['all']['bbox']['chosen']['recall'] == 0.4
@@ -144,7 +145,7 @@ def test_all_advice_has_words(mistake, score_thr):
     found = [(A, box(0, 20), 0.9), (A, box(1, 20), 0.6), (B, box(50, 20), 0.6)]
     found += [(A, box(112, 20), 0.6), (A, box(500), 0.6), (A, box(600), 0.95)]
     boxes = analysis_of(objects, found, score_thr, (640, 64))
-    boxes = replace(boxes, lost_ap50={mistake.key: 0.123})
+    boxes = replace(boxes, lost_ap50={mistake.key: 0.123}, missed_under_threshold=5)
     masks = replace(boxes, scores={'mAP_50': 0})
     training = Training(4, 4, {}, {'bbox': {2: 0.1, 4: 0.2}})
     advice = advise(dict(bbox=boxes, segm=masks), dict(a=3), training, (640, 64))
@@ -154,6 +155,7 @@ def test_all_advice_has_words(mistake, score_thr):
         mistake.key: '+12.3 points',
         'rough_masks': '+8.4 points',
         'small_objects': '--size 960 96',
+        'under_threshold': 'it does see 5,',
         'few_labels': '1 class has under 50',
         'likely_unlabelled': '1 object with no label',
         'few_pictures': 'With 1 picture,',
