@@ -9,6 +9,7 @@ from ..data.images import Size
 from .analysis import Analysis
 
 WORTHWHILE = 0.01  # of AP
+RELATIVE_GAIN = 0.1  # a low AP that grows by this share is rising too
 MOST_MISTAKES = 3  # kinds to advise on
 FEW_LABELS = 50  # training objects of a class
 GOOD_AP50 = 0.9  # a class that reaches it has enough labels, however few
@@ -67,7 +68,8 @@ def _still_rising(training: Training) -> Iterator[Advice]:
     earlier = [epoch for epoch in curve if epoch <= 0.75 * training.epochs]
     if earlier and training.chosen_epoch == max(curve):
         since = max(earlier, key=curve.__getitem__)
-        if (gain := curve[training.chosen_epoch] - curve[since]) >= WORTHWHILE:
+        gain = curve[training.chosen_epoch] - curve[since]
+        if gain >= WORTHWHILE or gain > RELATIVE_GAIN * curve[since]:
             yield Advice('still_rising', dict(gain=gain, since=since, epochs=2 * training.epochs))
 
 
@@ -85,8 +87,8 @@ def _costliest_mistakes(analyses: Mapping[str, Analysis]) -> Iterator[Advice]:
 
 def _small_objects(boxes: Analysis, input_size: Size | None) -> Iterator[Advice]:
     small = boxes.small_objects
-    has_others = boxes.objects - small.count >= FEW_OBJECTS
-    expected = (small.recall_of_others or 0) if has_others else 1
+    # Where most objects are small, the few others are no measure of what the model could do.
+    expected = 1 if small.count > boxes.objects / 2 else small.recall_of_others or 0
     is_common = small.count >= max(FEW_OBJECTS, 0.05 * boxes.objects)
     if is_common and (small.recall or 0) <= expected - RECALL_GAP:
         larger = input_size and [math.ceil(side * 1.5 / 32) * 32 for side in input_size]

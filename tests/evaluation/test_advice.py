@@ -58,12 +58,19 @@ def test_objects_are_small_by_the_size_of_the_input():
     assert advice((1280, 128)) is None
 
 
+def test_where_most_objects_are_small_the_others_are_no_measure():
+    objects = OBJECTS[:10] + [(key, box(where[0], 20), i) for key, where, i in OBJECTS[10:]]
+    assert advice_on(analysis_of(objects, finding(objects[::2])))['small_objects']['recall'] == 0.5
+
+
 @pytest.mark.parametrize(
     ('curve', 'chosen', 'gain'),
     [
         ({3: 0.1, 6: 0.2, 9: 0.3, 12: 0.35}, 12, 0.05),
         ({3: 0.1, 6: 0.3, 9: 0.2, 12: 0.305}, 12, None),
         ({3: 0.1, 6: 0.2, 9: 0.3, 12: 0.25}, 9, None),
+        ({9: 0.03, 12: 0.035}, 12, 0.005),
+        ({9: 0.0, 12: 0.0}, 12, None),
         ({12: 0.3}, 12, None),
     ],
 )
