@@ -43,10 +43,12 @@ setup(
     # torch and mmdet have no bounds here, so that pip leaves an existing install alone.
     # `import mmevit` checks their versions.
     install_requires=[
+        'av>=14.1',
         'docstring-parser',
         'faster-coco-eval>=1.7',
         'filelock',
         'jinja2',
+        'matplotlib',
         'mmdet',
         'mmpretrain',
         'pillow>=10.1',

@@ -8,7 +8,8 @@ from mmdet.evaluation import DumpDetResults
 from mmengine.config import Config
 from mmengine.evaluator import DumpResults
 
-from .export.onnx_model import export_classifier, export_retinanet
+from .export.onnx_model import export_classifier
+from .export.tensor_form import export_retinanet
 from .inference.classifier import Classifier
 from .inference.detector import Detector
 from .inference.predictor import Predictor

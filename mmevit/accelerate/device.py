@@ -53,6 +53,13 @@ def cpu_has_bf16() -> bool:
     return torch.backends.mkldnn.is_available() and bool({'avx512_bf16', 'bf16'} & set(flags))
 
 
+def cpu_has_vnni() -> bool:
+    """Whether it has instructions for sums of 8-bit products."""
+    return bool(
+        {'avx512_vnni', 'avx_vnni', 'asimddp'} & set(_cpu_info('(?:flags|Features)').split())
+    )
+
+
 @cache
 def cpu_prefers_onednn() -> bool:
     """MKL leaves AVX-512 unused on AMD, where oneDNN's fp32 products are over twice as quick."""

@@ -1,8 +1,6 @@
 """Write a labelled set in another format."""
 
 import os
-import shutil
-import tempfile
 from pathlib import Path
 from typing import Annotated, Any, NamedTuple
 
@@ -11,9 +9,9 @@ from ..data.labelled_images import Split, image_options
 from ..data.labels.notes import Remark
 from ..data.labels.writing import write_coco
 from ..data.layouts.split_names import STANDARD, WHOLE
-from ..data.writing import ENTRIES, Writer
+from ..data.writing import ENTRIES, write_set
 from ..utils.errors import InputError, check_choice
-from ..utils.files import FilePath, check_not_an_input, make_folder, prepare_file
+from ..utils.files import FilePath, check_not_an_input, prepare_file
 from ..utils.parameters import Exif, Existing, Flag, Folder, LabelFormat, Positive
 
 
@@ -72,21 +70,9 @@ def convert(
 
 
 def _write_set(data: DataSet, out: Path, format: str, options: dict[str, Any]) -> Converted:
-    """Beside `out` first, so that a failure leaves no half of a set."""
     splits = data.named_splits()
     _check_place(data, out.resolve(), splits)
-    make_folder(out.absolute().parent)
-    try:
-        with tempfile.TemporaryDirectory(prefix='.mmevit', dir=out.resolve().parent) as partial:
-            losses = Writer(splits, Path(partial, 'set'), options).write(format)
-            out.mkdir(exist_ok=True)
-            for entry in out.iterdir():
-                shutil.move(entry, partial)
-            for entry in Path(partial, 'set').iterdir():
-                shutil.move(entry, out)
-    except OSError as error:
-        raise InputError(f'Cannot write {out}: {error.strerror}. Choose another folder.') from None
-    return Converted(splits, None, losses)
+    return Converted(splits, None, write_set(splits, out, format, options))
 
 
 def _check_place(data: DataSet, out: Path, splits: dict[str, Split]) -> None:

@@ -19,7 +19,7 @@ from ..config.stored import stored_config
 from ..data.unlabelled import list_pictures
 from ..models.pretrained import locate
 from ..models.variants import Variant, variant_named
-from ..models.weights import Weights, read_weights
+from ..models.weights import Weights, read_weights, save_torch
 from ..utils.errors import InputError, check_positive
 from ..utils.files import FilePath, atomic, check_not_an_input, prepare_file
 from ..utils.parameters import Existing, File, Folder, Launcher, Positive, VariantName
@@ -55,6 +55,7 @@ def distill(
     size: Positive | None = None,
     samples: Positive | None = None,
     images: Folder | None = None,
+    split: str | None = None,
     bit_depth: Positive | None = None,
     work_dir: Folder | None = None,
     resume: bool = False,
@@ -75,6 +76,7 @@ def distill(
         size: The side of the square views, a multiple of 32. By default 128, and on a GPU 224.
         samples: How many views to learn from in all. By default suited to the device and the data.
         images: The folder of a labelled set's pictures, if it is not found.
+        split: The split of a labelled set to learn from. By default train.
         bit_depth: How many bits of a 16-bit image hold data.
         work_dir: The folder for logs, checkpoints and features.png. By default work_dirs/OUT.
         resume: Continue an interrupted run.
@@ -96,7 +98,7 @@ def distill(
         raise InputError(f'{out} must end in .pth or .safetensors.')
     if start:
         check_not_an_input(out, start.name)
-    pictures = len(list_pictures(paths, folder))
+    pictures = len(list_pictures(paths, folder, split))
     if samples is None:
         samples = default_samples(defaults, pictures, chosen, size)
     check_positive('samples', samples)
@@ -111,6 +113,7 @@ def distill(
     cfg.model.teacher = os.fspath(teacher or defaults.teacher)
     for loader in (cfg.train_dataloader, cfg.val_dataloader):
         loader.dataset.update(data_root='', inputs=paths, images=folder, bit_depth=bit_depth)
+        loader.dataset.update({'split': split} if split else {})
     _set_size(cfg, size)
     _set_schedule(cfg, samples, batch_size)
     if start:
@@ -199,13 +202,13 @@ def _save_weights(run: Run, out: Path, earlier: dict[str, Any]) -> None:
     made = _record_of(weights) | dict(similarity=similarity, version=__version__)
     record = {key: weights.meta['mmevit'][key] for key in ('format', 'architecture')}
     record['distillation'] = made | ({'after': earlier} if earlier else {})
-    with atomic(out) as partial:
-        if out.suffix.lower() == '.safetensors':  # keeps the head, for a later leg
-            halved = {key: _halved(value) for key, value in weights.state.items()}
+    if out.suffix.lower() == '.safetensors':  # keeps the head, for a later leg
+        halved = {key: _halved(value) for key, value in weights.state.items()}
+        with atomic(out) as partial:
             partial.write_bytes(safetensors.torch.save(halved, {'mmevit': json.dumps(record)}))
-        else:
-            backbone = {k: v for k, v in weights.state.items() if k.startswith('backbone.')}
-            torch.save({'state_dict': backbone, 'meta': {'mmevit': record}}, partial)
+    else:
+        backbone = {k: v for k, v in weights.state.items() if k.startswith('backbone.')}
+        save_torch({'state_dict': backbone, 'meta': {'mmevit': record}}, out)
 
 
 def _halved(tensor: torch.Tensor) -> torch.Tensor:

@@ -1,6 +1,5 @@
 """Score COCO results."""
 
-import os
 from json import dumps
 from pathlib import Path
 from typing import Any
@@ -17,7 +16,7 @@ from ..utils.console import inform
 from ..utils.errors import check_positive
 from ..utils.files import check_not_an_input, prepare_file, write_text
 from ..utils.parameters import Existing, File, Folder, Fraction, Positive
-from .report import write_report
+from .report import figures_beside, write_report
 
 
 def evaluate(
@@ -69,8 +68,8 @@ def evaluate(
     if report:
         title = Path(annotations).absolute().name
         page = Path(report)
-        write_report(_report(title, data, chosen, scored, score_thr), page, _beside(page))
-        inform(f'Saved {page} and {_beside(page).name}.')
+        write_report(_report(title, data, chosen, scored, score_thr), page, figures_beside(page))
+        inform(f'Saved {page} and {figures_beside(page).name}.')
     return figures
 
 
@@ -90,18 +89,3 @@ def _report(
         threshold_source=source,
         data=data.account(),
     )
-
-
-def _beside(page: Path) -> Path:
-    """NAME.json, unless that is taken: val.html is often beside the labels, val.json."""
-    path = page.with_suffix('.json')
-    while path == page or (path.exists() and not _is_report(path)):
-        path = path.with_suffix('.report.json')
-    return path
-
-
-def _is_report(path: Path) -> bool:
-    if not os.access(path, os.R_OK) or not path.is_file():
-        return False
-    with path.open('rb') as file:
-        return b'"mmevit_report"' in file.read(32)

@@ -1,19 +1,51 @@
 """Write a checkpoint as ONNX."""
 
 import json
-from collections.abc import Mapping
-from typing import Any
+import os
+import time
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from mmengine.config import Config
 
 from ..config.building import build_model, normalisation
+from ..config.detection import scale_of
 from ..config.loading import explaining_mistakes, load_config
 from ..config.stored import safe_config, stored_config
+from ..data.data_set import holds_labels, read_data_set
+from ..data.image_inputs import find_images
 from ..data.metainfo import classes_in
+from ..export.int8 import quantise
 from ..export.onnx_model import check_installed, export_backbone
-from ..models.weights import load_model, load_trunk, read_weights
-from ..tasks import task_of
+from ..export.picture_form import Filters, export_detector
+from ..export.retinanet import is_retinanet
+from ..inference.detector import Detector
+from ..inference.onnx_detector import OnnxDetector
+from ..inference.pictures import as_rgb
+from ..models.weights import Weights, load_model, load_trunk, read_weights
+from ..tasks import DETECTION, task_of
 from ..utils.errors import InputError
-from ..utils.files import atomic, check_not_an_input, prepare_file
-from ..utils.parameters import Existing, File
+from ..utils.files import FilePath, atomic, check_not_an_input, prepare_file
+from ..utils.parameters import Existing, File, Fraction, Positive, Size
+from .load import load
+
+CALIBRATION_PICTURES = 32
+TIMED_PICTURES = 10
+
+
+@dataclass(frozen=True)
+class Trial:
+    """How an exported file does. `scores` is empty without labels."""
+
+    scores: dict[str, Any]
+    seconds: float  # for a picture
+
+
+@dataclass(frozen=True)
+class Exported:
+    form: str  # 'picture', 'tensors', or '' for what is no detector
+    trials: dict[str, Trial]  # 'float' and 'int8', if it was quantised
 
 
 def export(
@@ -21,15 +53,31 @@ def export(
     checkpoint: Existing | None = None,
     *,
     out: File,
+    form: Literal['picture', 'tensors'] | None = None,
+    int8: Existing | None = None,
+    agnostic_nms: bool | None = None,
+    iou_thr: Fraction | None = None,
+    classes: Sequence[str] | None = None,
+    max_dets: Positive | None = None,
+    size: Size | None = None,
     backbone: bool = False,
     cfg_options: Mapping[str, Any] | None = None,
-) -> None:
-    """Export a backbone, a classifier or RetinaNet to ONNX, and check it against PyTorch.
+) -> Exported:
+    """Export a detector, a classifier or a backbone to ONNX, and check it against PyTorch.
 
     Args:
         config: A config. Leave it out to use the one in the checkpoint.
         checkpoint: A checkpoint file.
         out: The ONNX file to write.
+        form: What a detector's file takes: a picture as it is, or a batch of prepared tensors.
+            By default a picture, but tensors for a RetinaNet with none of the next six options.
+        int8: A folder of pictures to calibrate 8-bit weights on. With labels, the AP is shown.
+        agnostic_nms: Of overlapping boxes keep the best, even if their classes differ. By default
+            as the model stores it.
+        iou_thr: Boxes overlap if their IoU is above this. By default the model's own.
+        classes: The names of the classes to report. By default all.
+        max_dets: The most objects to report in a picture. By default the model's own limit.
+        size: The longer and the shorter side to fit pictures into. By default as in training.
         backbone: Export the backbone alone.
         cfg_options: Config entries to override.
     """
@@ -42,23 +90,99 @@ def export(
     weights = read_weights(checkpoint)
     source = config or safe_config(stored_config(weights.meta, checkpoint), checkpoint)
     cfg = load_config(source, cfg_options)
-    task, notes = task_of(cfg), normalisation(cfg)
     with explaining_mistakes(cfg):
-        model: Any = build_model(cfg)
+        model = build_model(cfg)
+
+    choices = dict(
+        agnostic_nms=agnostic_nms, iou_thr=iou_thr, classes=classes, max_dets=max_dets, size=size
+    )
+    asked = [name for name, value in (choices | dict(int8=int8)).items() if value is not None]
+    is_detector = task_of(cfg) is DETECTION and not backbone
+    if form and not is_detector:
+        raise InputError('Only a whole detector has a --form. Drop that flag.')
+    if is_detector and not form:
+        form = 'tensors' if is_retinanet(model) and not asked else 'picture'
+    if form != 'picture':
+        if asked:
+            flag = asked[0].replace('_', '-')
+            raise InputError(f'--{flag} needs a whole detector in --form picture. Drop one.')
+        _save(_export_for_tensors(model, cfg, weights, backbone), out)
+        return Exported(form or '', {})
+
+    detector: Any = load(checkpoint, device='cpu', config=cfg).choosing(**choices)
+    calibration = _calibration_pictures(int8, detector) if int8 else []
+    exported, trials = _export_for_pictures(detector), {}
+    if int8:
+        quantised = quantise(exported, (as_rgb(detector.read(path)) for path in calibration))
+        for name, variant in (('float', exported), ('int8', quantised)):
+            trials[name] = _try_out(
+                OnnxDetector(variant.SerializeToString(), name), int8, calibration
+            )
+        exported = quantised
+    _save(exported, out)
+    return Exported(form, trials)
+
+
+def _export_for_tensors(model: Any, cfg: Config, weights: Weights, backbone: bool) -> Any:
+    task, notes = task_of(cfg), normalisation(cfg)
     if backbone:
         load_trunk(model.backbone, *weights)
-        exported = export_backbone(model.backbone)
-    elif task.exporter:
-        load_model(model, *weights)
-        notes['classes'] = classes_in(weights.meta.get('dataset_meta')) or None
-        if (score_thr := weights.meta.get('mmevit', {}).get('score_thr')) is not None:
-            notes['score_thr'] = score_thr
-        exported = task.exporter(model)
-    else:
-        raise InputError(
-            f'{config or checkpoint} describes a {task.noun}. Pass --backbone to export that.'
-        )
+        return _with_notes(export_backbone(model.backbone), notes)
+    if not task.exporter:
+        raise InputError(f'{weights.name} is a {task.noun}. Pass --backbone to export that.')
+    load_model(model, *weights)
+    notes['classes'] = classes_in(weights.meta.get('dataset_meta')) or None
+    if (score_thr := weights.meta.get('mmevit', {}).get('score_thr')) is not None:
+        notes['score_thr'] = score_thr
+    return _with_notes(task.exporter(model), notes)
+
+
+def _export_for_pictures(detector: Detector) -> Any:
+    chosen, cfg = detector.selection, detector.cfg
+    labels = None if chosen.classes is None else chosen.labels_among(detector.classes)
+    filters = Filters(labels, bool(chosen.agnostic_nms), chosen.max_dets)
+    exported = export_detector(detector.model, cfg, filters)
+    notes = dict(
+        classes=detector.classes,
+        category_ids=detector.category_ids,
+        score_thr=detector.score_thr,
+        iou_thr=detector.iou_thr,
+        agnostic_nms=filters.agnostic_nms,
+        max_dets=detector.max_dets,
+        image_options=detector.image_options,
+        detector=cfg.model.type,
+        backbone={
+            k: x for k, x in cfg.model.backbone.items() if k in ('type', 'arch', 'model_name')
+        },
+        size=scale_of(cfg),
+    )
+    return _with_notes(exported, notes)
+
+
+def _with_notes(model: Any, notes: Mapping[str, Any]) -> Any:
     for key, value in notes.items():
-        exported.metadata_props.add(key=key, value=json.dumps(value))
+        model.metadata_props.add(key=key, value=json.dumps(value))
+    return model
+
+
+def _calibration_pictures(data: FilePath, detector: Detector) -> list[str]:
+    """Spread over the training pictures, so that the score comes from others."""
+    if holds_labels(data):
+        paths = read_data_set(data, **detector.image_options).training_split().paths()
+    else:
+        paths = find_images([os.fspath(data)])
+    return paths[:: max(len(paths) // CALIBRATION_PICTURES, 1)][:CALIBRATION_PICTURES]
+
+
+def _try_out(detector: Detector, data: FilePath, paths: list[str]) -> Trial:
+    scores = detector.evaluate(data) if holds_labels(data) else {}
+    pictures = [as_rgb(detector.read(path)) for path in paths[:TIMED_PICTURES]]
+    detector(pictures[0])  # warms it up
+    start = time.perf_counter()
+    detector(pictures)
+    return Trial(scores, (time.perf_counter() - start) / len(pictures))
+
+
+def _save(model: Any, out: FilePath) -> None:
     with atomic(out) as partial:
-        partial.write_bytes(exported.SerializeToString())
+        partial.write_bytes(model.SerializeToString())

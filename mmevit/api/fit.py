@@ -1,6 +1,6 @@
 """From a labelled folder to a model worth shipping."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -26,27 +26,9 @@ from ..utils.parameters import (
 from .distill import distill as distil
 from .estimate import describe_work
 from .fit_folder import FitFolder, Job
+from .fit_results import Fitted, conclude
 from .new_config import warn_of_no_weights, with_weights
-from .publish import publish
-from .report import report_on_fit
 from .train import train
-
-
-@dataclass(frozen=True)
-class Fitted:
-    """What `fit` made.
-
-    Attributes:
-        checkpoint: The model, for `load`.
-        report: A page on the data, the training and the mistakes.
-        scores: What `evaluate` gives, for 'val' and for 'test' if the set has that split.
-        score_thr: The threshold with the best F1 on the validation split, if any result is right.
-    """
-
-    checkpoint: Path
-    report: Path
-    scores: dict[str, dict[str, Any]]
-    score_thr: float | None
 
 
 def fit(
@@ -128,23 +110,8 @@ def fit(
         )
     train(cfg, **_continuing(folder.path / 'train'))
 
-    best, checkpoint = _best_checkpoint(folder), folder.path / 'model.pth'
-    score_thr = publish(
-        best,
-        out=checkpoint,
-        config=folder.config,
-        annotations=folder.labels('val'),
-        images=job.images['val'],
-    )
-    scores = report_on_fit(folder.path, cfg, splits, account, best)
-    return Fitted(checkpoint, folder.path / 'report.html', scores, score_thr)
+    return conclude(folder, cfg, splits, account, choose_device())
 
 
 def _continuing(work_dir: Path) -> dict[str, Any]:
     return dict(work_dir=work_dir, resume=work_dir.exists())
-
-
-def _best_checkpoint(folder: FitFolder) -> Path:
-    if not (saved := list(folder.path.glob('train/best_*.pth'))):
-        raise InputError(f'{folder.config} keeps no best checkpoint. Put its `save_best` back.')
-    return max(saved, key=lambda path: path.stat().st_mtime)

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Mapping
 from importlib import import_module
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -17,6 +18,7 @@ from ..config.building import build_model, inference_dataset, scope_of
 from ..config.loading import ConfigSource, explaining_mistakes, load_config
 from ..config.stored import safe_config, stored_config
 from ..data.metainfo import classes_in, merged_metainfo
+from ..inference.onnx_detector import OnnxDetector
 from ..inference.predictor import Predictor
 from ..models.weights import load_model, read_weights
 from ..tasks import task_of
@@ -35,13 +37,15 @@ def load(
     """A detector, classifier or segmenter, ready to call. Nothing in the file is executed.
 
     Args:
-        checkpoint: A file that `train` wrote, or its URL.
+        checkpoint: A file that `fit` or `train` wrote, or its URL; or an exported detector.
         device: Such as 'cpu' or 'cuda:1'. By default the best one.
         config: Takes the place of the config stored in the file, for a model with custom parts.
 
     Raises:
         InputError: If the file is damaged, or does not fit the config.
     """
+    if Path(checkpoint).suffix.lower() == '.onnx':
+        return _load_onnx(os.fspath(checkpoint), device, config)
     device = choose_device(device)
     state, meta, name = read_weights(os.fspath(checkpoint))
     if config is None and 'distillation' in meta.get('mmevit', {}):
@@ -60,7 +64,18 @@ def load(
         loaded = predictor(model.to(device), cfg, _metainfo(meta, dataset, cfg, model, name))
     if (tuned := meta.get('mmevit', {}).get('score_thr')) is not None:
         loaded.score_thr = loaded.tuned_score_thr = float(tuned)
+    if meta.get('mmevit', {}).get('agnostic_nms'):
+        return loaded.choosing(agnostic_nms=True)
     return loaded
+
+
+def _load_onnx(path: str, device: object, config: object) -> Predictor:
+    if config is not None or str(device or 'cpu') != 'cpu':
+        raise InputError(f'{path} runs as it is, on the CPU. Drop the config and the device.')
+    try:
+        return OnnxDetector(Path(path).read_bytes(), path)
+    except OSError as error:
+        raise InputError(f'Cannot read {path}: {error.strerror}. Give an exported file.') from None
 
 
 def _metainfo(

@@ -2,11 +2,11 @@
 
 import json
 import os
-from collections.abc import Sequence
-from contextlib import closing
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, closing
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
@@ -15,19 +15,24 @@ from ..data.image_inputs import ImageInput, find_images, identify_images
 from ..data.images import EXTENSIONS, ImageReader
 from ..data.labelled_images import Split, image_options, reader_for
 from ..data.labels.label_set import Record
+from ..data.writing import write_set
 from ..engine.signals import StopRequest
+from ..inference.detector import Detector
 from ..inference.predictor import Predictor
+from ..inference.prelabels import Prelabels, Table, open_table
 from ..inference.records import category_ids_in, coco_records
 from ..inference.results import Prediction, Segmentation
 from ..inference.video import VIDEO_EXTENSIONS, VideoReader, VideoWriter, is_video
 from ..utils.console import progress, warn
-from ..utils.errors import InputError, Interrupted, first_few
+from ..utils.errors import InputError, Interrupted, check_choice, first_few
 from ..utils.files import FilePath, check_not_an_input, make_folder, write_text
-from ..utils.parameters import Exif, Existing, File, Folder, Fraction, Positive
+from ..utils.parameters import Exif, Existing, File, Folder, Fraction, Positive, Size
 from ..visualize.detections import legible_scale, picture_names, save_label_map, save_picture
 from .load import load
 
 RESULTS, PARTIAL_RESULTS = 'results.json', 'results.partial.json'
+TABLE = 'results.csv'
+LABEL_FORMATS = ('coco', 'yolo', 'voc', 'labelme', 'label-studio')
 
 
 @dataclass
@@ -37,6 +42,7 @@ class Outcome:
     videos: list[Path] = field(default_factory=list)
     failures: list[str] = field(default_factory=list)  # a message for each input that was left out
     best_score: float = 0.0
+    objects: int = 0  # that were written as labels
 
 
 def predict(
@@ -48,6 +54,12 @@ def predict(
     annotations: Existing | None = None,
     split: str | None = None,
     score_thr: Fraction | None = None,
+    format: Literal['coco', 'yolo', 'voc', 'labelme', 'label-studio', 'csv'] | None = None,
+    agnostic_nms: bool | None = None,
+    iou_thr: Fraction | None = None,
+    classes: Sequence[str] | None = None,
+    max_dets: Positive | None = None,
+    size: Size | None = None,
     tile: Positive | None = None,
     exif: Exif | None = None,
     bit_depth: Positive | None = None,
@@ -56,21 +68,35 @@ def predict(
     """Run a model on pictures or videos, and save the drawings and the results.
 
     Args:
-        checkpoint: A checkpoint of a detector, a classifier or a segmenter.
+        checkpoint: A checkpoint of a detector, a classifier or a segmenter, or a detector's ONNX.
         inputs: A picture, a video, or a folder of them.
         out: The folder for the drawings and the results.
         config: A config to use in place of the one stored in the checkpoint.
         annotations: A labelled set in any format. Only its pictures are run, under its ids.
         split: Its split to run. By default val.
-        score_thr: The lowest score to draw. By default the model's own, or 0.5. The results keep
-            all.
+        score_thr: The lowest score to draw or to write as `format`. By default the model's own, or
+            0.5. results.json keeps all.
+        format: Write the pictures as a labelled set, to correct in a labelling tool. With csv,
+            add results.csv to the drawings.
+        agnostic_nms: Of overlapping boxes keep the best, even if their classes differ. By default
+            as the model stores it.
+        iou_thr: Boxes overlap if their IoU is above this. By default the model's own.
+        classes: The names of the classes to report. By default all.
+        max_dets: The most objects to report in a picture. By default the model's own limit.
+        size: The longer and the shorter side to fit pictures into. By default as in training.
         tile: Work in overlapping tiles of N by N pixels.
         exif: Read turned photographs upright, or as they are stored.
         bit_depth: How many bits of a 16-bit image hold data.
         device: Such as cpu or cuda:1. By default the best one.
     """
     out, options = Path(out), image_options(exif, bit_depth)
+    check_choice('format', format, (None, 'csv', *LABEL_FORMATS))
     check_not_an_input(out / RESULTS, annotations or '')
+    as_labels = format in LABEL_FORMATS
+    if as_labels and out.is_dir() and any(out.iterdir()):
+        raise InputError(
+            f'{out} is not empty, and may hold corrected labels. Choose another --out.'
+        )
     given = [os.fspath(path) for path in inputs]
     files = find_images(given, (*EXTENSIONS, *VIDEO_EXTENSIONS))
     videos = [path for path in files if is_video(path)]
@@ -80,8 +106,14 @@ def predict(
     if labels and (unasked := [video for video in videos if Path(video) not in map(Path, given)]):
         warn(f'Leaving out {first_few(unasked)}, as --annotations lists only pictures.')
         videos = [video for video in videos if video not in unasked]
+    if as_labels and videos:
+        raise InputError(f'--format {format} labels pictures. Leave out {first_few(videos)}.')
     make_folder(out)
-    model = load(checkpoint, device=device, config=config)
+    model = load(checkpoint, device=device, config=config).choosing(
+        agnostic_nms=agnostic_nms, iou_thr=iou_thr, classes=classes, max_dets=max_dets, size=size
+    )
+    if as_labels and not isinstance(model, Detector):
+        raise InputError(f'--format {format} needs a detector, and {checkpoint} is none.')
     if tile is not None:  # a refusal now, and not once for each picture
         model(np.zeros((32, 32, 4 if model.channels == 4 else 3), np.uint8), tile=tile)
     if labels:
@@ -92,9 +124,13 @@ def predict(
     if score_thr is None:
         score_thr = model.drawing_thr if model.tuned_score_thr is None else model.tuned_score_thr
 
-    with StopRequest('Stopping after this picture.') as stop:
+    with StopRequest('Stopping after this picture.') as stop, ExitStack() as opened:
         job = _Job(model, category_ids, tile, out, stop, Outcome(score_thr))
-        if images:
+        if format == 'csv':
+            job.table = opened.enter_context(open_table(out / TABLE))
+        if as_labels:
+            job.do_labels(images, reader, str(format))
+        elif images:
             job.do_pictures(images, reader)
         for video, name in zip(videos, picture_names(videos), strict=True):
             try:
@@ -131,17 +167,36 @@ class _Job:
     out: Path
     stop: StopRequest
     outcome: Outcome
+    table: Table | None = None
+
+    def each_found(
+        self, images: Sequence[ImageInput], reader: ImageReader
+    ) -> Iterator[tuple[ImageInput, Any]]:
+        for image in progress(images, 'Predicting'):
+            try:
+                found = self.find(self.model.read(image.path, reader, image.size), image.path)
+            except InputError as error:
+                self.outcome.failures.append(str(error))
+                continue
+            yield image, found
+            self.outcome.pictures += 1
+
+    def do_labels(self, images: Sequence[ImageInput], reader: ImageReader, format: str) -> None:
+        gathered = Prelabels(self.model.classes)
+        for image, found in self.each_found(images, reader):
+            gathered.add(image.path, found.above(self.outcome.score_thr))
+        if gathered.labels.images:
+            options = image_options(reader.exif, reader.bit_depth)
+            for loss in write_set({'train': gathered.split()}, self.out, format, options):
+                warn(str(loss))
+        self.outcome.objects = len(gathered.labels.annotations)
 
     def do_pictures(self, images: Sequence[ImageInput], reader: ImageReader) -> None:
         results: list[Record] = []
-        work = list(zip(images, picture_names([image.path for image in images]), strict=True))
+        names = dict(zip(images, picture_names([image.path for image in images]), strict=True))
         try:
-            for image, name in progress(work, 'Predicting'):
-                try:
-                    found = self.find(self.model.read(image.path, reader, image.size), image.path)
-                except InputError as error:
-                    self.outcome.failures.append(str(error))
-                    continue
+            for image, found in self.each_found(images, reader):
+                name = names[image]
                 source = dict(image_id=image.id, file_name=image.path)
                 results += coco_records(found, self.category_ids, **source)
                 shown = found.above(self.outcome.score_thr)
@@ -149,7 +204,6 @@ class _Job:
                 if isinstance(found, Segmentation):
                     stem = name.removesuffix('.drawn.jpg')
                     save_label_map(self.out / f'{stem}.labels.png', found.label_map)
-                self.outcome.pictures += 1
         except BaseException:
             write_text(self.out / PARTIAL_RESULTS, json.dumps(results))
             raise
@@ -165,14 +219,14 @@ class _Job:
             rows.open('w') as file,
         ):
             for number, rgb in enumerate(progress(frames, path, frames.stated_frames or None)):
-                found = self.find(self.model.read(rgb), path)
+                found = self.find(self.model.read(rgb), path, number)
                 records = coco_records(found, self.category_ids)
                 print(json.dumps({'frame': number, 'results': records}), file=file)
-                writer.write(np.asarray(found.above(self.outcome.score_thr).draw()))
+                writer.write(np.asarray(found.above(self.outcome.score_thr).draw()), frames.time)
         rows.replace(self.out / f'{name}.jsonl')
         self.outcome.videos.append(video.replace(self.out / f'{name}.mp4'))
 
-    def find(self, pixels: np.ndarray, source: str) -> Prediction:
+    def find(self, pixels: np.ndarray, source: str, frame: int | None = None) -> Prediction:
         if self.stop.received:
             message = f'Stopped. What was done is in {self.out}, with "partial" in its name.'
             raise Interrupted(message, self.stop.received)
@@ -181,4 +235,6 @@ class _Job:
         else:
             found = self.model.run_in_tiles(pixels, self.tile)
         self.outcome.best_score = float(found.scores.max(initial=self.outcome.best_score))
+        if self.table:
+            self.table.add(source, found.above(self.outcome.score_thr), frame)
         return found

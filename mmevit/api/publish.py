@@ -3,23 +3,25 @@
 import os
 from typing import Any
 
-import torch
 from mmengine.config import Config
 
 from ..config.loading import escape_templates, load_config
 from ..config.stored import safe_config, stored_config
-from ..data.data_set import read_data_set
+from ..data.data_set import holds_labels, read_data_set
 from ..data.labelled_images import Split
+from ..data.labels.label_set import Record
 from ..data.locations import datasets
 from ..evaluation.matching import match
 from ..evaluation.results_file import parse_results
+from ..inference.detector import Detector
+from ..inference.onnx_detector import OnnxDetector
 from ..inference.predictor import Predictor, check_score_thr
 from ..inference.records import records_for
-from ..models.weights import format_record, read_weights
+from ..models.weights import format_record, read_weights, save_torch
 from ..tasks import task_of
 from ..utils.console import warn
 from ..utils.errors import InputError
-from ..utils.files import FilePath, atomic, check_not_an_input, prepare_file
+from ..utils.files import FilePath, check_not_an_input, prepare_file
 from ..utils.parameters import Existing, File, Folder, Fraction
 from .load import load
 
@@ -50,9 +52,13 @@ def publish(
     """
     if split and not annotations:
         raise InputError('--split chooses among the splits of --annotations. Give that too.')
-    check_not_an_input(out, checkpoint)
+    check_not_an_input(out, checkpoint, config or '', annotations or '')
+    if os.path.exists(out) and holds_labels(out):
+        raise InputError(f'{out} exists, and may hold labels. Give --out a name that ends in .pth.')
     prepare_file(out)
     model = load(checkpoint, config=config)
+    if isinstance(model, OnnxDetector):
+        raise InputError(f'{checkpoint} is ready to ship as it is. Give a .pth checkpoint.')
     _, meta, name = read_weights(os.fspath(checkpoint))
     cfg = load_config(config) if config else stored_config(meta, name)
     if score_thr is not None:
@@ -60,19 +66,36 @@ def publish(
     elif not annotations and model.tuned_score_thr is not None:
         score_thr = model.tuned_score_thr
     elif task_of(cfg).reads_coco:
-        labelled = _validation_split(cfg, model, annotations, images, split)
-        score_thr = _tuned_threshold(model, labelled)
+        if labelled := _validation_split(cfg, model, annotations, images, split):
+            score_thr = best_f1(labelled, records_for(model, labelled).records)[1]
+        else:
+            warn('No validation labels are at hand, so no threshold is stored. Pass --annotations.')
+    save_published(model, safe_config(cfg, name), out, score_thr)
+    return score_thr
+
+
+def save_published(model: Predictor, cfg: Config, out: FilePath, score_thr: float | None) -> None:
+    record = format_record(model.model.backbone) | {'score_thr': score_thr}
+    if isinstance(model, Detector) and model.selection.agnostic_nms:
+        record['agnostic_nms'] = True
     content = {
         'state_dict': {key: value.cpu() for key, value in model.model.state_dict().items()},
         'meta': {
-            'cfg': escape_templates(safe_config(cfg, name).pretty_text),
+            'cfg': escape_templates(cfg.pretty_text),
             'dataset_meta': {'classes': tuple(model.classes), 'category_ids': model.category_ids},
-            'mmevit': format_record(model.model.backbone) | {'score_thr': score_thr},
+            'mmevit': record,
         },
     }
-    with atomic(out) as partial:
-        torch.save(content, partial)
-    return score_thr
+    save_torch(content, out)
+
+
+def best_f1(split: Split, records: list[Record]) -> tuple[float, float | None]:
+    """The best F1 that any threshold gives, and that threshold."""
+    matches = match(split.labels, parse_results(records, 'The results', split.labels))
+    if (threshold := matches.best_f1_threshold()) is None:
+        warn(f'The model finds none of the objects in {split.labels.path}: no threshold is stored.')
+        return 0.0, None
+    return matches.above(threshold).f1(), threshold
 
 
 def _validation_split(
@@ -92,13 +115,3 @@ def _validation_split(
     data = read_data_set(annotations, images, **model.image_options)
     data.report()
     return data.split(split)
-
-
-def _tuned_threshold(model: Predictor, split: Split | None) -> float | None:
-    if not split:
-        warn('No validation labels are at hand, so no threshold is stored. Pass --annotations.')
-        return None
-    results = parse_results(records_for(model, split), 'The results', split.labels)
-    if (threshold := match(split.labels, results).best_f1_threshold()) is None:
-        warn(f'The model finds none of the objects in {split.labels.path}: no threshold is stored.')
-    return threshold

@@ -1,29 +1,26 @@
 """Write a report: its page, and the same figures as JSON."""
 
 import json
+import os
 import statistics
-import time
 from collections import defaultdict
 from collections.abc import Mapping
 from contextlib import suppress
 from math import isfinite
 from pathlib import Path
-from typing import Any
-
-from mmengine.config import Config
+from typing import Any, NamedTuple
 
 from ..accelerate.device import describe_device
-from ..config.building import inference_dataset
+from ..config.detection import scale_of
 from ..data.account import Account
 from ..data.labelled_images import Split, reader_for
 from ..evaluation.advice import Training
 from ..evaluation.report import ModelFacts, Report, ScoredResults, ScoredSplit
 from ..evaluation.scorer import MAX_DETS
-from ..inference.predictor import Predictor
-from ..inference.records import records_for
+from ..inference.detector import Detector
+from ..inference.records import Predicted, records_for
 from ..utils.files import write_text
 from ..visualize.report import render_report
-from .load import load
 
 
 def write_report(report: Report, page: Path, figures: Path) -> None:
@@ -31,56 +28,81 @@ def write_report(report: Report, page: Path, figures: Path) -> None:
     write_text(figures, json.dumps(report.figures(), indent=2) + '\n')
 
 
-def report_on_fit(
-    out: Path, cfg: Config, splits: Mapping[str, Split], account: Account, best: Path
-) -> dict[str, dict[str, Any]]:
-    """Score the very file that will be shipped, and return its figures by split.
+def figures_beside(page: Path) -> Path:
+    """NAME.json, unless that is taken: val.html is often beside the labels, val.json."""
+    path = page.with_suffix('.json')
+    while path == page or (path.exists() and not _is_report(path)):
+        path = path.with_suffix('.report.json')
+    return path
 
-    `best` is the checkpoint that out/model.pth was published from.
-    """
-    checkpoint = out / 'model.pth'
-    model, max_dets = load(checkpoint), cfg.val_evaluator.get('max_dets', MAX_DETS)
-    figures, scored, seconds = {}, {}, []
-    for name in ('test', 'val'):
-        split = splits.get(name)
-        if not split or all(annotation['iscrowd'] for annotation in split.labels.annotations):
-            continue
-        start = time.perf_counter()
-        records = records_for(model, split)
-        seconds.append((time.perf_counter() - start) / len(split.labels.images))
-        results = ScoredResults.of(split.labels, records, name, max_dets)
-        reader = reader_for(split.labels, **model.image_options)
-        scored[name] = ScoredSplit(results.scores, results.matches(), split.images, reader)
-        figures[name] = results.figures()
-    report = Report(
-        out.name,
+
+def _is_report(path: Path) -> bool:
+    if not os.access(path, os.R_OK) or not path.is_file():
+        return False
+    with path.open('rb') as file:
+        return b'"mmevit_report"' in file.read(32)
+
+
+class Findings(NamedTuple):
+    """What a model finds in a split."""
+
+    split: Split
+    results: ScoredResults
+    seconds: float  # for a picture
+
+    @classmethod
+    def of(cls, model: Detector, split: Split, found: Predicted | None = None) -> 'Findings':
+        """`found` saves predicting again."""
+        records, seconds = found or records_for(model, split)
+        limit = max(model.max_dets, MAX_DETS)
+        return cls(split, ScoredResults.of(split.labels, records, 'The results', limit), seconds)
+
+
+def report_on_model(
+    title: str,
+    file: Path,
+    model: Detector,
+    findings: Mapping[str, Findings],
+    account: Account,
+    training: Training | None = None,
+) -> Report:
+    scored = {
+        name: ScoredSplit(
+            results.scores,
+            results.matches(),
+            split.images,
+            reader_for(split.labels, **model.image_options),
+        )
+        for name, (split, results, _) in findings.items()
+    }
+    return Report(
+        title,
         scored,
         score_thr=model.score_thr,
         threshold_source='default' if model.tuned_score_thr is None else 'validation',
         data=account,
-        model=_model_facts(checkpoint, model, cfg, seconds[-1]),  # by then it is warm
-        training=_training(out / 'train', cfg.train_cfg.max_epochs, best),
+        model=_model_facts(file, model, min(each.seconds for each in findings.values())),
+        training=training,
     )
-    write_report(report, out / 'report.html', out / 'report.json')
-    return figures
 
 
-def _model_facts(checkpoint: Path, model: Predictor, cfg: Config, seconds: float) -> ModelFacts:
-    backbone, steps = cfg.model.backbone, inference_dataset(cfg)['pipeline']
+def _model_facts(file: Path, model: Detector, seconds: float) -> ModelFacts:
+    cfg = model.cfg
+    backbone = cfg.model.backbone
     arch = backbone.get('arch', 'small')
-    scale = next((step['scale'] for step in steps if 'scale' in step), None)
     return ModelFacts(
-        file=checkpoint.name,
-        file_bytes=checkpoint.stat().st_size,
+        file=file.name,
+        file_bytes=file.stat().st_size if file.exists() else 0,
         detector=cfg.model.type.replace('RCNN', ' R-CNN'),
-        backbone=f'{backbone.type}-{arch.title() if isinstance(arch, str) else "custom"}',
-        input_size=(scale, scale) if isinstance(scale, int) else scale and tuple(scale),
+        backbone=backbone.get('model_name')
+        or f'{backbone.type}-{arch.title() if isinstance(arch, str) else "custom"}',
+        input_size=scale_of(cfg),
         seconds_per_picture=seconds,
-        device=describe_device(next(model.model.parameters()).device.type),
+        device=describe_device(model.device),
     )
 
 
-def _training(work_dir: Path, epochs: int, best: Path) -> Training:
+def training_record(work_dir: Path, epochs: int, best: Path) -> Training:
     """From the logs of every run in the folder. A resumed run's figures win."""
     steps: dict[int, dict[str, Any]] = {}
     curves: dict[str, dict[int, float]] = defaultdict(dict)

@@ -1,7 +1,8 @@
-"""Score a checkpoint on a config's test data."""
+"""Score a checkpoint."""
 
 import os
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Annotated, Any
 
 from mmengine.config import Config
@@ -15,8 +16,11 @@ from ..engine.tta import enable_tta
 from ..tasks import task_of
 from ..utils.errors import InputError
 from ..utils.files import FilePath, prepare_file
-from ..utils.parameters import Existing, File, Flag, Folder, Launcher
+from ..utils.parameters import Existing, File, Flag, Folder, Fraction, Launcher, Positive, Size
 from .runs import LAUNCHERS, run_config, runner_for
+from .score_model import score_model
+
+MODEL_SUFFIXES = ('.pth', '.pt', '.onnx')
 
 
 def test(
@@ -39,26 +43,57 @@ def test(
     compile: bool = False,
     launcher: Launcher = 'none',
     local_rank: int = 0,
-) -> dict[str, float]:
-    """Score a checkpoint on a config's test data.
+    report: File | None = None,
+    agnostic_nms: bool | None = None,
+    iou_thr: Fraction | None = None,
+    max_dets: Positive | None = None,
+    size: Size | None = None,
+    device: str | None = None,
+) -> dict[str, Any]:
+    """Score a model on labelled pictures (MODEL DATA), or on its config's (CONFIG CHECKPOINT).
 
     Args:
-        checkpoint: A checkpoint file.
+        config: A detector's .pth or .onnx file; or a config.
+        checkpoint: A labelled set in any format after a detector, or a checkpoint after a config.
         annotations: A labelled set in any format, to test on in place of the config's.
         images: A folder to read the pictures from, in place of the config's.
-        split: The split of `annotations` to test on. By default val.
+        split: The split of the labelled set to test on. By default val.
         coco_results: Writes PREFIX.bbox.json, and PREFIX.segm.json for masks. Needs no labels.
         out: A .pkl file for the predictions.
         show: Show each prediction in a window.
         show_dir: A folder for pictures of the predictions.
         wait_time: The seconds for which each is shown.
         tta: Use test-time augmentation.
+        report: An HTML file for the result, its mistakes and advice. Like the next five, it goes
+            with MODEL DATA.
+        agnostic_nms: Of overlapping boxes keep the best, even if their classes differ.
+        iou_thr: Boxes overlap if their IoU is above this.
+        max_dets: The most objects to report in a picture.
+        size: The longer and the shorter side to fit pictures into.
+        device: Such as cpu or cuda:1. By default the best one.
 
     The other arguments are those of `train`.
 
     Returns:
-        The evaluator's figures, such as 'coco/bbox_mAP'.
+        The evaluator's figures, such as 'coco/bbox_mAP'; for a model, those of `evaluate`.
     """
+    for_model: Any = dict(
+        report=report,
+        agnostic_nms=agnostic_nms,
+        iou_thr=iou_thr,
+        max_dets=max_dets,
+        size=size,
+        device=device,
+    )
+    if not isinstance(config, Config) and Path(config).suffix.lower() in MODEL_SUFFIXES:
+        for_config: Any = dict(
+            work_dir=work_dir, data_root=data_root, cfg_options=cfg_options, annotations=annotations
+        )
+        for_config |= dict(coco_results=coco_results, out=out, show=show, show_dir=show_dir)
+        for_config |= dict(tta=tta, amp=amp, compile=compile, launcher=launcher != 'none')
+        _refuse([name for name, value in for_config.items() if value], 'CONFIG CHECKPOINT')
+        return score_model(config, checkpoint, split=split, images=images, **for_model)
+    _refuse([name for name, value in for_model.items() if value is not None], 'MODEL DATA')
     if split and not annotations:
         raise InputError('--split chooses among the splits of --annotations. Give that too.')
     if out and not os.fspath(out).endswith(('.pkl', '.pickle')):
@@ -94,6 +129,12 @@ def test(
 
 # Or pytest would run it wherever it is imported.
 test.__test__ = False  # type: ignore[attr-defined]
+
+
+def _refuse(given: list[str], form: str) -> None:
+    if given:
+        flag = given[0].replace('_', '-')
+        raise InputError(f'--{flag} works only with `mmevit test {form}`. Drop it, or use that.')
 
 
 def _as_coco_file(

@@ -1,8 +1,30 @@
 from typing import Any
 
-from ..api.export import export
+from ..api.export import Trial, export
+from ..utils.console import percent, table
 
 
 def run(out: str, **options: Any) -> None:
-    export(out=out, **options)
-    print(f"Wrote {out}. ONNX Runtime gives PyTorch's results at another size than the traced.")
+    exported = export(out=out, **options)
+    if exported.trials:
+        print(_comparison(exported.trials), end='\n\n')
+        print(f'Wrote {out}, with 8-bit weights.')
+    else:
+        print(f"Wrote {out}. ONNX Runtime gives PyTorch's results at another size than the traced.")
+    if exported.form == 'tensors' and 'form' not in options:
+        print('It takes prepared tensors. For a file that takes a picture, pass --form picture.')
+
+
+def _comparison(trials: dict[str, Trial]) -> str:
+    titles = {'bbox_mAP': 'Box AP', 'segm_mAP': 'Mask AP'}
+    keys = [key for key in titles if key in trials['float'].scores]
+    rows = [
+        [
+            name,
+            *(percent(trial.scores[key]) for key in keys),
+            f'{1000 * trial.seconds:.0f}',
+            f'{trials["float"].seconds / trial.seconds:.2f}x',
+        ]
+        for name, trial in trials.items()
+    ]
+    return table(['', *(titles[key] for key in keys), 'ms a picture', 'Speed'], rows)

@@ -1,19 +1,25 @@
 from typing import Any
 
-from ..api.predict import RESULTS, predict
+from ..api.predict import LABEL_FORMATS, RESULTS, TABLE, predict
 from ..utils.errors import InputError
 
 
 def run(out: str, **options: Any) -> None:
     done = predict(out=out, **options)
-    if done.pictures:
+    format = options.get('format')
+    if format in LABEL_FORMATS:
+        print(f'Wrote {done.pictures} pictures with {done.objects} objects to {out}, as {format}.')
+    elif done.pictures:
         print(f'Saved {done.pictures} pictures and {RESULTS} in {out}.')
     for video in done.videos:
         print(f'Saved {video}, and its results by frame in {video.with_suffix(".jsonl").name}.')
+    if format == 'csv':
+        print(f'Saved a row for each object in {TABLE}.')
     saved = done.pictures + len(done.videos)
     if saved and done.best_score < done.score_thr:
         print(
-            f'Nothing is drawn: the best score is {done.best_score:.4f}, and the threshold '
+            f'Nothing is {"labelled" if format in LABEL_FORMATS else "drawn"}: '
+            f'the best score is {done.best_score:.4f}, and the threshold '
             f'{done.score_thr:g}. Lower --score-thr.'
         )
     if failed := len(done.failures):

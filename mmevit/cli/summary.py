@@ -3,20 +3,31 @@
 import shlex
 from collections.abc import Mapping
 from numbers import Real
+from typing import Any
 
 from mmengine.dist import master_only
 
 from ..api.train import Run
-from ..utils.console import show_warning, table
+from ..evaluation.scorer import COLUMN_TITLES, COLUMNS
+from ..utils.console import percent, show_warning, table
 
 
 @master_only
 def print_metrics(metrics: Mapping[str, object]) -> None:
-    # COCO's -1 means that there is no such object.
     figures = {name: value for name, value in metrics.items() if isinstance(value, Real)}
-    rows = [(name, '-' if value == -1 else f'{value:.3f}') for name, value in figures.items()]
+    rows = [(name, _worded(name, float(value))) for name, value in figures.items()]
     if rows:
         print('\n' + table(['Metric', 'Value'], rows))
+
+
+def print_scores(scores: Mapping[str, Any]) -> None:
+    """What `evaluate` gives."""
+    kinds = [kind for kind in ('bbox', 'segm') if f'{kind}_mAP' in scores]
+    rows = [[kind, *(percent(scores[f'{kind}_{column}']) for column in COLUMNS)] for kind in kinds]
+    print(table(['', *COLUMN_TITLES], rows))
+    by_class = [scores[f'{kind}_mAP_per_class'] for kind in kinds]
+    rows = [[name, *(percent(aps[name]) for aps in by_class)] for name in by_class[0]]
+    print('\n' + table(['AP by class', *kinds], rows))
 
 
 @master_only
@@ -29,3 +40,9 @@ def print_run(run: Run) -> None:
         print(f'Checkpoint  {run.checkpoint}')
         command = run.task.next_command.format(checkpoint=shlex.quote(str(run.checkpoint)))
         print(f'Next        {command}')
+
+
+def _worded(name: str, value: float) -> str:
+    if name.startswith('coco/'):
+        return percent(None if value == -1 else value)  # -1 means that there is no such object
+    return f'{value:.3f}'

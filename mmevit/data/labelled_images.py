@@ -139,7 +139,3 @@ def refuse_images(path: str, problems: Sequence[str]) -> None:
     if problems:
         listed = ''.join(f'\n  {problem}' for problem in problems[:MAX_LISTED])
         raise InputError(f'{len(problems)} image(s) of {path} cannot be used:{listed}')
-
-
-def image_folder(labels: LabelSet) -> str:
-    raise InputError(f'The pictures of {labels.path} are not beside it. Pass --images DIR.')

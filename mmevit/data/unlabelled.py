@@ -11,10 +11,10 @@ from torch.utils.data import Dataset
 
 from ..utils.console import warn
 from ..utils.errors import InputError, first_few
+from .data_set import holds_labels, read_data_set
 from .image_inputs import find_images
 from .images import ImageReader
-from .labelled_images import image_folder, image_problems, locate_images
-from .labels.formats import read_labels
+from .labelled_images import image_problems
 
 HELD_OUT = 4
 KEPT_BYTES = 200e6  # of shrunk photographs, whose decoding takes longer than a step
@@ -26,7 +26,7 @@ class EViTUnlabelledDataset(Dataset):
     """Random views of some pictures, or the few pictures that are held out from those.
 
     Args:
-        inputs: Folders, picture files and COCO files, relative to `data_root`.
+        inputs: Folders, picture files and labelled sets, relative to `data_root`.
         pipeline: The steps from a decoded picture to the model's input.
         samples: The views in an epoch. None gives the held-out pictures.
         data_root: The folder that relative paths start from.
@@ -34,6 +34,7 @@ class EViTUnlabelledDataset(Dataset):
             around each file.
         bit_depth: How many bits of a 16-bit image hold data.
         shrink_to: Larger pictures are brought to this shorter side, as views need no more.
+        split: The split of a labelled set to take. By default its training pictures.
     """
 
     def __init__(
@@ -45,6 +46,7 @@ class EViTUnlabelledDataset(Dataset):
         images: str | None = None,
         bit_depth: int | None = None,
         shrink_to: int = 1024,
+        split: str | None = None,
     ) -> None:
         self.pipeline = Compose(pipeline)
         self.samples = samples
@@ -52,7 +54,7 @@ class EViTUnlabelledDataset(Dataset):
         self._shrunk: dict[str, np.ndarray] = {}
         self.reader = ImageReader('apply', bit_depth)
         inputs = [os.path.join(data_root, path) for path in inputs]
-        paths = list_pictures(inputs, images and os.path.join(data_root, images))
+        paths = list_pictures(inputs, images and os.path.join(data_root, images), split)
         held_out = self._hold_out(paths)
         self.paths = self._readable(sorted(set(paths) - set(held_out))) if samples else held_out
         if not self.paths:
@@ -108,14 +110,16 @@ class EViTUnlabelledDataset(Dataset):
         raise InputError('Hardly any of the pictures can be read. Replace those named above.')
 
 
-def list_pictures(inputs: Sequence[str], images: str | None = None) -> list[str]:
-    """The pictures in folders, and those that COCO files and lists of a split name."""
-    label_files = [path for path in inputs if path.lower().endswith(('.json', '.txt'))]
-    others = [path for path in inputs if path not in label_files]
-    paths = find_images(others) if others else []
-    for path in label_files:
-        labels, found = read_labels(path, images)
-        folder = found or image_folder(labels)
-        locate_images(labels, folder)
-        paths += [os.path.join(folder, image['file_name']) for image in labels.images.values()]
+def list_pictures(
+    inputs: Sequence[str], images: str | None = None, split: str | None = None
+) -> list[str]:
+    """All pictures of a plain folder, and one split of a labelled set: by default its training."""
+    paths, labelled = [], [path for path in inputs if os.path.exists(path) and holds_labels(path)]
+    if split and not labelled:
+        raise InputError(f'{first_few(inputs)} has no labels, and so no splits. Drop --split.')
+    if plain := [path for path in inputs if path not in labelled]:
+        paths += find_images(plain)
+    for path in labelled:
+        data = read_data_set(path, images, need_pictures=False).with_pictures()
+        paths += (data.split(split) if split else data.training_split()).paths()
     return sorted(set(map(os.path.abspath, paths)))

@@ -5,6 +5,7 @@ import io
 import json
 import os
 import shutil
+import tempfile
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -18,6 +19,9 @@ from PIL import Image
 from pycocotools import mask as coco_mask
 
 from ..utils.console import progress
+from ..utils.errors import InputError
+from ..utils.files import make_folder
+from . import label_studio
 from .index import fold
 from .labelled_images import Split, reader_for
 from .labels.label_set import Record, size_of
@@ -44,6 +48,24 @@ class Picture(NamedTuple):
     objects: list[Record]  # each with its class as `name`
 
 
+def write_set(
+    splits: Mapping[str, Split], out: Path, format: str, image_options: Mapping[str, Any]
+) -> list[Remark]:
+    """Replaces what `out` holds. It is written beside it first, so a failure leaves no half."""
+    make_folder(out.absolute().parent)
+    try:
+        with tempfile.TemporaryDirectory(prefix='.mmevit', dir=out.resolve().parent) as partial:
+            losses = Writer(splits, Path(partial, 'set'), image_options).write(format)
+            out.mkdir(exist_ok=True)
+            for entry in out.iterdir():
+                shutil.move(entry, partial)
+            for entry in Path(partial, 'set').iterdir():
+                shutil.move(entry, out)
+    except OSError as error:
+        raise InputError(f'Cannot write {out}: {error.strerror}. Choose another folder.') from None
+    return losses
+
+
 class Writer:
     """The pictures of each split go in one folder, under names that differ in the whole set."""
 
@@ -59,7 +81,7 @@ class Writer:
 
     def write(self, format: str) -> list[Remark]:
         """Returns what the format cannot hold."""
-        dict(coco=self.coco, yolo=self.yolo, voc=self.voc, labelme=self.labelme)[format]()
+        getattr(self, format.replace('-', '_'))()
         return [Remark(note, count) for note, count in (+self.notes).items()]
 
     def coco(self) -> None:
@@ -117,6 +139,20 @@ class Writer:
                 self.text(f'{split}/{_stem(image)}.json', [json.dumps(content, indent=2)])
         names = filter(str.isprintable, self.classes)
         self.text('labels.txt', ['__ignore__', '_background_', *names])
+
+    def label_studio(self) -> None:
+        """Its tasks, beside the same labels as COCO, which is also what it exports."""
+        self.coco()
+        tasks = []
+        for name, split in self.splits.items():
+            for key, annotations in split.labels.by_image().items():
+                image = split.labels.images[key]
+                objects = [a | {'name': split.labels.class_of(a)} for a in annotations]
+                path = f'images/{name}/{self.names[split.path_of(image)]}'
+                tasks.append(label_studio.task(path, (image['width'], image['height']), objects))
+        with_masks = any(each['segmentation'] for each in self.objects)
+        self.text('tasks.json', [json.dumps(tasks, indent=1)])
+        self.text('interface.xml', [label_studio.interface(self.classes, with_masks)])
 
     def copy(self, name: str, folder: str) -> Iterator[Picture]:
         split = self.splits[name]

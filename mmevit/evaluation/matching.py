@@ -79,6 +79,9 @@ class Matches:
     def false_alarms(self) -> np.ndarray:
         return self.detections[self.detections['outcome'] != Outcome.CORRECT]
 
+    def f1(self) -> float:
+        return 2 * len(self.having(Outcome.CORRECT)) / (len(self.detections) + len(self.objects))
+
     def best_f1_threshold(self) -> float | None:
         """The lowest score to keep for the best F1 over all classes. None if nothing is right."""
         scores, right = self.detections['score'], self.having(Outcome.CORRECT)['score']

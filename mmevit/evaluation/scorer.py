@@ -1,6 +1,6 @@
 """COCO's average precision and recall. The metric, the API and `mmevit eval` all score here."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
@@ -17,6 +17,7 @@ from ..utils.errors import InputError
 
 MAX_DETS = 100  # COCO's limit on the results of one class in one picture
 IOU_THRS = tuple(np.linspace(0.5, 0.95, 10))
+RECALL_STEPS = 101
 SIZES = ('all', 's', 'm', 'l')
 # mmdet's name for each figure, with its IoU threshold and its size of object.
 COLUMNS = {
@@ -105,9 +106,43 @@ def score(
 
     truth, found = renumbered(labels.annotations, False), renumbered(results, True)
     _warn_of_the_rules(labels, truth, rules.max_dets)
+    pictures = {
+        numbers[key]: dict(id=numbers[key], width=sizes[key][0], height=sizes[key][1])
+        for key in keys
+    }
+    groups: dict[int, tuple[list[Record], list[Record]]] = defaultdict(lambda: ([], []))
+    for side, records in enumerate((truth, found)):
+        for record in records:
+            groups[0 if kind == 'proposal' else record['category_id'] - 1][side].append(record)
+
+    # A class at a time, on the pictures that have it: the library keeps a cell for every pair.
+    shape = (1 if kind == 'proposal' else len(classes), len(SIZES), len(rules.limits))
+    precision = np.full((len(rules.iou_thrs), RECALL_STEPS, *shape), -1.0)
+    recall = np.full((len(rules.iou_thrs), *shape), -1.0)
+    for label, (own_truth, own_found) in groups.items():
+        if own_truth:
+            curves = _evaluate(own_truth, own_found, pictures, kind, rules)
+            precision[:, :, label], recall[:, label] = (
+                curves['precision'][:, :, 0],
+                curves['recall'][:, 0],
+            )
+    return Scores(precision, recall, rules)
+
+
+def _evaluate(
+    truth: list[Record],
+    found: list[Record],
+    pictures: Mapping[int, Record],
+    kind: str,
+    rules: Rules,
+) -> dict[str, np.ndarray]:
+    used = {
+        key: sorted({record[key] for record in truth + found})
+        for key in ('image_id', 'category_id')
+    }
     common = dict(
-        images=[dict(id=numbers[key], width=sizes[key][0], height=sizes[key][1]) for key in keys],
-        categories=[dict(id=i, name=name) for i, name in enumerate(classes, start=1)],
+        images=[pictures[number] for number in used['image_id']],
+        categories=[dict(id=number, name=str(number)) for number in used['category_id']],
     )
     evaluation = COCOeval_faster(
         _indexed(common, truth), _indexed(common, found), 'segm' if kind == 'segm' else 'bbox'
@@ -117,7 +152,7 @@ def score(
     evaluation.params.useCats = int(kind != 'proposal')
     evaluation.evaluate()
     evaluation.accumulate()
-    return Scores(evaluation.eval['precision'], evaluation.eval['recall'], rules)
+    return evaluation.eval
 
 
 def check_labelled(labels: LabelSet, positions: Mapping[Id, int], masks: bool) -> None:

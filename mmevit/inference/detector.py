@@ -1,17 +1,27 @@
 """A loaded detector."""
 
+import copy
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 from mmdet.structures.mask import encode_mask_results
+from mmengine.config import Config
 from torch import nn
 
+from ..config.detection import final_test_cfg, with_limits
+from ..data.data_set import read_data_set
 from ..data.labels.masks import as_text
+from ..evaluation.report import ScoredResults
+from ..evaluation.scorer import MAX_DETS
 from ..utils.errors import InputError
+from ..utils.files import FilePath
 from .large_pictures import encode_large_masks
 from .pictures import as_rgb
 from .predictor import Predictor
+from .records import records_for
 from .results import Detections
+from .selection import AGNOSTIC_IOU, Selection, without_overlaps
 from .tiles import merge_tiles, tile_windows
 
 
@@ -19,17 +29,79 @@ class Detector(Predictor):
     """Gives boxes, and masks if the model has them."""
 
     score_thr = 0.3  # as in mmdet's own inferencer
+    selection = Selection()
 
-    def __init__(self, model: nn.Module, *args: Any) -> None:
-        super().__init__(model, *args)
+    def __init__(self, model: nn.Module, cfg: Config, metainfo: Mapping[str, Any]) -> None:
+        super().__init__(model, cfg, metainfo)
         encode_large_masks(model)
+
+    @property
+    def iou_thr(self) -> float:
+        if self.selection.iou_thr is not None:
+            return self.selection.iou_thr
+        return final_test_cfg(self.cfg).get('nms', {}).get('iou_threshold', AGNOSTIC_IOU)
+
+    @property
+    def max_dets(self) -> int:
+        return self.selection.max_dets or final_test_cfg(self.cfg).get('max_per_img', MAX_DETS)
+
+    def choosing(self, **choices: Any) -> 'Detector':
+        """A copy with these fields of `Selection`. This one stays as it is, for other threads."""
+        chosen, asked = copy.copy(self), Selection(**choices)
+        chosen.selection = self.selection.updated(**choices)
+        asked.labels_among(self.classes)
+        if asked.iou_thr is not None or asked.size or (asked.max_dets or 0) > self.max_dets:
+            chosen.reconfigure(with_limits(self.cfg, asked.iou_thr, asked.max_dets, asked.size))
+        return chosen
+
+    def reconfigure(self, cfg: Config) -> None:
+        """Take another test_cfg and input size, on a network that shares this one's weights."""
+        before, after = final_test_cfg(self.cfg), final_test_cfg(cfg)
+        if before != after:
+            weights = {id(x): x for x in (*self.model.parameters(), *self.model.buffers())}
+            self.model = copy.deepcopy(self.model, weights)
+            for part in self.model.modules():
+                if getattr(part, 'test_cfg', None) == before:
+                    part.test_cfg = after
+        self.configure(cfg)
+
+    def evaluate(
+        self,
+        data: FilePath,
+        *,
+        split: str | None = None,
+        images: FilePath | None = None,
+        **choices: Any,
+    ) -> dict[str, Any]:
+        """Score the model on labelled pictures, as `mmevit.evaluate` scores results.
+
+        Args:
+            data: A labelled folder, or a label file, in any format. Classes are matched by name.
+            split: By default the validation split, or all of a set that has no splits.
+            images: The folder of the pictures, if it is not found.
+            **choices: As in a call.
+        """
+        model = self.choosing(**choices)
+        part = read_data_set(data, images, **self.image_options).split(split)
+        limit = max(model.max_dets, MAX_DETS)
+        return ScoredResults.of(
+            part.labels, records_for(model, part).records, 'The results', limit
+        ).figures()
 
     def run_in_tiles(self, pixels: np.ndarray, side: int) -> Detections:
         windows = tile_windows(pixels.shape[1], pixels.shape[0], side)
+        unlimited = copy.copy(self)
+        unlimited.selection = Selection(classes=self.selection.classes)
         found: list[Any] = []
         for x1, y1, x2, y2 in windows:
-            found += self.run([self.prepare(pixels[y1:y2, x1:x2])])
-        return merge_tiles(as_rgb(pixels), windows, found)
+            found += unlimited.run([self.prepare(pixels[y1:y2, x1:x2])])
+        return self.selected(merge_tiles(as_rgb(pixels), windows, found))
+
+    def selected(self, found: Detections) -> Detections:
+        found = found[np.isin(found.labels, self.selection.labels_among(self.classes))]
+        if self.selection.agnostic_nms:
+            found = without_overlaps(found, self.iou_thr)
+        return found[: self.selection.max_dets]
 
     def result(self, rgb: np.ndarray, output: Any) -> Detections:
         if 'pred_instances' not in output:
@@ -46,4 +118,4 @@ class Detector(Predictor):
             rles = [as_text(encoded[index]) for index in order]
         scores, labels = found.scores.float().numpy()[order], found.labels.numpy()[order]
         boxes = found.bboxes.float().numpy()[order]
-        return Detections(rgb, scores, labels, self.names(labels), boxes, rles)
+        return self.selected(Detections(rgb, scores, labels, self.names(labels), boxes, rles))

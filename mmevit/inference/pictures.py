@@ -1,6 +1,8 @@
 """Turn what a program holds into the pixels that a model was trained on."""
 
 import os
+from collections.abc import Iterable, Iterator
+from contextlib import closing
 from pathlib import Path
 
 import cv2
@@ -8,9 +10,12 @@ import mmcv
 import numpy as np
 from PIL import Image
 
+from ..data.image_inputs import find_images
 from ..data.images import ImageReader, Size
-from ..utils.errors import InputError
+from ..utils.console import warn
+from ..utils.errors import InputError, first_few
 from ..utils.files import FilePath
+from .video import VideoReader, is_video, videos_in
 
 Picture = FilePath | Image.Image | np.ndarray
 # For arrays: the conversion from the channels given to the channels wanted, in OpenCV's order.
@@ -22,6 +27,24 @@ CONVERSIONS = {
     (3, 4): cv2.COLOR_RGB2BGRA,
     (4, 4): cv2.COLOR_RGBA2BGRA,
 }
+
+
+def pictures_in(source: FilePath | Iterable[Picture]) -> Iterator[Picture]:
+    """The files of a folder, the frames of a video, or what an iterable holds."""
+    if isinstance(source, Image.Image) or (isinstance(source, np.ndarray) and source.ndim < 4):
+        return iter([source])
+    if not isinstance(source, str | os.PathLike):
+        return iter(source)
+    if is_video(path := os.fspath(source)):
+        return _frames(VideoReader(path))
+    if videos := videos_in(path):
+        warn(f'{path} also holds videos ({first_few(videos)}). Give each one by itself.')
+    return iter(find_images([path]))
+
+
+def _frames(video: VideoReader) -> Iterator[np.ndarray]:
+    with closing(video):
+        yield from video
 
 
 def pixels_of(

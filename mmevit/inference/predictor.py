@@ -3,7 +3,9 @@
 import os
 from abc import ABC, abstractmethod
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from itertools import islice
 from numbers import Real
 from typing import Any, NamedTuple
 
@@ -17,7 +19,8 @@ from torch import nn
 from ..config.building import arrives_as_rgb, build_pipeline, inference_dataset, is_loading_step
 from ..data.images import ImageReader, Size
 from ..utils.errors import InputError, check_positive
-from .pictures import Picture, as_rgb, pixels_of
+from ..utils.files import FilePath
+from .pictures import Picture, as_rgb, pictures_in, pixels_of
 from .results import Prediction
 
 
@@ -42,9 +45,13 @@ class Predictor(ABC):
         self.model: Any = model
         self.classes = list(metainfo['classes'])
         self.category_ids = list(metainfo.get('category_ids') or range(1, len(self.classes) + 1))
-        dataset = inference_dataset(cfg)
+        self.channels = getattr(getattr(model, 'backbone', None), 'in_channels', 3)
+        self.device = next(model.parameters(), torch.empty(0)).device.type
+        self.configure(cfg)
+
+    def configure(self, cfg: Config) -> None:
+        self.cfg, dataset = cfg, inference_dataset(cfg)
         self.image_options = {key: dataset[key] for key in ('exif', 'bit_depth') if key in dataset}
-        self.channels = getattr(self.model.backbone, 'in_channels', 3)
         self._takes_rgb = arrives_as_rgb(cfg)
         steps = dataset['pipeline']
         self._takes_floats = any(step.get('to_float32') for step in steps)
@@ -57,6 +64,7 @@ class Predictor(ABC):
         score_thr: float | None = None,
         batch_size: int = 8,
         tile: int | None = None,
+        **choices: Any,
     ) -> Any:
         """A result for a picture, or a list of results for a list.
 
@@ -66,20 +74,51 @@ class Predictor(ABC):
             batch_size: The most pictures in one pass. Only pictures that are resized to the same
                 shape share one, so padding never changes a result.
             tile: Cut each picture into overlapping squares of this side, and merge their objects.
+            **choices: For a detector: `agnostic_nms`, `iou_thr`, `classes`, `max_dets` and `size`.
+        """
+        given: Any = pictures if isinstance(pictures, list | tuple) else [pictures]
+        options: Any = dict(score_thr=score_thr, batch_size=batch_size, tile=tile)
+        results = list(self.stream(given, **options, **choices))
+        return results if given is pictures else results[0]
+
+    def stream(
+        self,
+        source: FilePath | Iterable[Picture],
+        *,
+        score_thr: float | None = None,
+        batch_size: int = 1,
+        tile: int | None = None,
+        **choices: Any,
+    ) -> Iterator[Any]:
+        """One result after another, in constant memory.
+
+        Args:
+            source: A folder of pictures, a video, or any iterable of pictures, such as a camera's.
+
+        The other arguments are those of a call.
         """
         score_thr = self.score_thr if score_thr is None else score_thr
         check_score_thr(score_thr)
         check_positive('batch_size', batch_size)
-        given: Any = pictures if isinstance(pictures, list | tuple) else [pictures]
-        results: list[Prediction] = []
-        for start in range(0, len(given), batch_size):
-            batch = given[start : start + batch_size]
+        results = self.choosing(**choices)._results(pictures_in(source), batch_size, tile)
+        return (result.above(score_thr) for result in results)
+
+    def _results(
+        self, pictures: Iterator[Picture], count: int, tile: int | None
+    ) -> Iterator[Prediction]:
+        while batch := list(islice(pictures, count)):
             if tile is None:
-                results += self.run([self.prepare(self.read(each), each) for each in batch])
+                results = self.run([self.prepare(self.read(each), each) for each in batch])
             else:
-                results += [self.run_in_tiles(self.read(each), tile) for each in batch]
-        results = [result.above(score_thr) for result in results]
-        return results if given is pictures else results[0]
+                results = [self.run_in_tiles(self.read(each), tile) for each in batch]
+            for each, result in zip(batch, results, strict=True):
+                path = os.fspath(each) if isinstance(each, str | os.PathLike) else None
+                yield replace(result, path=path)
+
+    def choosing(self, **choices: Any) -> 'Predictor':
+        if given := [name for name, value in choices.items() if value is not None]:
+            raise InputError(f'Only a detector takes {", ".join(given)}. Drop that.')
+        return self
 
     def __repr__(self) -> str:
         return f'{type(self).__name__}({type(self.model).__name__}, {len(self.classes)} classes)'

@@ -1,8 +1,8 @@
 """Predictions as the records of a COCO results file."""
 
-import os
+import time
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from ..data.labelled_images import Split, reader_for
 from ..data.labels.label_set import LabelSet, Record, size_of
@@ -26,12 +26,17 @@ def category_ids_in(labels: LabelSet, model: Predictor) -> list[Any]:
     return [category and category['id'] for category in labels.match_classes(model.classes)]
 
 
-def records_for(model: Predictor, split: Split) -> list[Record]:
+class Predicted(NamedTuple):
+    records: list[Record]
+    seconds: float  # for a picture, from its file to its results
+
+
+def records_for(model: Predictor, split: Split) -> Predicted:
     """All that the model finds in a split's pictures, under the split's ids."""
-    labels, records = split.labels, []
+    labels, records, start = split.labels, [], time.perf_counter()
     reader, category_ids = reader_for(labels, **model.image_options), category_ids_in(labels, model)
     for image in progress(list(labels.images.values()), 'Predicting'):
-        path = os.path.join(split.images, image['file_name'])
-        (found,) = model.run([model.prepare(reader.read(path, size_of(image)), path)])
+        path = split.path_of(image)
+        (found,) = model.run([model.prepare(model.read(path, reader, size_of(image)), path)])
         records += coco_records(found, category_ids, image_id=image['id'])
-    return records
+    return Predicted(records, (time.perf_counter() - start) / len(labels.images))

@@ -1,19 +1,25 @@
 """What a model finds in a picture, as plain arrays."""
 
+import math
+from collections import Counter
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from io import BytesIO
 from typing import Any, TypeVar
 
 import numpy as np
 from PIL import Image
 from pycocotools import mask as coco_mask
 
-from ..visualize.detections import draw_captions, draw_objects, draw_regions
+from ..data.labels.masks import outline
+from ..utils.errors import InputError
+from ..visualize.detections import draw_captions, draw_objects, draw_regions, legible_scale
 
 Self = TypeVar('Self', bound='Prediction')
+SHOWN = 5  # classes in a repr
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Prediction:
     """A classifier's top classes, by falling score.
 
@@ -22,15 +28,50 @@ class Prediction:
         scores: (N,), from 0 to 1.
         labels: (N,), positions in the model's `classes`.
         names: (N,), the names at those positions.
+        path: The picture's file, if it came from one.
     """
 
-    picture: np.ndarray = field(repr=False)
+    picture: np.ndarray
     scores: np.ndarray
     labels: np.ndarray
     names: np.ndarray
+    path: str | None = field(default=None, kw_only=True)
 
     def __len__(self) -> int:
         return len(self.scores)
+
+    def __getitem__(self: Self, index: Any) -> Self:
+        """Some of the results, by a mask, a slice, or one or more positions."""
+        rows = np.atleast_1d(np.arange(len(self))[index])
+        chosen: dict[str, Any] = {
+            name: [column[row] for row in rows] if isinstance(column, list) else column[rows]
+            for name, column in self._columns().items()
+        }
+        return replace(self, **chosen)
+
+    def __repr__(self) -> str:
+        height, width = self.picture.shape[:2]
+        parts = self._summary()
+        listed = ', '.join(parts[:SHOWN] + ['...'] * (len(parts) > SHOWN)) or 'nothing'
+        return f'{type(self).__name__}({listed}, in {width}x{height})'
+
+    def _summary(self) -> list[str]:
+        return self._captions()
+
+    def _repr_jpeg_(self) -> bytes:
+        """What Jupyter shows."""
+        self.draw(legible_scale(self.picture)).save(file := BytesIO(), 'JPEG', quality=90)
+        return file.getvalue()
+
+    def counts(self) -> dict[str, int]:
+        """How many there are of each class, the commonest first."""
+        return dict(Counter(self.names.tolist()).most_common())
+
+    def to_dict(self) -> dict[str, list]:
+        """Plain lists with an entry for each result, as JSON and pandas take them."""
+        return {
+            k: list(x) if isinstance(x, list) else x.tolist() for k, x in self._columns().items()
+        }
 
     def draw(self, scale: float = 1.0) -> Image.Image:
         """The picture with the results on it, at `scale` times its size."""
@@ -41,10 +82,9 @@ class Prediction:
 
     def above(self: Self, score_thr: float) -> Self:
         """The results with at least this score."""
-        count = int((self.scores >= score_thr).sum())
-        return replace(self, **{name: rows[:count] for name, rows in self._rows().items()})
+        return self[self.scores >= score_thr]
 
-    def _rows(self) -> dict[str, Any]:
+    def _columns(self) -> dict[str, Any]:
         return {'scores': self.scores, 'labels': self.labels, 'names': self.names}
 
     def coco_fields(self, index: int) -> dict[str, Any]:
@@ -52,7 +92,7 @@ class Prediction:
         return {}
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Detections(Prediction):
     """The objects in a picture, by falling score.
 
@@ -62,7 +102,7 @@ class Detections(Prediction):
     """
 
     boxes: np.ndarray
-    rles: list[dict[str, Any]] | None = field(repr=False)
+    rles: list[dict[str, Any]] | None
 
     @cached_property
     def masks(self) -> np.ndarray | None:
@@ -74,13 +114,47 @@ class Detections(Prediction):
             mask[:] = coco_mask.decode(rle)
         return masks
 
+    @cached_property
+    def polygons(self) -> list[np.ndarray] | None:
+        """Each mask's outline as (points, 2) of x and y, or None."""
+        return None if self.rles is None else [outline(rle) for rle in self.rles]
+
+    def crops(self) -> list[Image.Image]:
+        """The part of the picture in each box."""
+        picture = Image.fromarray(self.picture)
+        return [
+            picture.crop((math.floor(x1), math.floor(y1), math.ceil(x2), math.ceil(y2)))
+            for x1, y1, x2, y2 in self.boxes.tolist()
+        ]
+
+    def to_supervision(self) -> Any:
+        """As `supervision.Detections`, for that library's trackers, zones and annotators."""
+        try:
+            import supervision
+        except ImportError:
+            raise InputError(
+                'supervision is not installed. Run `pip install supervision`.'
+            ) from None
+        return supervision.Detections(
+            xyxy=self.boxes,
+            mask=self.masks,
+            confidence=self.scores,
+            class_id=self.labels,
+            data={'class_name': self.names},
+        )
+
     def draw(self, scale: float = 1.0) -> Image.Image:
         labels = self.labels.tolist()
-        return draw_objects(self.picture, self.boxes, labels, self._captions(), self.rles, scale)
+        legend = dict(zip(labels, self.names.tolist(), strict=True))
+        captions = self._captions()
+        return draw_objects(self.picture, self.boxes, labels, captions, self.rles, scale, legend)
 
-    def _rows(self) -> dict[str, Any]:
+    def _summary(self) -> list[str]:
+        return [f'{count} {name}' for name, count in self.counts().items()]
+
+    def _columns(self) -> dict[str, Any]:
         masks = {} if self.rles is None else {'rles': self.rles}
-        return {**super()._rows(), 'boxes': self.boxes, **masks}
+        return {**super()._columns(), 'boxes': self.boxes, **masks}
 
     def coco_fields(self, index: int) -> dict[str, Any]:
         x1, y1, x2, y2 = self.boxes[index].tolist()
@@ -88,7 +162,7 @@ class Detections(Prediction):
         return {'bbox': [x1, y1, x2 - x1, y2 - y1], **mask}
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Segmentation(Prediction):
     """The classes in a picture, by falling score. A score is the mean over the class's pixels.
 
@@ -97,15 +171,15 @@ class Segmentation(Prediction):
         rles: Each class's pixels as COCO's run-length encoding.
     """
 
-    label_map: np.ndarray = field(repr=False)
-    rles: list[dict[str, Any]] = field(repr=False)
+    label_map: np.ndarray
+    rles: list[dict[str, Any]]
 
     def draw(self, scale: float = 1.0) -> Image.Image:
         labels = self.labels.tolist()
         return draw_regions(self.picture, self.label_map, labels, self._captions(), scale)
 
-    def _rows(self) -> dict[str, Any]:
-        return {**super()._rows(), 'rles': self.rles}
+    def _columns(self) -> dict[str, Any]:
+        return {**super()._columns(), 'rles': self.rles}
 
     def coco_fields(self, index: int) -> dict[str, Any]:
         return {'segmentation': self.rles[index]}

@@ -50,12 +50,26 @@ def merge_tiles(rgb: np.ndarray, windows: np.ndarray, found: Sequence[Detections
     )
 
 
+def _neighbours(windows: np.ndarray) -> list[list[int]]:
+    """For each tile those that overlap it, itself among them. The tiles form a grid."""
+
+    def overlapping(starts: np.ndarray, side: int) -> list[range]:
+        first, last = np.searchsorted(starts, [starts - side + 1, starts + side])
+        return list(map(range, first, last))
+
+    width, height = windows[0, 2:] - windows[0, :2]
+    columns = overlapping(np.unique(windows[:, 0]), width)
+    rows = overlapping(np.unique(windows[:, 1]), height)
+    return [[y * len(columns) + x for y in ys for x in xs] for ys in rows for xs in columns]
+
+
 class _Tiles:
     def __init__(
         self, windows: np.ndarray, found: Sequence[Detections], width: int, height: int
     ) -> None:
         self.windows, self.found, self.size = windows, found, (width, height)
         self.boxes = [f.boxes + np.tile(w[:2], 2) for f, w in zip(found, windows, strict=True)]
+        self.neighbours = _neighbours(windows)
         # What each tile sees whole. The picture's own edges are no seams.
         margin = NEAR * (windows[0, 2:] - windows[0, :2]).max() * np.array([1, 1, -1, -1])
         is_edge = windows == (0, 0, width, height)
@@ -81,7 +95,7 @@ class _Tiles:
         return [group for part, group in group_of.items() if part == group[0]]
 
     def _pairs(self) -> Iterator[tuple[TileDetection, TileDetection]]:
-        for a, b in np.argwhere(np.triu(iou(self.windows, self.windows), 1) > 0).tolist():
+        for a, b in ((a, b) for a, near in enumerate(self.neighbours) for b in near if a < b):
             low = np.tile(np.maximum(self.windows[a, :2], self.windows[b, :2]), 2)
             high = np.tile(np.minimum(self.windows[a, 2:], self.windows[b, 2:]), 2)
             agree = iou(self.boxes[a].clip(low, high), self.boxes[b].clip(low, high)) > SAME
@@ -91,14 +105,14 @@ class _Tiles:
 
     def parts_to_keep(self, group: list[TileDetection]) -> list[TileDetection]:
         """A whole view if there is one, and else the pieces."""
-        if whole := [part for part in group if self._tiles_around([part])[part.tile]]:
+        if whole := [part for part in group if self._seen_whole([part], [part.tile])]:
             return [max(whole, key=self.score)]
         # A scrap at a seam is nothing if a tile that sees all around it has no such object.
-        return [] if self._tiles_around(group).any() else group
+        return [] if self._seen_whole(group, self.neighbours[group[0].tile]) else group
 
-    def _tiles_around(self, parts: Sequence[TileDetection]) -> np.ndarray:
-        box = self.box(parts)
-        return ((self.interiors[:, :2] <= box[:2]) & (box[2:] <= self.interiors[:, 2:])).all(1)
+    def _seen_whole(self, parts: Sequence[TileDetection], tiles: list[int]) -> bool:
+        box, interiors = self.box(parts), self.interiors[tiles]
+        return bool(((interiors[:, :2] <= box[:2]) & (box[2:] <= interiors[:, 2:])).all(1).any())
 
     def mask(self, parts: Sequence[TileDetection]) -> dict[str, Any]:
         """Drawn in the strip of columns that its tiles cover, never at the picture's full size."""

@@ -1,60 +1,121 @@
-"""Read and write video a frame at a time."""
+"""Read and write video a frame at a time, with PyAV."""
 
-import math
+import os
 from collections.abc import Iterator
+from contextlib import contextmanager
+from fractions import Fraction
 from pathlib import Path
+from typing import Any
 
-import cv2
+import av
 import numpy as np
 
+from ..data.index import FileIndex, with_suffix
 from ..data.limits import IMAGE_SIZE
 from ..utils.errors import InputError
 
 VIDEO_EXTENSIONS = ('.avi', '.m4v', '.mkv', '.mov', '.mp4', '.mpeg', '.mpg', '.webm', '.wmv')
+TICK = Fraction(1, 90_000)  # seconds, in a written file
 
 
 def is_video(path: str) -> bool:
     return Path(path).suffix.lower() in VIDEO_EXTENSIONS and Path(path).is_file()
 
 
+def videos_in(path: str) -> list[str]:
+    """Those anywhere in a folder."""
+    files = FileIndex().below(os.path.abspath(path)) if os.path.isdir(path) else []
+    return with_suffix(files, *VIDEO_EXTENSIONS)
+
+
 class VideoReader:
+    """Gives the frames as upright RGB.
+
+    Attributes:
+        time: When the latest frame is shown, in seconds from the first.
+        stated_frames: What the file claims, or 0. It counts frames that are never shown too.
+    """
+
     def __init__(self, path: str) -> None:
-        self.path = path
-        self.capture = cv2.VideoCapture(str(Path(path).absolute()))
-        if not self.capture.isOpened():
-            raise InputError(f'{path} is damaged or not a video that OpenCV reads. Save it as MP4.')
-        sides = map(self.capture.get, (cv2.CAP_PROP_FRAME_WIDTH, cv2.CAP_PROP_FRAME_HEIGHT))
-        IMAGE_SIZE.check(path, math.prod(sides) / 1e6)
-        self.fps = self.capture.get(cv2.CAP_PROP_FPS) or 25.0
-        self.stated_frames = max(int(self.capture.get(cv2.CAP_PROP_FRAME_COUNT)), 0)
+        self.path, self.time = path, 0.0
+        try:
+            # An absolute path is never taken for a URL, and a playlist reaches no network.
+            self.file = av.open(os.path.abspath(path), options={'protocol_whitelist': 'file'})
+            self.stream = self.file.streams.video[0]
+        except (av.FFmpegError, IndexError):
+            raise InputError(f'{path} is damaged or not a video. Save it again as MP4.') from None
+        IMAGE_SIZE.check(path, self.stream.width * self.stream.height / 1e6)
+        self.fps = float(self.stream.average_rate or self.stream.guessed_rate or 25)
+        self.stated_frames = self.stream.frames
 
     def __iter__(self) -> Iterator[np.ndarray]:
-        """The frames, as RGB."""
-        count = 0
-        while (bgr := self.capture.read()[1]) is not None:
-            count += 1
-            yield cv2.cvtColor(bgr, cv2.COLOR_BGR2RGB)
-        if count < max(0.9 * self.stated_frames, 1):  # some containers only estimate it
-            raise InputError(
-                f'{self.path} ends after {count} of its {self.stated_frames} frames. Copy it again.'
-            )
+        count, start = 0, None
+        try:
+            for frame in self._frames():
+                shown = count / self.fps if frame.time is None else frame.time
+                start = shown if start is None else start
+                self.time, count = shown - start, count + 1
+                upright = np.rot90(frame.to_ndarray(format='rgb24'), round(frame.rotation / 90))
+                yield np.ascontiguousarray(upright)
+        except (av.FFmpegError, EOFError):
+            raise self._cut_short(count) from None
+        if not count or self.time + (start or 0) + 1 < 0.9 * self._tagged_end():
+            raise self._cut_short(count)
+
+    def _frames(self) -> Iterator[Any]:
+        for packet in self.file.demux(self.stream):
+            if packet.is_corrupt:  # the file ends inside it
+                raise EOFError
+            yield from packet.decode()
+
+    def _tagged_end(self) -> float:
+        """Matroska ends in silence where it is cut, but tags each track with its length."""
+        hours, minutes, seconds = self.stream.metadata.get('DURATION', '0:0:0').split(':')
+        return 3600 * float(hours) + 60 * float(minutes) + float(seconds)
+
+    def _cut_short(self, count: int) -> InputError:
+        of = f' of its {self.stated_frames}' if self.stated_frames else ''
+        return InputError(f'{self.path} ends after {count}{of} frames. Copy it again.')
 
     def close(self) -> None:
-        self.capture.release()
+        self.file.close()
 
 
 class VideoWriter:
-    """An MP4 file, which takes its size from the first frame."""
+    """An H.264 MP4 file, which takes its size from the first frame."""
 
     def __init__(self, path: Path, fps: float) -> None:
         self.path, self.fps = path, fps
-        self.writer = cv2.VideoWriter()
+        self.file = av.open(os.path.abspath(path), 'w', format='mp4')
+        rate = Fraction(fps).limit_denominator(1001)
+        self.stream: Any = self.file.add_stream('h264', rate, {'preset': 'veryfast', 'crf': '20'})
+        self.stream.codec_context.time_base = TICK
+        self.frames, self.tick = 0, -1
 
-    def write(self, rgb: np.ndarray) -> None:
-        codec, size = cv2.VideoWriter.fourcc(*'mp4v'), rgb.shape[1::-1]
-        if not (self.writer.isOpened() or self.writer.open(str(self.path), codec, self.fps, size)):
-            raise InputError(f'Cannot write {self.path}. Choose another folder.')
-        self.writer.write(cv2.cvtColor(rgb, cv2.COLOR_RGB2BGR))
+    def write(self, rgb: np.ndarray, time: float | None = None) -> None:
+        """`time` is in seconds. By default the frames are evenly spaced."""
+        height, width = rgb.shape[:2]
+        even = np.pad(rgb, [(0, height % 2), (0, width % 2), (0, 0)], 'edge')  # as H.264 needs
+        if not self.frames:
+            self.stream.height, self.stream.width = even.shape[:2]
+        frame = av.VideoFrame.from_ndarray(even, format='rgb24')
+        seconds = self.frames / self.fps if time is None else time
+        self.frames, self.tick = self.frames + 1, max(round(seconds / TICK), self.tick + 1)
+        frame.pts, frame.time_base = self.tick, TICK
+        with self._explaining_errors():
+            self.file.mux(self.stream.encode(frame))
 
     def close(self) -> None:
-        self.writer.release()
+        with self._explaining_errors(), self.file:
+            if self.frames:
+                self.file.mux(self.stream.encode())
+
+    @contextmanager
+    def _explaining_errors(self) -> Iterator[None]:
+        try:
+            yield
+        except av.FFmpegError as error:
+            raise InputError(
+                f'Cannot write {self.path}: {error.strerror}. '
+                'Free some space, or choose another folder.'
+            ) from None

@@ -29,7 +29,8 @@ class Teacher:
         if not isinstance(self.patch_size, int) or not hasattr(config, 'hidden_size'):
             raise InputError(f'The teacher {name} gives no patch features. {SUITABLE}')
         self.width: int = config.hidden_size
-        self.registers: int = getattr(config, 'num_register_tokens', 0)
+        # A class token, then registers, or DeiT's distillation token.
+        self.leading = 1 + getattr(config, 'num_register_tokens', config.model_type == 'deit')
         self.mean, self.std = _normalisation(name, processor)
         takes = inspect.signature(self.network.forward).parameters
         can_resize = 'interpolate_pos_encoding' in takes or config.model_type == 'clip_vision_model'
@@ -51,13 +52,15 @@ class Teacher:
         pixels = F.interpolate(rgb, size, mode='bilinear')
         pixels = (pixels - self.mean.to(pixels)) / self.std.to(pixels)
         output = self.network.to(rgb.device)(pixels, output_hidden_states=True, **self.options)
+        if 'ids_restore' in output:  # an MAE, which hides and shuffles them
+            raise ValueError('It does not give one token for each patch, in their order.')
         layers = output.hidden_states  # the embedding, then each layer's output
         inner = [layers[round(depth * (len(layers) - 1))] for depth in depths]
         return [self._patches(tokens, grid) for tokens in (output.last_hidden_state, *inner)]
 
     def _patches(self, tokens: Tensor, grid: tuple[int, int]) -> Tensor:
-        leading = tokens.shape[1] - grid[0] * grid[1]  # the class token, then the registers
-        if leading not in (0, 1 + self.registers):
+        leading = tokens.shape[1] - grid[0] * grid[1]
+        if leading not in (0, self.leading):
             raise ValueError('It does not give one token for each patch.')
         return F.layer_norm(tokens[:, leading:].float(), (self.width,)).unflatten(1, grid)
 

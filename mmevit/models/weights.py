@@ -1,14 +1,17 @@
 """Load weights strictly: a tensor that does not fit is an error that names the likely cause."""
 
+import io
 import re
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
+import torch
 from mmengine.runner import CheckpointLoader
 from torch import nn
 
 from ..utils.console import inform
 from ..utils.errors import InputError, first_few
+from ..utils.files import FilePath, atomic
 from .arch import STAGES
 from .bfsa import BFSA
 from .layouts import State, model_state
@@ -48,6 +51,13 @@ class Weights(NamedTuple):
 def read_weights(name: str, prefix: str | None = None) -> Weights:
     checkpoint = CheckpointLoader.load_checkpoint(name, 'cpu', logger='silent')
     return Weights(model_state(checkpoint, name, prefix), read_meta(checkpoint, name), name)
+
+
+def save_torch(content: object, path: FilePath) -> None:
+    """Through memory, since torch's own writer hides that the disk is full."""
+    torch.save(content, buffer := io.BytesIO())
+    with atomic(path) as partial:
+        partial.write_bytes(buffer.getbuffer())
 
 
 def load_trunk(backbone: nn.Module, state: State, meta: Mapping[str, Any], name: str) -> None:

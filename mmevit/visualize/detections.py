@@ -1,6 +1,6 @@
 """Draw boxes, masks, regions and captions on a picture."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path, PurePath
 from typing import Any
 
@@ -14,6 +14,8 @@ from ..utils.files import atomic
 from .fonts import font_for
 
 SHORTEST, LONGEST = 512, 2000  # a saved picture's longer side is brought into this range
+CAPTION_SHARE = 0.05  # of a picture that captions may cover
+LEGEND_ROWS = 12
 LONGEST_STEM = 200  # bytes: file systems allow 255 for a name, and ours get suffixes
 
 
@@ -24,19 +26,41 @@ def draw_objects(
     captions: Sequence[str],
     masks: Sequence[dict[str, Any] | None] | None = None,
     scale: float = 1.0,
+    legend: Mapping[int, str] | None = None,
 ) -> Image.Image:
-    """Boxes are x1, y1, x2, y2, and masks RLEs. The first object's caption lies on top."""
+    """Boxes are x1, y1, x2, y2, and masks RLEs.
+
+    In a crowd only the first objects get captions, and `legend` names the colours of the others.
+    """
     picture = _resized(rgb, scale)
     for label, mask in zip(labels, masks or (), strict=False):
         if mask:
             shade = cv2.resize(coco_mask.decode(mask) * np.uint8(110), picture.size)
             picture.paste(_colour(label), mask=Image.fromarray(shade))
     pen = ImageDraw.Draw(picture)
-    for box, label, caption in reversed(list(zip(boxes * scale, labels, captions, strict=True))):
-        x1, y1, x2, y2 = box.tolist()
+    scaled = (boxes * scale).tolist()
+    for (x1, y1, x2, y2), label in reversed(list(zip(scaled, labels, strict=True))):
         pen.rectangle((x1, y1, max(x1, x2), max(y1, y2)), outline=_colour(label), width=2)
-        _write(picture, (max(x1, 0) + 2, max(y1, 0)), caption, label)
+
+    covered, spent, bare = np.zeros(picture.size[::-1], bool), 0, []
+    for (x1, y1, *_), label, caption in zip(scaled, labels, captions, strict=True):
+        _, _, width, height = map(int, _extent(picture, (0, 0), caption))
+        x, y = int(max(min(x1, picture.width - width), 0)), int(max(y1 - height, 0))
+        area = covered[y : y + height, x : x + width]
+        if area.any() or spent > CAPTION_SHARE * covered.size:
+            bare.append(label)
+            continue
+        area[:], spent = True, spent + area.size
+        _write(picture, (x, y), caption, label)
+    if legend and bare:
+        _write_legend(picture, {label: legend[label] for label in bare})
     return picture
+
+
+def _write_legend(picture: Image.Image, names: Mapping[int, str]) -> None:
+    top = 0.0
+    for label, name in list(names.items())[:LEGEND_ROWS]:
+        top = _write(picture, (2, top), name, label)
 
 
 def draw_regions(
@@ -104,11 +128,18 @@ def _resized(rgb: np.ndarray, scale: float) -> Image.Image:
 
 def _write(picture: Image.Image, corner: tuple[float, float], caption: str, label: int) -> float:
     """Returns the caption's lower edge."""
-    pen, font = ImageDraw.Draw(picture), font_for(caption, max(12, max(picture.size) // 60))
-    extent = pen.textbbox(corner, caption, font)
+    pen, extent = ImageDraw.Draw(picture), _extent(picture, corner, caption)
     pen.rectangle(extent, fill=_colour(label))
-    pen.text(corner, caption, 'white', font)
+    pen.text(corner, caption, 'white', _font(picture, caption))
     return extent[3]
+
+
+def _extent(picture: Image.Image, corner: tuple[float, float], caption: str) -> tuple[float, ...]:
+    return ImageDraw.Draw(picture).textbbox(corner, caption, _font(picture, caption))
+
+
+def _font(picture: Image.Image, caption: str) -> Any:
+    return font_for(caption, max(12, max(picture.size) // 60))
 
 
 def _colour(label: int) -> tuple[int, ...]:

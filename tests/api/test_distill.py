@@ -80,6 +80,7 @@ def test_dinov2_teaches_a_backbone_that_starts_a_detector(shapes):
     [
         ('Dinov2WithRegisters', dict(patch_size=14, num_register_tokens=3), 4),
         ('ViT', dict(patch_size=8), 1),
+        ('DeiT', dict(patch_size=16), 2),
         ('SiglipVision', dict(patch_size=16), 0),
     ],
 )
@@ -102,7 +103,7 @@ def test_a_teacher_that_does_not_fit_gets_the_remedy():
     Path('r/preprocessor_config.json').write_text('{}')
     with pytest.raises(InputError, match='no patch features'):
         Teacher('r')
-    small_teacher('masked', 'ViTMAE', patch_size=16)
+    small_teacher('masked', 'ViTMAE', patch_size=16, mask_ratio=0.0)
     with pytest.raises(InputError, match='one token for each patch'):
         Teacher('masked')
 

@@ -1,6 +1,4 @@
 import json
-import re
-import shutil
 from pathlib import Path
 
 import cv2
@@ -8,18 +6,18 @@ import pytest
 import torch
 from torchvision.ops import nms
 
+import mmevit
 from mmevit.config.building import build_model
 from mmevit.config.loading import load_config
 from mmevit.export.onnx_model import export_network
 from mmevit.export.retinanet import RetinaCandidates
 from mmevit.models.weights import load_model, read_weights
 from mmevit.utils.errors import InputError
-from tests.helpers import MINI, ROOT, mini_config, scrambled
+from tests.helpers import MINI, mini_config, scrambled
 
 onnx = pytest.importorskip('onnx')
 onnxruntime = pytest.importorskip('onnxruntime')
 
-MANUAL = ROOT / 'docs/deployment.md'
 # Tracing takes long for each layer. The backbone's own test has its larger ratios.
 QUICK_TO_TRACE = """
 model['backbone'].update(shallow_ratios=(1, 1, 1, 1), deep_ratios=(1, 1, 1, 1))
@@ -39,7 +37,6 @@ def run(path, **inputs):
 @pytest.mark.integration
 def test_backbone_at_any_size(cli, trained):
     config, checkpoint = trained('mask_rcnn')
-    assert '--backbone' in cli('export', config, checkpoint, '--out', 'a.onnx', status=1)
     cli('export', config, checkpoint, '--out', 'a.onnx', '--backbone')
     model = build_model(load_config(str(config)))
     load_model(model, *read_weights(str(checkpoint)))
@@ -87,13 +84,13 @@ def test_the_candidates_hold_the_detections_of_mmdet(trained):
 
 
 @pytest.mark.integration
-def test_retinanet_gives_the_detections_of_mmdet_as_the_manual_runs_it(cli, shapes, capsys):
+def test_retinanet_on_tensors_gives_the_detections_of_mmdet(cli, shapes):
     config = mini_config('.', extra=QUICK_TO_TRACE)
     model = build_model(load_config(config)).eval()
     torch.nn.init.normal_(model.bbox_head.retina_cls.weight, std=0.01)  # scores that do not tie
     meta = dict(dataset_meta=dict(classes=tuple('abcd')), mmevit=dict(score_thr=0.0))
     torch.save(dict(state_dict=model.state_dict(), meta=meta), 'r.pth')
-    cli('export', config, 'r.pth', '--out', 'cells.onnx')
+    assert '--form picture' in cli('export', config, 'r.pth', '--out', 'cells.onnx')
     images, sizes = torch.randn(1, 3, 96, 64), torch.tensor([[90.0, 60]])
     boxes, scores, labels, index = run('cells.onnx', images=images, sizes=sizes)
     expected = detections_of_mmdet(model, images, (90, 60))
@@ -103,14 +100,18 @@ def test_retinanet_gives_the_detections_of_mmdet_as_the_manual_runs_it(cli, shap
         [boxes, scores], [expected.bboxes, expected.scores], atol=1e-3, rtol=0
     )
 
-    shutil.copy(shapes / 'val2017/val_0001.jpg', 'photo.jpg')
-    (example,) = re.findall(r'```python\n(.*?)```', MANUAL.read_text(), re.DOTALL)
-    exec(example, names := {})
-    bgr = torch.from_numpy(cv2.resize(cv2.imread('photo.jpg'), (320, 240))).permute(2, 0, 1)
-    images = model.data_preprocessor(dict(inputs=[bgr]))['inputs']
-    expected = detections_of_mmdet(model, images, (240, 320))
-    torch.testing.assert_close(torch.tensor(names['scores']), expected.scores, atol=1e-4, rtol=0)
-    assert len(capsys.readouterr().out.splitlines()) == len(expected)
+    stored = onnx.load('cells.onnx').metadata_props
+    notes = {note.key: json.loads(note.value) for note in stored}
+    bgr = cv2.imread(str(shapes / 'val2017/val_0001.jpg'))
+    pixels = ((bgr[..., ::-1] - notes['mean']) / notes['std']).transpose(2, 0, 1)
+    images = torch.from_numpy(pixels).float()[None]
+    _, scores, *_ = run('cells.onnx', images=images, sizes=torch.tensor([[128.0, 128]]))
+    prepared = model.data_preprocessor(dict(inputs=[torch.from_numpy(bgr).permute(2, 0, 1)]))
+    expected = detections_of_mmdet(model, prepared['inputs'], (128, 128))
+    torch.testing.assert_close(scores, expected.scores, atol=1e-4, rtol=0)
+    assert (notes['classes'], notes['score_thr']) == (list('abcd'), 0.0)
+    with pytest.raises(InputError, match='--form picture'):
+        mmevit.load('cells.onnx')
 
 
 def test_a_graph_that_differs_is_refused():
@@ -125,4 +126,4 @@ def test_a_graph_that_differs_is_refused():
 def test_the_config_is_optional_and_flags_go_anywhere(cli, trained):
     config, checkpoint = trained('mask_rcnn')  # refused once it is loaded, which is quick
     for arguments in ([config, '--out', 'a.onnx', checkpoint], [checkpoint, '--out', 'a.onnx']):
-        assert 'not MaskRCNN' in cli('export', *arguments, status=1)
+        assert 'not MaskRCNN' in cli('export', *arguments, '--form', 'tensors', status=1)

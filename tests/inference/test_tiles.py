@@ -1,5 +1,7 @@
 """Tiles, against a detector that sees exactly what lies in its tile."""
 
+import tracemalloc
+
 import numpy as np
 import pytest
 from pycocotools import mask as coco_mask
@@ -66,6 +68,19 @@ def test_windows_cover_the_picture_and_overlap(seed):
         covered[y1:y2, x1:x2] = True
     assert covered.all()
     assert np.diff(np.unique(windows[:, 0])).max(initial=0) <= 0.75 * side + 1
+
+
+def test_memory_follows_the_number_of_tiles():
+    def peak(side):
+        picture, windows = np.zeros((side, side), np.uint8), tile_windows(side, side, 64)
+        found = [oracle(np.zeros((1, 1), int))] * len(windows)
+        tracemalloc.start()
+        merge_tiles(picture, windows, found)
+        most = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+        return most
+
+    assert peak(1000) < 6 * peak(500)
 
 
 def test_a_model_works_in_tiles(trained):

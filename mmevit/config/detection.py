@@ -1,0 +1,47 @@
+"""The entries of a detector's config that decide what it reports."""
+
+import copy
+from typing import Any
+
+from mmengine.config import Config
+
+from ..utils.errors import InputError
+from .building import inference_dataset
+
+
+def final_test_cfg(cfg: Config) -> Any:
+    """That of the last stage, which gives the detections."""
+    test_cfg = cfg.model.get('test_cfg') or {}
+    return test_cfg.get('rcnn', test_cfg)
+
+
+def resize_step(cfg: Config) -> Any:
+    """The test pipeline's one `Resize` to a fixed scale, or None."""
+    steps = [step for step in inference_dataset(cfg)['pipeline'] if 'Resize' in str(step['type'])]
+    is_plain = len(steps) == 1 and steps[0]['type'] == 'Resize' and steps[0].get('scale')
+    return steps[0] if is_plain else None
+
+
+def scale_of(cfg: Config) -> tuple[int, int] | None:
+    """That of `resize_step`."""
+    scale: Any = (resize_step(cfg) or {}).get('scale')
+    return (scale, scale) if isinstance(scale, int) else scale and tuple(scale)
+
+
+def with_limits(
+    cfg: Config, iou_thr: float | None, max_dets: int | None, size: tuple[int, int] | None
+) -> Config:
+    """A copy with another NMS threshold, room for `max_dets` objects, or another input size."""
+    cfg = copy.deepcopy(cfg)
+    test_cfg = final_test_cfg(cfg)
+    if iou_thr is not None:
+        if 'iou_threshold' not in test_cfg.get('nms', {}):
+            raise InputError('This detector has no NMS, so an IoU threshold does nothing. Drop it.')
+        test_cfg.nms.iou_threshold = iou_thr
+    if max_dets and 'max_per_img' in test_cfg:
+        test_cfg.max_per_img = max(max_dets, test_cfg.max_per_img)
+    if size:
+        if not (step := resize_step(cfg)):
+            raise InputError("The model's test pipeline has no plain Resize, so its size is fixed.")
+        step['scale'] = (max(size), min(size)) if step.get('keep_ratio') else tuple(size)
+    return cfg

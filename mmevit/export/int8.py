@@ -1,0 +1,57 @@
+"""Quantise an exported detector to 8 bits, with ranges measured on the user's pictures."""
+
+import tempfile
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ..accelerate.device import cpu_has_vnni
+
+
+class _Pictures:
+    """What ONNX Runtime calls a calibration data reader."""
+
+    def __init__(self, pictures: Iterable[np.ndarray]) -> None:
+        self.feeds = ({'picture': rgb} for rgb in pictures)
+
+    def get_next(self) -> dict[str, np.ndarray] | None:
+        return next(self.feeds, None)
+
+
+def quantise(model: Any, pictures: Iterable[np.ndarray]) -> Any:
+    """Convolutions get fixed ranges. A transformer's activations have outliers, so the linear
+    layers measure theirs as they run.
+    """
+    import onnx
+    from onnxruntime.quantization import QuantType, quantize_dynamic, quantize_static
+
+    # Without VNNI, sums of full 8-bit weights saturate.
+    options = dict(per_channel=True, reduce_range=not cpu_has_vnni(), weight_type=QuantType.QInt8)
+    with tempfile.TemporaryDirectory() as folder:
+        first, second, third = (Path(folder, f'{i}.onnx') for i in range(3))
+        onnx.save(model, first)
+        quantize_static(
+            first,
+            second,
+            _Pictures(pictures),
+            activation_type=QuantType.QUInt8,
+            op_types_to_quantize=['Conv'],
+            nodes_to_quantize=_dense_convolutions(model),
+            **options,
+        )
+        quantize_dynamic(second, third, op_types_to_quantize=['MatMul'], **options)
+        return onnx.load(third)
+
+
+def _dense_convolutions(model: Any) -> list[str]:
+    """Depthwise ones gain no speed, and those that emit scores and offsets lose too much."""
+    users = {name: node.op_type for node in model.graph.node for name in node.input}
+    return [
+        node.name
+        for node in model.graph.node
+        if node.op_type == 'Conv'
+        and all(attribute.i == 1 for attribute in node.attribute if attribute.name == 'group')
+        and users[node.output[0]] == 'Relu'
+    ]
