@@ -1,4 +1,4 @@
-# No weights or results are listed: the project has not trained these models.
+# No weights or results are listed: the project has not trained these models on COCO or ImageNet.
 Collections:
   - Name: EViT
     Paper:

@@ -110,6 +110,8 @@ def test_commands_parse(page):
 def test_quick_commands_run(page, cli, supply):
     for arguments in quick_commands(page):
         options = parse(arguments).options
+        if arguments[0] == 'test' and options['config'].endswith(('.pth', '.onnx')):  # MODEL DATA
+            options['labels'], options['checkpoint'] = options['checkpoint'], options.pop('config')
         for role in options.keys() & INPUTS:
             for path in options[role] if role == 'inputs' else [options[role]]:
                 supply(path, role)
@@ -142,18 +144,20 @@ def test_the_backbone_prints_what_the_manual_shows(capsys):
     assert capsys.readouterr().out.endswith(blocks(page, 'text')[0])
 
 
-def test_the_python_of_the_readme_runs(shapes):
-    (code,) = blocks(README, 'python')
-    os.makedirs('data')
-    os.symlink(shapes, 'data/coco')
-    mini_config('.').rename('cells.py')
-    shutil.copy(shapes / 'annotations/instances_val2017.json', 'val.json')
-    shutil.copy(shapes / 'val2017/val_0001.jpg', 'photo.jpg')
-    names = {}
-    exec(code, names)
+def test_the_python_of_the_readme_runs(trained, shapes, capsys):
+    """On stand-ins for what the commands above it make."""
+    assert ['fit', 'BCCD_Dataset'] in commands(README)
+    shutil.copytree(shapes, 'BCCD_Dataset')
+    for file, source in (
+        ('work_dirs/BCCD_Dataset/model.pth', trained()[1]),
+        ('BCCD_Dataset/BCCD/JPEGImages/BloodImage_00007.jpg', shapes / 'val2017/val_0001.jpg'),
+    ):
+        os.makedirs(os.path.dirname(file))
+        shutil.copy(source, file)
+    for code in blocks(README, 'python'):
+        exec(code, {})
     assert os.path.exists('found.jpg')
-    assert names['metrics'] == names['run'].metrics
-    assert names['metrics']['coco/bbox_mAP_50'] == round(names['scores']['bbox_mAP_50'], 3)
+    assert '[48, 96, 192, 384]' in capsys.readouterr().out
 
 
 def test_the_api_page_lists_every_command_and_public_name():

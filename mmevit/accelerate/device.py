@@ -5,6 +5,7 @@ import platform
 import re
 import shutil
 import subprocess
+import sys
 from functools import cache
 from pathlib import Path
 
@@ -14,6 +15,8 @@ from mmengine.device import get_device
 from ..utils.console import warn
 from ..utils.errors import InputError
 
+MOST_WORKERS = 12
+SHARED_MEMORY = '/dev/shm'
 CUDA_BUILDS = ((13, 0), (12, 6), (11, 8))  # of torch; each runs on any driver of its major version
 
 
@@ -68,6 +71,22 @@ def cpu_prefers_onednn() -> bool:
     return is_amd and has_avx512 and torch.backends.mkldnn.is_available()
 
 
+def gains_from_amp(device: str) -> bool:
+    """mmengine has no mixed precision for Apple's GPUs."""
+    return device.startswith('cuda') or (device == 'cpu' and cpu_has_bf16())
+
+
+def loader_workers(device: str, samples_an_epoch: int, batch_bytes: int) -> int:
+    """On a CPU they would only take cores from the network."""
+    starts_slowly = sys.platform != 'linux'  # each imports torch, and does so every epoch
+    if device == 'cpu' or (starts_slowly and samples_an_epoch < 5000):
+        return 0
+    cores = len(os.sched_getaffinity(0)) if sys.platform == 'linux' else os.cpu_count() or 1
+    # Each holds up to three batches in shared memory, of which Docker gives 64 MB.
+    room = shutil.disk_usage(SHARED_MEMORY).free if os.path.isdir(SHARED_MEMORY) else 2**40
+    return min(cores, MOST_WORKERS, room // (4 * batch_bytes))
+
+
 def warn_if_bf16_is_emulated(device: str) -> None:
     if device == 'cpu' and not cpu_has_bf16():
         warn('This CPU has no bf16 instructions, so bf16 is many times slower than fp32 here.')
@@ -76,7 +95,9 @@ def warn_if_bf16_is_emulated(device: str) -> None:
 def check_gpu_is_usable() -> None:
     """torch falls back to the CPU in silence, where a run takes a hundred times as long."""
     is_hidden = os.environ.get('CUDA_VISIBLE_DEVICES') in ('', '-1')
-    if is_hidden or torch.cuda.is_available() or not (driver := _driver_cuda_version()):
+    if torch.cuda.is_available():
+        return _check_gpu_has_kernels()
+    if is_hidden or not (driver := _driver_cuda_version()):
         return
     built = torch.version.cuda
     if built and int(built.partition('.')[0]) <= driver[0]:
@@ -93,6 +114,22 @@ def check_gpu_is_usable() -> None:
         f'{torch.__version__} is built for {f"CUDA {built}" if built else "the CPU"}. {remedy} '
         'To use the CPU on purpose, set CUDA_VISIBLE_DEVICES=-1.'
     )
+
+
+def _check_gpu_has_kernels() -> None:
+    """A kernel runs on later GPUs of its own generation, and PTX on any later one."""
+    major, minor = torch.cuda.get_device_capability()
+    built = re.findall(r'(sm|compute)_(\d+)(\d)', ' '.join(torch.cuda.get_arch_list()))
+    fits = (
+        (int(first), int(second)) <= (major, minor) and (kind == 'compute' or int(first) == major)
+        for kind, first, second in built
+    )
+    if built and not any(fits):
+        raise InputError(
+            f'torch {torch.__version__} has no kernels for the {torch.cuda.get_device_name()} '
+            f'(compute capability {major}.{minor}). Install a build that has, from '
+            'https://pytorch.org/get-started, or use the CPU with CUDA_VISIBLE_DEVICES=-1.'
+        )
 
 
 def _driver_cuda_version() -> tuple[int, int] | None:

@@ -48,10 +48,6 @@ def dtype_of(wrapper_cfg: dict[str, Any] | None) -> torch.dtype:
     return getattr(torch, dtype) if isinstance(dtype, str) else dtype
 
 
-def precision_name(wrapper_cfg: dict[str, Any] | None) -> str:
-    return 'bf16' if dtype_of(wrapper_cfg) == torch.bfloat16 else 'fp16'
-
-
 def is_mixed(wrapper: OptimWrapper) -> bool:
     return isinstance(wrapper, AmpOptimWrapper | EViTBf16OptimWrapper)
 

@@ -3,12 +3,13 @@
 import os
 import tempfile
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from statistics import median
 from typing import NamedTuple
 
+import numpy as np
 import torch
 
 from ..compat.profiling import gpu_busy_seconds, peak_bytes
@@ -16,6 +17,8 @@ from ..compat.singletons import separate_singletons
 from ..utils.console import progress
 from .peers import build_detector
 from .workloads import STEP_SHAPES, single_pass, training_steps
+
+TIMED_PICTURES = 10
 
 
 class Case(NamedTuple):
@@ -64,6 +67,17 @@ def measure(
                     busy = gpu_busy_seconds(runs[name]) / steps
                     measurement.busy_share = busy / measurement.median
         yield case, results
+
+
+def time_models(
+    models: Mapping[str, Callable], pictures: Sequence[np.ndarray], repeats: int
+) -> dict[str, float]:
+    """Each loaded model's median seconds from a picture to its results."""
+    seconds: dict[str, list[float]] = {name: [] for name in models}
+    for rgb in [pictures[0], *[*pictures] * repeats]:
+        for name, model in models.items():
+            seconds[name].append(_seconds(partial(model, rgb), 'cpu'))  # the results are there
+    return {name: median(times[1:]) for name, times in seconds.items()}  # the first warms up
 
 
 def _workload(name: str, case: Case, device: str, folder: str) -> Callable[[], None]:

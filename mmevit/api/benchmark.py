@@ -11,12 +11,23 @@ import torch
 from mmengine.device import get_device
 
 from ..accelerate.device import choose_device, describe_device, warn_if_bf16_is_emulated
-from ..analysis.benchmark import Case, Measurement, matmul_rate, measure
+from ..analysis.benchmark import (
+    TIMED_PICTURES,
+    Case,
+    Measurement,
+    matmul_rate,
+    measure,
+    time_models,
+)
 from ..analysis.peers import TIMM_PVT
+from ..data.image_inputs import find_images
+from ..inference.pictures import as_rgb
+from ..utils.console import table
 from ..utils.errors import InputError
-from ..utils.files import make_folder, write_text
-from ..utils.parameters import Flag, Folder, Positive, Shape
+from ..utils.files import FilePath, make_folder, write_text
+from ..utils.parameters import Existing, Flag, Folder, Positive, Shape
 from ..visualize.benchmark import benchmark_table, plot_benchmark
+from .load import load
 
 Model = Annotated[
     Literal[
@@ -42,6 +53,8 @@ def benchmark(
     repeats: Positive = 5,
     out: Folder = 'work_dirs/benchmark',
     device: str | None = None,
+    files: Sequence[Existing] | None = None,
+    pictures: Existing | None = None,
 ) -> Iterator[str]:
     """Time EViT beside its peers, and measure their peak memory.
 
@@ -55,10 +68,18 @@ def benchmark(
         repeats: How often to time each model.
         out: The folder for benchmark.json and benchmark.png.
         device: Such as cpu or cuda:1. By default the best one.
+        files: Your own .pth and .onnx models, to time from a picture to its results instead.
+        pictures: A folder of pictures to time `files` on.
 
     Yields:
         The report, a part at a time. benchmark.json is saved after each.
     """
+    if files or pictures:
+        stock = (MODELS, ('backbone',), ('inference', 'training'), ('fp32',), ((800, 1344),), None)
+        if not (files and pictures) or (models, scopes, modes, precisions, shape, batch) != stock:
+            raise InputError('--files and --pictures go together, and with no flag for backbones.')
+        yield _compare_files(files, pictures, repeats, out, device)
+        return
     device = choose_device(device)
     if torch.device(device).type not in ('cpu', 'cuda'):
         raise InputError(f'The benchmark cannot time {device}. Use --device cpu or cuda.')
@@ -88,6 +109,22 @@ def benchmark(
         write_text(Path(out, 'benchmark.json'), json.dumps(content, indent=1))
         yield benchmark_table(str(case), done[str(case)])
     plot_benchmark(Path(out, 'benchmark.png'), done, machine)
+
+
+def _compare_files(
+    files: Sequence[FilePath], pictures: FilePath, repeats: int, out: FilePath, device: str | None
+) -> str:
+    make_folder(out)
+    models = {str(file): load(file, device=device) for file in files}
+    first, paths = models[str(files[0])], find_images([str(pictures)])[:TIMED_PICTURES]
+    seconds = time_models(models, [as_rgb(first.read(path)) for path in paths], repeats)
+    machine = describe_device(first.device)
+    write_text(Path(out, 'benchmark.json'), json.dumps(dict(machine=machine, seconds=seconds)))
+    rows = [
+        [name, f'{1000 * s:.0f}', f'{seconds[str(files[0])] / s:.2f}x']
+        for name, s in seconds.items()
+    ]
+    return f'{machine}\n\n' + table(['', 'ms a picture', 'Speed'], rows)
 
 
 def _record(name: str, case: Case, result: Measurement | None) -> dict[str, Any]:

@@ -13,7 +13,7 @@ import torch
 from mmengine import dist
 from mmengine.config import Config
 
-from ..accelerate.device import choose_device, cpu_has_bf16
+from ..accelerate.device import choose_device, cpu_has_bf16, gains_from_amp, loader_workers
 from ..config.loading import load_config
 from ..config.stored import stored_config
 from ..data.unlabelled import list_pictures
@@ -24,7 +24,7 @@ from ..utils.errors import InputError, check_positive
 from ..utils.files import FilePath, atomic, check_not_an_input, prepare_file
 from ..utils.parameters import Existing, File, Folder, Launcher, Positive, VariantName
 from ..version import __version__
-from .new_config import variant_of
+from .starting_weights import variant_of
 from .train import Run, train
 
 CONFIG = 'distill_evit_tiny_photos.py'
@@ -88,9 +88,9 @@ def distill(
     paths = [os.path.abspath(path) for path in given]
     folder = os.path.abspath(images) if images else None
     start = read_weights(locate(pretrained)) if pretrained else None
-    chosen = variant_of(start.name, variant) if start else variant_named(variant or 'tiny')
-    on_cpu = choose_device() == 'cpu'
-    defaults = CPU if on_cpu else GPU
+    chosen = variant_of(start, variant) if start else variant_named(variant or 'tiny')
+    device = choose_device()
+    defaults = GPU if device == 'cuda' else CPU
     size = defaults.size if size is None else size
     if type(size) is not int or size < 64 or size % 32:
         raise InputError(f'size must be a multiple of 32 from 64 up, not {size!r}.')
@@ -106,7 +106,7 @@ def distill(
 
     work_dir = Path(work_dir or Path('work_dirs', Path(out).stem))
     if resume and (work_dir / ADAMW_CONFIG).exists() and not (work_dir / CONFIG).exists():
-        cfg, batch_size = load_config(f'mmevit::{ADAMW_CONFIG}'), 16 if on_cpu else 64
+        cfg, batch_size = load_config(f'mmevit::{ADAMW_CONFIG}'), 16 if defaults is CPU else 64
     else:  # a short run gains more from many steps than from exact ones
         cfg, batch_size = load_config(f'mmevit::{CONFIG}'), 32 if samples < 20_000 else 64
     cfg.model.backbone.update(type=chosen.network, arch=chosen.arch)
@@ -118,15 +118,16 @@ def distill(
     _set_schedule(cfg, samples, batch_size)
     if start:
         _go_on_from(cfg, start)
-    if not on_cpu:
-        workers = min(os.cpu_count() or 1, 12)
-        cfg.train_dataloader.update(num_workers=workers, pin_memory=True)
+    workers = loader_workers(device, cfg.train_dataloader.dataset.samples, batch_size * 3 * size**2)
+    cfg.train_dataloader.update(num_workers=workers, pin_memory=device == 'cuda')
+    if resume:
+        _check_same_length(cfg, work_dir)
     run = train(
         cfg,
         work_dir=work_dir,
         cfg_options=cfg_options,
         resume=resume,
-        amp=(not on_cpu or cpu_has_bf16()) if amp is None else amp,
+        amp=gains_from_amp(device) if amp is None else amp,
         launcher=launcher,
         local_rank=local_rank,
     )
@@ -161,6 +162,18 @@ def _set_schedule(cfg: Config, samples: int, batch_size: int) -> None:
     warm_up.end = max(epochs * steps // 20, 2)
     cfg.default_hooks.logger.interval = min(max(steps // 5, 1), 50)
     cfg.log_processor = dict(window_size=cfg.default_hooks.logger.interval)
+
+
+def _check_same_length(cfg: Config, work_dir: Path) -> None:
+    """The epochs would stay as many and get longer, so those that are done would count double."""
+    for file in list(work_dir.glob('epoch_*.pth'))[:1]:
+        _, meta, name = read_weights(str(file))
+        before, now = (c.train_dataloader.dataset.samples for c in (stored_config(meta, name), cfg))
+        if before != now:
+            raise InputError(
+                f'{work_dir} holds a run of another length. Repeat its --samples to continue it, '
+                f'or begin a new leg with another --out and --pretrained {file}.'
+            )
 
 
 def _go_on_from(cfg: Config, start: Weights) -> None:

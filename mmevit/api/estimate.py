@@ -1,37 +1,59 @@
-"""What `fit` is about to do, and roughly how long that takes."""
+"""How long training takes on this machine."""
+
+import time
+from contextlib import nullcontext
+from statistics import median
+from typing import Any
 
 import torch
 from mmengine.config import Config
+from mmengine.dataset import pseudo_collate
+from mmengine.logging import MMLogger
+from mmengine.registry import DATASETS, DefaultScope
 
-from ..accelerate.device import choose_device, cpu_has_bf16
-from ..data.labelled_images import Split
-from ..models.variants import Variant
-from .distill import CPU, GPU, default_samples
+from ..accelerate.device import cpu_has_bf16
+from ..accelerate.precision import amp_dtype, keep_boxes_in_fp32
+from ..compat.singletons import separate_singletons
+from ..config.building import build_model
+from ..engine.optimizer import fuse_on_cpu
 
-# For EViT-Tiny on one core of a recent CPU with bf16. One without it took three times as long.
-SECONDS_A_VIEW, SECONDS_A_MEGAPIXEL = 0.06, 4.0
-OLDER_CPU = 3.0
-FULL_HEAD = 2.0  # against the light one, roughly
+# For a unit of `Recipe.work`: on one core with bf16, on one without, and a guess for a GPU.
+SECONDS_WITH_BF16, SECONDS_WITHOUT_BF16, SECONDS_ON_A_GPU = 0.11, 0.22, 0.004
+TIMED_STEPS = 3
 
 
-def describe_work(cfg: Config, train: Split, variant: Variant, distils: bool) -> list[str]:
-    pictures, epochs = len(train.labels.images), cfg.train_cfg.max_epochs
-    long, short = next(s.scale for s in cfg.val_dataloader.dataset.pipeline if 'scale' in s)
-    on_cpu = choose_device() == 'cpu'
-    defaults = CPU if on_cpu else GPU
-    views = default_samples(defaults, pictures, variant, defaults.size) if distils else 0
-    steps = [
-        f'Train {cfg.model.type} on {variant.name} at {long}x{short} for {epochs} epoch(s).',
-        'Write model.pth and report.html.',
-    ]
-    if distils:
-        steps.insert(0, f'Distil {defaults.teacher} on {views} views of the training pictures.')
-    lines = [f'{number}. {step}' for number, step in enumerate(steps, start=1)]
-    if not on_cpu:
-        return [*lines, 'Each step shows the time that it has left.']
-    head = FULL_HEAD if cfg.model.neck.out_channels >= 256 else 1
-    seconds = views * SECONDS_A_VIEW
-    seconds += epochs * pictures * long * short / 1e6 * SECONDS_A_MEGAPIXEL * head
-    seconds *= 1 if cpu_has_bf16() else OLDER_CPU
-    minutes = seconds * variant.relative_cost / torch.get_num_threads() ** 0.7 / 60
-    return [*lines, f'That takes roughly {max(round(minutes), 1)} minute(s). A rerun continues.']
+def seconds_for_work(device: str) -> float:
+    """The same on every run, so that the same command chooses the same size."""
+    if device != 'cpu':
+        return SECONDS_ON_A_GPU
+    one_core = SECONDS_WITH_BF16 if cpu_has_bf16() else SECONDS_WITHOUT_BF16
+    return one_core / torch.get_num_threads() ** 0.7
+
+
+def time_a_step(cfg: Config, device: str, amp: bool) -> float:
+    """Train the config's model for a few steps, loading included. Returns the seconds of one."""
+    with separate_singletons(), torch.random.fork_rng(devices=[]):
+        MMLogger.get_instance('timing', log_level='ERROR')
+        DefaultScope.get_instance('timing', scope_name='mmdet')
+        dataset, batch_size = (
+            DATASETS.build(cfg.train_dataloader.dataset),
+            cfg.train_dataloader.batch_size,
+        )
+        model: Any = build_model(cfg).to(device).train()
+        keep_boxes_in_fp32(model)
+        settings = fuse_on_cpu(dict(optimizer=dict(type='AdamW', lr=0.0)))['optimizer']
+        optimiser = torch.optim.AdamW(model.parameters(), 0.0, fused=settings.get('fused'))
+        seconds = []
+        for _ in range(1 + TIMED_STEPS):
+            start = time.perf_counter()
+            batch = pseudo_collate(
+                [dataset[i] for i in torch.randint(len(dataset), [batch_size]).tolist()]
+            )
+            with torch.autocast(torch.device(device).type, amp_dtype()) if amp else nullcontext():
+                losses = model(**model.data_preprocessor(batch, True), mode='loss')
+            loss, _ = model.parse_losses(losses)
+            loss.backward()
+            optimiser.step()
+            loss.item()  # waits for a GPU
+            seconds.append(time.perf_counter() - start)
+    return median(seconds[1:])  # the first warms up

@@ -2,13 +2,13 @@
 
 import json
 import os
-import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
 from mmengine.config import Config
 
+from ..analysis.benchmark import TIMED_PICTURES, time_models
 from ..config.building import build_model, normalisation
 from ..config.detection import scale_of
 from ..config.loading import explaining_mistakes, load_config
@@ -31,7 +31,6 @@ from ..utils.parameters import Existing, File, Fraction, Positive, Size
 from .load import load
 
 CALIBRATION_PICTURES = 32
-TIMED_PICTURES = 10
 
 
 @dataclass(frozen=True)
@@ -114,10 +113,7 @@ def export(
     exported, trials = _export_for_pictures(detector), {}
     if int8:
         quantised = quantise(exported, (as_rgb(detector.read(path)) for path in calibration))
-        for name, variant in (('float', exported), ('int8', quantised)):
-            trials[name] = _try_out(
-                OnnxDetector(variant.SerializeToString(), name), int8, calibration
-            )
+        trials = _try_out({'float': exported, 'int8': quantised}, int8, calibration)
         exported = quantised
     _save(exported, out)
     return Exported(form, trials)
@@ -174,13 +170,14 @@ def _calibration_pictures(data: FilePath, detector: Detector) -> list[str]:
     return paths[:: max(len(paths) // CALIBRATION_PICTURES, 1)][:CALIBRATION_PICTURES]
 
 
-def _try_out(detector: Detector, data: FilePath, paths: list[str]) -> Trial:
-    scores = detector.evaluate(data) if holds_labels(data) else {}
-    pictures = [as_rgb(detector.read(path)) for path in paths[:TIMED_PICTURES]]
-    detector(pictures[0])  # warms it up
-    start = time.perf_counter()
-    detector(pictures)
-    return Trial(scores, (time.perf_counter() - start) / len(pictures))
+def _try_out(graphs: Mapping[str, Any], data: FilePath, paths: list[str]) -> dict[str, Trial]:
+    models = {name: OnnxDetector(graph.SerializeToString(), name) for name, graph in graphs.items()}
+    pictures = [as_rgb(models['float'].read(path)) for path in paths[:TIMED_PICTURES]]
+    seconds = time_models(models, pictures, repeats=2)
+    return {
+        name: Trial(model.evaluate(data) if holds_labels(data) else {}, seconds[name])
+        for name, model in models.items()
+    }
 
 
 def _save(model: Any, out: FilePath) -> None:

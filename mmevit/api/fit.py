@@ -1,22 +1,31 @@
 """From a labelled folder to a model worth shipping."""
 
+import math
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from itertools import count
+from numbers import Real
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
-from ..accelerate.device import choose_device
-from ..config.loading import load_config
-from ..config.writing import Recipe
+from ..accelerate.device import choose_device, gains_from_amp
+from ..compat.device import running_on
+from ..config.data_profile import warn_of_tiny_objects
+from ..config.recipe import Recipe
 from ..data.data_set import read_data_set
-from ..data.labelled_images import image_options
+from ..data.labelled_images import Split, image_options
+from ..models.pretrained import locate
 from ..models.teacher import check_transformers
+from ..models.variants import variant_named
 from ..utils.console import inform
 from ..utils.errors import InputError
+from ..utils.files import FilePath
 from ..utils.parameters import (
     DetectorName,
     Exif,
     Existing,
     File,
+    Flag,
     Folder,
     LabelFormat,
     Positive,
@@ -24,28 +33,34 @@ from ..utils.parameters import (
     VariantName,
 )
 from .distill import distill as distil
-from .estimate import describe_work
-from .fit_folder import FitFolder, Job
-from .fit_results import Fitted, conclude
-from .new_config import warn_of_no_weights, with_weights
+from .fit_folder import AnotherJob, FitFolder, Job
+from .fit_plan import Machine, describe, plan
+from .fit_results import Fitted, conclude, show_earlier_score
+from .starting_weights import warn_of_no_weights, with_weights, with_whole_detector
 from .train import train
 
 
 def fit(
     data: Existing,
-    out: Folder,
+    out: Folder | None = None,
     *,
     images: Folder | None = None,
     split: str | None = None,
     format: LabelFormat | None = None,
+    time: Annotated[float, Flag(type=float, metavar='MINUTES')] | None = None,
     size: Size | None = None,
-    light: bool = False,
+    light: bool | None = None,
     epochs: Positive | None = None,
+    batch_size: Positive | None = None,
+    seed: int | None = None,
     variant: VariantName | None = None,
-    detector: DetectorName = 'retinanet',
+    backbone: Annotated[str, Flag(metavar='timm/NAME')] | None = None,
+    detector: DetectorName | None = None,
     pretrained: File | None = None,
     from_scratch: bool = False,
     distill: bool = False,
+    device: str | None = None,
+    amp: bool | None = None,
     exif: Exif | None = None,
     bit_depth: Positive | None = None,
 ) -> Fitted:
@@ -53,51 +68,100 @@ def fit(
 
     Args:
         data: A folder with labels in any format, its data.yaml, or one label file.
-        out: The folder for model.pth, report.html and config.py.
+        out: The folder for model.pth, report.html and config.py. By default work_dirs/DATA.
         images: The folder of the pictures, if it is not found.
         split: The split to train on. By default train.
         format: Which labels to read, where the folder holds several kinds.
-        size: The sides to fit the pictures into. By default their own, up to 1333 and 800.
-        light: Use a narrow head, for small machines.
-        epochs: How long to train. By default suited to the number of pictures.
+        time: The minutes that training may take. By default 30 on a CPU, and no limit on a GPU.
+        size: The sides to fit the pictures into. By default their own, or what the time allows.
+        light: Use a narrow head, which is quicker. By default when time is short.
+        epochs: How long to train. By default suited to the number of pictures and the time.
+        batch_size: The pictures in a step. By default 4, and 2 at a large size.
+        seed: For the fresh weights, the order and the augmentation. By default 0.
         variant: The size of EViT. By default that of `pretrained`, or tiny.
-        detector: RetinaNet for boxes, or Mask R-CNN for masks too.
-        pretrained: Weights to start the backbone from. By default those that come with mmevit.
+        backbone: One of timm's models in place of EViT, to compare the two.
+        detector: RetinaNet for boxes, or Mask R-CNN for masks too. By default that of
+            `pretrained`, or RetinaNet.
+        pretrained: An earlier model to go on from, or weights for the backbone. By default those
+            that come with mmevit.
         from_scratch: Start from random weights.
         distill: First distil the backbone further, on the training pictures.
+        device: Such as cpu or cuda:1. By default the best one.
+        amp: Use mixed precision. By default where the device gains by it.
         exif: Read turned photographs upright, or as they are stored.
         bit_depth: How many bits of a 16-bit image hold data.
     """
-    folder = FitFolder(Path(out).absolute())
-    if folder.path.resolve().is_relative_to(Path(data).resolve()):
+    if out and Path(out).resolve().is_relative_to(Path(data).resolve()):
         raise InputError(f'{out} lies inside {data}, which is never written to. Choose another.')
-    choose_device()
-    recipe = Recipe(detector, size=size, epochs=epochs, light=light, exif=exif, bit_depth=bit_depth)
-    recipe = with_weights(recipe, variant, pretrained, from_scratch)
-    begun = folder.read_job()
-    if begun and begun.distils and not (begun.recipe.weights or pretrained or from_scratch):
-        recipe, distill = replace(recipe, weights=None), True  # as earlier releases did by default
-    must_distil = distill and not folder.distilled.exists()
-    if must_distil:
-        check_transformers()
+    _check_time(time, epochs)
+    if distill and backbone:
+        raise InputError('--distill works on EViT only. Drop it, or --backbone.')
+    if pretrained and from_scratch:
+        raise InputError('--pretrained and --from-scratch exclude each other. Drop one.')
+    device = choose_device(device)
+    machine = Machine(device, gains_from_amp(device) if amp is None else amp)
+    given: dict[str, Any] = dict(size=size, epochs=epochs, light=light, batch_size=batch_size)
+    given |= dict(seed=seed, backbone=backbone, exif=exif, bit_depth=bit_depth)
+    asked = Recipe(detector or 'retinanet', **given).checked()
+    given |= dict(size=asked.size, detector=detector, variant=variant and variant_named(variant))
+    given |= dict(pretrained=pretrained and locate(pretrained), time=time)
+    given |= dict(from_scratch=from_scratch or None, distill=distill or None)
 
     data_set = read_data_set(data, images, format, **image_options(exif, bit_depth))
     data_set = data_set.for_training(split)
     splits, account = data_set.splits, data_set.account()
     inform(f'{account}\n')
-    folders = {name: splits[name].images for name in ('train', 'val')}
-    job = Job(recipe.suited_to(splits['train'].labels), distill, folders)
-    if begun:
-        folder.check_same(begun, job, splits)
-        job = begun if folder.config.exists() else replace(begun, images=folders)
-    if not folder.config.exists():
-        folder.write(job, splits)
-    cfg = load_config(folder.config)
-    if not recipe.weights and cfg.model.backbone.get('pretrained') == 'auto':
-        cfg.model.backbone.pretrained = False  # an earlier release's config does not say so
+    folder, job = _find_folder(data, out, given, splits)
+    if (job.distils if job else distill) and not folder.distilled.exists():
+        check_transformers()
+    with running_on(device):
+        if not job:
+            recipe = with_weights(replace(asked, seed=seed or 0), variant, pretrained, from_scratch)
+            if pretrained and not distill:
+                recipe = with_whole_detector(recipe, detector)
+            warn_of_no_weights(recipe, from_scratch or distill)
+            folders = {name: splits[name].images for name in ('train', 'val')}
+            job = Job(plan(recipe, splits, time, machine), distill, folders, time)
+            warn_of_tiny_objects(splits['train'].labels, job.recipe.sides)
+        if not folder.config.exists():
+            folder.write(job, splits)
+        cfg = folder.load_config(job)
+        _train(folder, job, cfg, splits['val'], machine)
+        return conclude(folder, cfg, splits, account, device)
 
-    warn_of_no_weights(recipe, from_scratch or distill)
-    inform('\n'.join(describe_work(cfg, splits['train'], recipe.variant, must_distil)))
+
+def _check_time(minutes: Any, epochs: int | None) -> None:
+    if minutes is not None and not (isinstance(minutes, Real) and 0 < float(minutes) < math.inf):
+        raise InputError(f'time must be a number of minutes above 0, not {minutes!r}.')
+    if minutes and epochs:
+        raise InputError('--time and --epochs both set the length of training. Drop one.')
+
+
+def _find_folder(
+    data: FilePath, out: FilePath | None, given: Mapping[str, Any], splits: Mapping[str, Split]
+) -> tuple[FitFolder, Job | None]:
+    """With the job that has begun there. Without `out`, another job gets another folder."""
+    paths = iter([Path(out).absolute()]) if out else _default_folders(Path(data).resolve())
+    while True:
+        folder = FitFolder(next(paths))
+        try:
+            return folder, folder.job_to_continue(given, splits)
+        except AnotherJob:
+            if out:
+                raise
+
+
+def _default_folders(data: Path) -> Iterator[Path]:
+    name = data.name if data.is_dir() else data.parent.name
+    parent = Path('work_dirs').absolute()
+    if parent.resolve().is_relative_to(data):
+        parent = data.parent / 'work_dirs'
+    return (parent / (name if n == 1 else f'{name}-{n}') for n in count(1))
+
+
+def _train(folder: FitFolder, job: Job, cfg: Any, val: Split, machine: Machine) -> None:
+    recipe, must_distil = job.recipe, job.distils and not folder.distilled.exists()
+    inform(describe(job, must_distil))
     if must_distil:
         distil(
             folder.labels('train'),
@@ -105,12 +169,14 @@ def fit(
             variant=recipe.variant.name,
             pretrained=recipe.weights,
             images=job.images['train'],
-            bit_depth=bit_depth,
+            bit_depth=recipe.bit_depth,
+            amp=machine.amp,
             **_continuing(folder.path / 'distill'),
         )
-    train(cfg, **_continuing(folder.path / 'train'))
-
-    return conclude(folder, cfg, splits, account, choose_device())
+    if recipe.continued is not None and not (folder.path / 'train').exists():
+        show_earlier_score(str(recipe.weights), val, machine.device)
+    cfg.custom_hooks = [*(cfg.get('custom_hooks') or ()), dict(type='EViTProgressHook')]
+    train(cfg, amp=machine.amp, **_continuing(folder.path / 'train'))
 
 
 def _continuing(work_dir: Path) -> dict[str, Any]:

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from statistics import fmean
 from typing import Any
 
 from mmengine.config import Config
@@ -10,11 +11,12 @@ from mmengine.config import Config
 from ..config.stored import safe_config
 from ..data.account import Account
 from ..data.labelled_images import Split
+from ..data.labels.label_set import match_names
 from ..inference.detector import Detector
 from ..inference.records import Predicted, records_for
 from ..inference.selection import records_without_overlaps
-from ..utils.console import inform, percent
-from ..utils.errors import InputError
+from ..utils.console import inform, percent, warn
+from ..utils.errors import InputError, first_few
 from .fit_folder import FitFolder
 from .load import load
 from .publish import best_f1, save_published
@@ -56,6 +58,26 @@ def conclude(
     write_report(report, folder.path / 'report.html', folder.path / 'report.json')
     scores = {name: each.results.figures() for name, each in findings.items()}
     return Fitted(checkpoint, folder.path / 'report.html', scores, score_thr)
+
+
+def show_earlier_score(checkpoint: str, val: Split, device: str) -> None:
+    """On the classes that it knows, since the others would only lower it."""
+    model: Any = load(checkpoint, device=device)
+    names = [name for name, count in val.labels.class_counts().items() if count]
+    sources = dict(zip(names, match_names(names, model.classes), strict=True))
+    if not (known := [name for name in names if sources[name]]):
+        warn(f'{checkpoint} knows none of these classes, so each starts fresh.')
+        return
+    ids = {sources.get(c['name']): c['id'] for c in val.labels.categories.values()}
+    found = records_for(model, val, [ids.get(name) for name in model.classes])
+    by_class = Findings.of(model, val, found).results.figures()['bbox_mAP_per_class']
+    ap = fmean(by_class[name] for name in known if by_class[name] is not None)
+    fresh = [name for name in names if not sources[name]]
+    new = f' New: {first_few(fresh)}.' if fresh else ''
+    inform(
+        f'{checkpoint} scores AP {percent(ap)} on the validation split, over the {len(known)} '
+        f'class(es) that it knows.{new}'
+    )
 
 
 def _best_checkpoint(folder: FitFolder) -> Path:

@@ -1,22 +1,18 @@
 """Write a config for a user's labelled pictures."""
 
 import os
-from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
-from ..config.writing import DETECTORS, Recipe, child_config
+from ..config.data_profile import warn_of_tiny_objects
+from ..config.recipe import Recipe
+from ..config.writing import child_config
 from ..data.data_set import read_data_set
 from ..data.labelled_images import Split, image_options
 from ..data.labels.writing import write_coco
 from ..data.splits import check_classes, copies_of_training
-from ..models.arch import positive_ints
-from ..models.pretrained import locate, no_weights, shipped_for
-from ..models.variants import BY_NAME, Variant, variant_named
-from ..models.weights import identify, is_older_form, read_weights
 from ..utils.console import inform, warn
-from ..utils.errors import InputError, check_choice, check_positive, first_few
-from ..utils.files import FilePath, write_text
+from ..utils.errors import InputError, first_few
+from ..utils.files import write_text
 from ..utils.parameters import (
     DetectorName,
     Exif,
@@ -28,6 +24,7 @@ from ..utils.parameters import (
     Size,
     VariantName,
 )
+from .starting_weights import warn_of_no_weights, with_weights
 
 
 def new_config(
@@ -78,7 +75,7 @@ def new_config(
         raise InputError(f'A config is a Python file, so {out} must end in .py.')
     _check_is_free(out, force)
     recipe = Recipe(detector, size=size, epochs=epochs, light=light, exif=exif, bit_depth=bit_depth)
-    recipe = with_weights(recipe, variant, pretrained, from_scratch)
+    recipe = with_weights(recipe.checked(), variant, pretrained, from_scratch)
     options = image_options(exif, bit_depth)
     data = read_data_set(train, images, format, **options)
     if val or split or val_split:
@@ -104,55 +101,12 @@ def new_config(
     files = [converted.get(name, part.labels.path) for name, part in given.items()]
     recipe = recipe.suited_to(given['train'].labels)
     text = child_config(given['train'], given['val'], files, recipe)
+    warn_of_tiny_objects(given['train'].labels, recipe.sides)
     for name, file in converted.items():
         write_coco(given[name].labels, file)
         inform(f'Converted the {name} labels of {given[name].labels.path} to {file}.')
     write_text(out, text)
     warn_of_no_weights(recipe, from_scratch)
-
-
-def with_weights(
-    recipe: Recipe, variant: str | None, pretrained: FilePath | None, from_scratch: bool
-) -> Recipe:
-    """Check the recipe, and add its variant and the weights that it starts from."""
-    check_choice('detector', recipe.detector, DETECTORS)
-    if recipe.size is not None:
-        positive_ints('size', recipe.size, 2)
-    if recipe.epochs is not None:
-        check_positive('epochs', recipe.epochs)
-    if pretrained and from_scratch:
-        raise InputError('--pretrained and --from-scratch exclude each other. Drop one.')
-    if not pretrained:
-        chosen = variant_named(variant or 'tiny')
-        return replace(
-            recipe, variant=chosen, weights=None if from_scratch else shipped_for(chosen)
-        )
-    file = locate(pretrained)
-    state = read_weights(file).state
-    chosen = _variant_in(state, file, variant)
-    return replace(recipe, variant=chosen, weights=file, slows_deep_fovea=is_older_form(state))
-
-
-def warn_of_no_weights(recipe: Recipe, from_scratch: bool) -> None:
-    if not (recipe.weights or from_scratch):
-        warn(
-            f'{no_weights(recipe.variant)} So training starts from random weights. '
-            'Distil first for a better model, or give --pretrained.'
-        )
-
-
-def variant_of(file: str, asked: str | None) -> Variant:
-    return _variant_in(read_weights(file).state, file, asked)
-
-
-def _variant_in(state: Any, file: str, asked: str | None) -> Variant:
-    held = identify(state)
-    found = next((v for v in BY_NAME.values() if held == v.name), None)
-    if not found:
-        raise InputError(f'{file} holds {held}, which is no variant. Write its config yourself.')
-    if asked and variant_named(asked) != found:
-        raise InputError(f'{file} holds {held}, not the variant {asked}. Drop --variant.')
-    return found
 
 
 def _check_is_free(path: Path, force: bool) -> None:

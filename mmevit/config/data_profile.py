@@ -15,6 +15,8 @@ LARGEST_SIZE = (1333, 800)
 STOCK_ANCHOR = 4.0  # RetinaNet's smallest, in strides
 LARGEST_ANCHOR = 128 * 2 ** (2 / 3)  # RetinaNet's, for each unit of octave_base_scale
 PLACEHOLDER = 2  # pixels: a box with a side this short is a stray click, or stands for "nothing"
+CLEAR = 40  # pixels in the network's input: a larger object gains little
+MODEST_SIDE = 256
 TINY = 6  # pixels in the network's input: smaller objects match no anchor
 
 
@@ -22,6 +24,14 @@ def typical_size(labels: LabelSet) -> Size:
     long, short = np.median(list(_sides(labels).values()), axis=0)
     shrink = min(1, LARGEST_SIZE[0] / long, LARGEST_SIZE[1] / short)
     return round(long * shrink), round(short * shrink)
+
+
+def size_for_objects(labels: LabelSet) -> Size:
+    """The pictures' own size, or less if even the small objects stay clear at that."""
+    long, short = typical_size(labels)
+    small = np.percentile(_object_sides(labels, (long, short)), 10)
+    shrink = min(max(CLEAR / small, MODEST_SIDE / long), 1)
+    return round(long * shrink), max(round(short * shrink), 1)
 
 
 def anchor_scale(labels: LabelSet, size: Size) -> float:

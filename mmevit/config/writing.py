@@ -3,32 +3,32 @@
 import math
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
+from mmengine.config import Config
 
 from ..data.labelled_images import Split, image_options
-from ..data.labels.label_set import LabelSet
 from ..data.splits import trained_classes
 from ..evaluation.scorer import MAX_DETS, check_labelled
 from ..models.pretrained import shipped_for
-from ..models.variants import BY_NAME, Variant
 from ..utils.files import FilePath
+from .building import inference_dataset
 from .data_profile import (
     STOCK_ANCHOR,
     anchor_scale,
     detection_limit,
-    typical_size,
-    warn_of_tiny_objects,
 )
+from .detection import scale_of
 from .loading import escape_templates
+from .recipe import Recipe
 
-DETECTORS = ('retinanet', 'mask_rcnn')
-ITERATIONS = 3000  # what a default schedule aims at
+VALIDATIONS = 6
+HEADROOM = 1.5  # crops enlarge, so a large picture is first shrunk to this many times the size
 LIGHT_WIDTH = 96
+ANCHOR_HEADS = {'retinanet': 'bbox_head', 'mask_rcnn': 'rpn_head'}
 AUGMENT_FROM = 24  # epochs: a shorter run ends before it has learnt the plain pictures by heart
-AUGMENT = """[
+AUGMENT = """[{shrink}
     dict(type='PhotoMetricDistortion'),
     dict(type='Expand', mean=(123.675, 116.28, 103.53), ratio_range=(1, 2)),
     dict(type='MinIoURandomCrop'),
@@ -58,7 +58,7 @@ test_pipeline = [load, resize, labels, pack]
 
 common = dict(data_root=data_root, metainfo=metainfo{image_options})
 train_dataloader = dict(
-    batch_size={batch_size},
+    batch_size={batch_size},{workers}
     dataset=dict(
         common,
         ann_file={train},
@@ -67,7 +67,7 @@ train_dataloader = dict(
         filter_cfg=dict(filter_empty_gt=False, min_size=1),  # background pictures teach too
     ),
 )
-val_dataloader = test_dataloader = dict(
+val_dataloader = test_dataloader = dict({workers}
     dataset=dict(
         common,
         ann_file={val},
@@ -86,50 +86,29 @@ param_scheduler = [
 ]
 auto_scale_lr = dict(base_batch_size={batch_size})
 default_hooks = dict(checkpoint=dict(max_keep_ckpts=2, save_best='coco/bbox_mAP'))
+{more}\
 """
-
-
-@dataclass(frozen=True)
-class Recipe:
-    """The choices from which a config is written. `suited_to` makes those that are left open."""
-
-    detector: str
-    variant: Variant = BY_NAME['tiny']
-    weights: str | None = None  # that the backbone starts from
-    size: tuple[int, int] | None = None
-    epochs: int | None = None
-    light: bool = False
-    exif: str | None = None
-    bit_depth: int | None = None
-    slows_deep_fovea: bool = field(default=False, compare=False)  # it follows from the weights
-
-    def suited_to(self, train: LabelSet) -> 'Recipe':
-        size = (max(self.size), min(self.size)) if self.size else typical_size(train)
-        steps = math.ceil(len(train.images) / _batch_size(size))
-        epochs = self.epochs or min(max(round(ITERATIONS / steps), 12), 300)
-        return replace(self, size=size, epochs=epochs)
-
-
-def _batch_size(size: tuple[int, int]) -> int:
-    return 4 if size[0] * size[1] <= 640 * 640 else 2
 
 
 def child_config(train: Split, val: Split, files: Sequence[FilePath], recipe: Recipe) -> str:
     """`files` are the two COCO files that will hold the labels."""
     detector, variant, size, epochs = recipe.detector, recipe.variant, recipe.size, recipe.epochs
-    assert size and epochs
+    batch_size, light = recipe.batch_size, bool(recipe.light)
+    assert size and epochs and batch_size
     classes = trained_classes(train.labels)
     for split in (train, val):
         check_labelled(split.labels, split.labels.labels(classes), masks=detector == 'mask_rcnn')
-    warn_of_tiny_objects(train.labels, size)
-    batch_size = _batch_size(size)
     steps = math.ceil(len(train.labels.images) / batch_size)
 
     paths = [os.path.abspath(p) for p in (files[0], train.images, files[1], val.images)]
-    root = os.path.commonpath([*paths, *map(os.path.dirname, paths[::2])])
+    root = _common_folder([*paths, *map(os.path.dirname, paths[::2])])
     names = ('train', 'train_images', 'val', 'val_images')
     limit = detection_limit(train.labels, val.labels)
-    model = _heads(detector, len(classes), anchor_scale(train.labels, size), recipe.light)
+    model = _heads(detector, len(classes), anchor_scale(train.labels, size), light)
+    if recipe.continued is not None:  # its weights belong to its own anchors
+        model[ANCHOR_HEADS[detector]]['anchor_generator'] = dict(recipe.continued, _delete_=True)
+    if recipe.channels:
+        model['neck'] = dict(model.get('neck', {}), in_channels=recipe.channels)
     if limit > MAX_DETS:
         _raise_limits(model, detector, limit)
     model = {'backbone': _start(recipe), **model}
@@ -138,25 +117,83 @@ def child_config(train: Split, val: Split, files: Sequence[FilePath], recipe: Re
         detector=detector,
         network=variant.network.lower(),
         arch=variant.arch,
-        augment=AUGMENT if epochs >= AUGMENT_FROM else '[]',
+        augment=_augmentation(train, size) if epochs >= AUGMENT_FROM else '[]',
         with_mask=detector == 'mask_rcnn',
         max_dets=f', max_dets={limit}' if limit > MAX_DETS else '',
-        root=_literal(os.path.join(root, '')),
+        root=_literal(root and os.path.join(root, '')),
         classes=_literal(classes),
         model='\n'.join(_entry(key, value, '    ') for key, value in model.items()),
         size=size,
         image_options=''.join(f', {key}={value!r}' for key, value in reading.items()),
         slow_deep_fovea=SLOW_DEEP_FOVEA if recipe.slows_deep_fovea else '',
         batch_size=batch_size,
+        workers=_workers(recipe.workers),
+        more=''.join(f'{key} = {_literal(value)}\n' for key, value in _more(recipe).items()),
         epochs=epochs,
-        val_interval=math.ceil(epochs / 6),
+        val_interval=math.ceil(epochs / VALIDATIONS),
         warm_up=min(max(epochs * steps // 8, 2), 500),
-        **{n: _literal(os.path.relpath(p, root)) for n, p in zip(names, paths, strict=True)},
+        **{
+            n: _literal(os.path.relpath(p, root) if root else p)
+            for n, p in zip(names, paths, strict=True)
+        },
     )
+
+
+def recipe_of_detector(cfg: Config) -> Recipe | None:
+    """How to write the head that a config has, or None if it is not one that we write."""
+    detector = {'RetinaNet': 'retinanet', 'MaskRCNN': 'mask_rcnn'}.get(cfg.model.type)
+    if not detector or not isinstance(neck := cfg.model.get('neck'), dict):
+        return None
+    light, head = neck.get('out_channels') == LIGHT_WIDTH, cfg.model[ANCHOR_HEADS[detector]]
+    form = (
+        neck['type'],
+        neck.get('norm_cfg'),
+        head.get('feat_channels'),
+        head.get('stacked_convs'),
+    )
+    convolutions = (2 if light else 4) if detector == 'retinanet' else None
+    if form != ('FPN', None, LIGHT_WIDTH if light else 256, convolutions):
+        return None
+    anchors = {key: value for key, value in head.anchor_generator.items() if key != '_scope_'}
+    reading: Any = {key: inference_dataset(cfg).get(key) for key in ('exif', 'bit_depth')}
+    return Recipe(detector, size=scale_of(cfg), light=light, continued=anchors, **reading)
+
+
+def _augmentation(train: Split, size: tuple[int, int]) -> str:
+    """At a photograph's own size, the masks of a crowded one would take gigabytes."""
+    scale = (round(HEADROOM * size[0]), round(HEADROOM * size[1]))
+    is_large = max(max(i['width'], i['height']) for i in train.labels.images.values()) > scale[0]
+    shrink = f"\n    dict(type='Resize', scale={scale}, keep_ratio=True)," if is_large else ''
+    return AUGMENT.format(shrink=shrink)
+
+
+def _common_folder(paths: Sequence[str]) -> str:
+    try:
+        return os.path.commonpath(paths)
+    except ValueError:  # on Windows, they lie on different drives
+        return ''
+
+
+def _workers(count: int | None) -> str:
+    if count is None:
+        return ''
+    return f'\n    num_workers={count},\n    persistent_workers={count > 0},'
+
+
+def _more(recipe: Recipe) -> dict[str, Any]:
+    more: dict[str, Any] = {} if recipe.seed is None else dict(randomness=dict(seed=recipe.seed))
+    return more if recipe.continued is None else more | dict(load_from=recipe.weights)
 
 
 def _start(recipe: Recipe) -> dict[str, Any]:
     """'auto' takes the shipped weights, and lets a child of the config change the architecture."""
+    if recipe.backbone:
+        options = dict(
+            model_name=recipe.backbone.partition('/')[2], pretrained=bool(recipe.weights)
+        )
+        return dict(_delete_=True, type='EViTTimmBackbone', **options)
+    if recipe.continued is not None:
+        return dict(pretrained=False)
     if recipe.weights in (None, shipped_for(recipe.variant)):
         return dict(pretrained='auto' if recipe.weights else False)
     return dict(init_cfg=dict(type='Pretrained', checkpoint=recipe.weights))

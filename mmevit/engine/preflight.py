@@ -117,17 +117,6 @@ def check_trained_classes(meta: Mapping[str, Any], dataset: Any, name: str) -> N
     )
 
 
-def check_starting_classes(meta: Mapping[str, Any], dataset: Any, name: str) -> None:
-    """With as many classes as before, each would start from the weights at its position."""
-    classes, trained = classes_of(dataset), classes_in(meta.get('dataset_meta'))
-    if len(trained) == len(classes) and _have_moved(trained, classes):
-        raise InputError(
-            f'{name} was trained on the classes {first_few(trained, 8)}, but the data has '
-            f"them in other positions: {first_few(classes, 8)}. Each would start from another's "
-            'weights. Keep their positions, or take only the backbone with --pretrained.'
-        )
-
-
 def _have_moved(trained: tuple[str, ...], classes: tuple[str, ...]) -> bool:
     known = set(trained)
     return any(new != old and new in known for old, new in zip(trained, classes, strict=False))

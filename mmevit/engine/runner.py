@@ -10,11 +10,15 @@ from torch import nn
 
 from ..accelerate import precision
 from ..compat.members import set_progress
+from ..data.labels.label_set import match_names
 from ..data.locations import check_data_exists, datasets
+from ..data.metainfo import classes_in
 from ..evaluation.metric import EViTCocoMetric
 from ..inference.large_pictures import encode_large_masks
-from ..models.layouts import model_state
+from ..models.class_layers import with_classes_moved
+from ..models.layouts import State, model_state
 from ..models.pyramid import Pyramid
+from ..models.timm_backbone import EViTTimmBackbone
 from ..models.weights import format_record, load_model, read_meta
 from ..tasks import task_of
 from ..utils.errors import InputError, first_few
@@ -96,7 +100,7 @@ class EViTRunner(BaseRunner):
         """Returns a few words on what they are."""
         backbone = getattr(self.bare_model, 'backbone', None)
         if point or load_from:
-            if isinstance(backbone, Pyramid):
+            if isinstance(backbone, Pyramid | EViTTimmBackbone):
                 backbone.is_init = True  # its pretrained file is not needed, and may be gone
             return f'resumed from {point.name}' if point else f'all from {load_from}'
         if not isinstance(backbone, Pyramid):
@@ -152,15 +156,29 @@ class EViTRunner(BaseRunner):
         meta.pop('config', None)  # mmengine would execute it
         checkpoint = {**stored, 'state_dict': state, 'meta': meta}
         self.announce_checkpoint(checkpoint, is_resumed)
-        load_model(self.bare_model, checkpoint['state_dict'], meta, name, is_new_run)
-        if (dataset := self.built_dataset(self.is_training)) is not None:
-            if is_new_run:
-                preflight.check_starting_classes(meta, dataset, name)
-            else:
-                preflight.check_class_count(self.bare_model, dataset)
-                preflight.check_trained_classes(meta, dataset, name)
+        state, dataset = checkpoint['state_dict'], self.built_dataset(self.is_training)
+        if is_new_run and dataset is not None:
+            state = self._by_class_name(state, meta, preflight.classes_of(dataset))
+        load_model(self.bare_model, state, meta, name, is_new_run)
+        if not is_new_run and dataset is not None:
+            preflight.check_class_count(self.bare_model, dataset)
+            preflight.check_trained_classes(meta, dataset, name)
         self.mark_loaded()
         return checkpoint
+
+    def _by_class_name(self, state: State, meta: dict, classes: tuple[str, ...]) -> State:
+        trained = classes_in(meta.get('dataset_meta'))
+        if not trained or not classes or trained == classes:
+            return state
+        sources = [
+            None if name is None else trained.index(name) for name in match_names(classes, trained)
+        ]
+        fresh = [name for name, source in zip(classes, sources, strict=True) if source is None]
+        self.logger.info(
+            f'{len(classes) - len(fresh)} class(es) keep their weights, matched by name. '
+            f'Starting fresh: {first_few(fresh, 8) or "none"}.'
+        )
+        return with_classes_moved(state, self.bare_model.state_dict(), sources, len(trained))
 
     @dist.master_only
     def save_checkpoint(self, out_dir: str, filename: str, *args: Any, **options: Any) -> None:

@@ -62,7 +62,8 @@ def _assemble(parts: Any, cfg: Config, score_thr: float, filters: Filters) -> An
         is_chosen = graph.Gather([int(i in filters.labels) for i in range(parts.classes)], labels)
         kept = graph.Gather(kept, graph.rows_where(graph.Gather(is_chosen, kept)))
     if filters.agnostic_nms:
-        best = graph.nms(*graph.take(kept, boxes, scores), test_cfg.max_per_img, iou_thr, score_thr)
+        own_boxes, own_scores = graph.take(kept, boxes, scores)
+        best = graph.nms(own_boxes, own_scores, test_cfg.max_per_img, iou_thr, score_thr)
         kept = graph.Gather(kept, best)
     if filters.max_dets:
         kept = graph.Slice(kept, [0], [filters.max_dets])
@@ -106,7 +107,7 @@ def _prepare(graph: Graph, cfg: Config, divisor: int) -> tuple[str, str, str]:
 
 def _check(model: Any, detector: Any, cfg: Config) -> None:
     """On a picture that needs no resizing, since OpenCV rounds otherwise."""
-    width, height = scale_of(cfg) or ()
+    width, height = scale_of(cfg) or (0, 0)
     if resize_step(cfg).get('keep_ratio'):
         width, height = max(width, height), min(width, height, CHECKED[1])
     seeded = torch.Generator().manual_seed(0)

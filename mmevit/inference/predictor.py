@@ -100,10 +100,10 @@ class Predictor(ABC):
         score_thr = self.score_thr if score_thr is None else score_thr
         check_score_thr(score_thr)
         check_positive('batch_size', batch_size)
-        results = self.choosing(**choices)._results(pictures_in(source), batch_size, tile)
+        results = self.choosing(**choices).results(pictures_in(source), batch_size, tile)
         return (result.above(score_thr) for result in results)
 
-    def _results(
+    def results(
         self, pictures: Iterator[Picture], count: int, tile: int | None
     ) -> Iterator[Prediction]:
         while batch := list(islice(pictures, count)):

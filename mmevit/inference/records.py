@@ -31,10 +31,11 @@ class Predicted(NamedTuple):
     seconds: float  # for a picture, from its file to its results
 
 
-def records_for(model: Predictor, split: Split) -> Predicted:
+def records_for(model: Predictor, split: Split, category_ids: Sequence[Any] = ()) -> Predicted:
     """All that the model finds in a split's pictures, under the split's ids."""
     labels, records, start = split.labels, [], time.perf_counter()
-    reader, category_ids = reader_for(labels, **model.image_options), category_ids_in(labels, model)
+    reader = reader_for(labels, **model.image_options)
+    category_ids = category_ids or category_ids_in(labels, model)
     for image in progress(list(labels.images.values()), 'Predicting'):
         path = split.path_of(image)
         (found,) = model.run([model.prepare(model.read(path, reader, size_of(image)), path)])

@@ -89,9 +89,11 @@ class BFSA(nn.Module):
         if f'{prefix}lia.fc2.weight' in state and norms != self.has_norms:
             self._set_norms(norms)
 
-    def _load_from_state_dict(self, state: Any, prefix: str, *args: Any, **options: Any) -> None:
-        self.follow(state, prefix)
-        super()._load_from_state_dict(state, prefix, *args, **options)
+    def _load_from_state_dict(
+        self, state_dict: Any, prefix: str, *args: Any, **options: Any
+    ) -> None:
+        self.follow(state_dict, prefix)
+        super()._load_from_state_dict(state_dict, prefix, *args, **options)
 
 
 def _is_one_cell(x: Tensor) -> bool:

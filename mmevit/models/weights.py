@@ -14,16 +14,11 @@ from ..utils.errors import InputError, first_few
 from ..utils.files import FilePath, atomic
 from .arch import STAGES
 from .bfsa import BFSA
+from .class_layers import CLASS_LAYERS
 from .layouts import State, model_state
 from .variants import VARIANTS
 
 FORMAT_VERSION = 2  # 2 added the normalisations of BFSA
-
-# The layers of the stock heads whose length depends on the number of classes.
-CLASS_LAYERS = re.compile(
-    r'^head\.fc\.|\.(retina_cls|fc_cls|fc_reg|conv_logits|conv_cls|atss_cls|gfl_cls|cls_branches'
-    r'|label_embedding|conv_seg)\.'
-)
 
 
 def format_record(backbone: nn.Module | None) -> dict[str, Any]:

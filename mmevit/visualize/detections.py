@@ -15,7 +15,7 @@ from .fonts import font_for
 
 SHORTEST, LONGEST = 512, 2000  # a saved picture's longer side is brought into this range
 CAPTION_SHARE = 0.05  # of a picture that captions may cover
-LEGEND_ROWS = 12
+FEW, LEGEND_ROWS = 5, 12
 LONGEST_STEM = 200  # bytes: file systems allow 255 for a name, and ours get suffixes
 
 
@@ -47,12 +47,12 @@ def draw_objects(
         _, _, width, height = map(int, _extent(picture, (0, 0), caption))
         x, y = int(max(min(x1, picture.width - width), 0)), int(max(y1 - height, 0))
         area = covered[y : y + height, x : x + width]
-        if area.any() or spent > CAPTION_SHARE * covered.size:
+        if area.any() or spent > max(CAPTION_SHARE * covered.size, FEW * area.size):
             bare.append(label)
             continue
         area[:], spent = True, spent + area.size
         _write(picture, (x, y), caption, label)
-    if legend and bare:
+    if legend and len(bare) > FEW:
         _write_legend(picture, {label: legend[label] for label in bare})
     return picture
 

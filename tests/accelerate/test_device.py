@@ -1,11 +1,13 @@
 import os
+from contextlib import nullcontext
+from types import SimpleNamespace
 
 import pytest
 import torch
 
 import mmevit
 from mmevit import InputError
-from mmevit.accelerate.device import check_gpu_is_usable, warn_if_bf16_is_emulated
+from mmevit.accelerate.device import check_gpu_is_usable, loader_workers, warn_if_bf16_is_emulated
 from tests.helpers import mini_config
 
 
@@ -50,3 +52,26 @@ def test_a_gpu_that_torch_cannot_use_stops_the_run(driver, monkeypatch, version,
         mmevit.train(mini_config('.'))
     monkeypatch.setenv('CUDA_VISIBLE_DEVICES', '-1')
     check_gpu_is_usable()
+
+
+@pytest.mark.parametrize(
+    ('capability', 'fits'), [((8, 6), True), ((12, 0), True), ((6, 1), False), ((7, 0), False)]
+)
+def test_a_gpu_that_torch_has_no_kernels_for_is_named(monkeypatch, capability, fits):
+    monkeypatch.setattr(torch.cuda, 'is_available', lambda: True)
+    monkeypatch.setattr(torch.cuda, 'get_device_capability', lambda: capability)
+    monkeypatch.setattr(torch.cuda, 'get_device_name', lambda: 'GTX')
+    monkeypatch.setattr(torch.cuda, 'get_arch_list', lambda: ['sm_75', 'sm_80', 'compute_100'])
+    with nullcontext() if fits else pytest.raises(InputError, match='no kernels for the GTX'):
+        check_gpu_is_usable()
+
+
+def test_workers_fit_the_shared_memory_and_the_system(monkeypatch):
+    monkeypatch.setattr('os.sched_getaffinity', lambda _: range(32), raising=False)
+    monkeypatch.setattr('os.path.isdir', lambda _: True)
+    monkeypatch.setattr('shutil.disk_usage', lambda _: SimpleNamespace(free=64 * 10**6))
+    monkeypatch.setattr('sys.platform', 'linux')
+    assert [loader_workers('cuda', 200, size) for size in (10**5, 8 * 10**6)] == [12, 2]
+    assert loader_workers('cpu', 200, 10**5) == 0
+    monkeypatch.setattr('sys.platform', 'win32')
+    assert loader_workers('cuda', 200, 10**5) == 0 < loader_workers('cuda', 10**5, 10**5)

@@ -156,7 +156,8 @@ def test_the_command_resumes_exactly_after_a_signal(cli, shapes):
     assert_same_run('work_dirs/run/epoch_1.pth', 'work_dirs/whole/epoch_1.pth')
 
 
-def test_a_later_leg_goes_on_from_the_head_with_new_views(shapes):
+def test_a_later_leg_goes_on_from_the_head_with_new_views(shapes, monkeypatch):
+    monkeypatch.setattr('mmevit.api.distill.variant_of', lambda *_: BY_NAME['tiny'])
     small_teacher('t')
     options = dict(teacher='t', size=64, samples=32, amp=False)
     still = {'optim_wrapper.optimizer.lr': 0.0}
@@ -173,6 +174,10 @@ def test_a_later_leg_goes_on_from_the_head_with_new_views(shapes):
         assert torch.equal(state[key], start.state[key])
     made = meta['mmevit']['distillation']
     assert (made['seed'], made['samples'], made['after']['samples']) == (1, 32, 64)
+    with pytest.raises(InputError, match='another length'):
+        mmevit.distill(
+            shapes / 'train2017', 'w.safetensors', resume=True, **options | dict(samples=96)
+        )
 
 
 @pytest.mark.parametrize(('teacher', 'has_head'), [('facebook/dinov2-small', True), ('t', False)])
@@ -271,6 +276,8 @@ def test_a_label_file_keeps_validation_pictures_out(shapes):
     data = Path(shutil.copytree(shapes, 'data')).absolute()
     shutil.copytree(data / 'val2017', data / 'train2017', dirs_exist_ok=True)
     labels = str(data / 'annotations/instances_train2017.json')
+    assert list_pictures([str(shapes)]) == sorted(map(str, shapes.glob('train2017/*')))
+    assert list_pictures([str(shapes)], split='val') == sorted(map(str, shapes.glob('val2017/*')))
     assert list_pictures([labels]) == sorted(map(str, data.glob('train2017/train_*')))
     shutil.copytree(data / 'train2017', data / 'copy')
     with pytest.raises(InputError, match='--images'):

@@ -14,9 +14,15 @@ from PIL import Image, ImageDraw
 
 import mmevit
 from mmevit import InputError
+from mmevit.api import fit_results
+from mmevit.api.estimate import time_a_step
+from mmevit.api.publish import save_published
 from mmevit.compat.checkpoints import load_from_local
+from mmevit.config.loading import load_config
+from mmevit.data.data_set import read_data_set
+from mmevit.inference.records import Predicted
 from tests.data import sets
-from tests.helpers import MINI, classifier_config, small_teacher
+from tests.helpers import MINI, ROOT, classifier_config, small_teacher
 
 COMMAND = ['fit', 'd', '--out', 'out', '--light', '--size', 64, 64]
 MINIATURE = f"""
@@ -31,16 +37,21 @@ randomness = dict(seed=0)
 """
 
 
+@pytest.fixture(autouse=True)
+def a_step_takes_a_second(monkeypatch):
+    monkeypatch.setattr('mmevit.api.fit_plan.time_a_step', lambda *_: 1.0)
+
+
 class Planned(Exception):
     pass
 
 
-def planned(cli, *flags):
+def planned(cli, *flags, command=COMMAND):
     """The calls that `fit` makes, up to the start of training."""
     calls = mock.Mock(**{'train.side_effect': Planned})
     patches = dict(train=calls.train, distil=calls.distil, check_transformers=calls.check)
     with mock.patch.multiple('mmevit.api.fit', **patches), pytest.raises(Planned):
-        cli(*COMMAND, *flags)
+        cli(*command, *flags)
     return calls
 
 
@@ -85,7 +96,7 @@ def test_from_a_folder_to_a_model_and_a_report(cli, shapes, monkeypatch):
     shutil.copytree(shapes / 'train2017', 'd')
     shutil.copy(shapes / 'annotations/instances_train2017.json', 'd/labels.json')
     said = cli(*COMMAND, '--distill', '--epochs', 1)
-    steps = ['10 pictures found', 'Distil facebook', 'minute(s)', 'Epoch(train)']
+    steps = ['10 pictures found', 'Distil the backbone', 'Write model.pth', 'Epoch 1/1  loss']
     assert sorted(steps, key=said.index) == steps
     assert 'Nothing to resume' not in said
     assert Path('out/model.pth').stat().st_size < 60e6
@@ -94,7 +105,7 @@ def test_from_a_folder_to_a_model_and_a_report(cli, shapes, monkeypatch):
     train, val = (json.loads(Path(f'out/labels/{n}.json').read_text()) for n in ('train', 'val'))
     made = load_from_local('out/pretrained.pth')['meta']['mmevit']['distillation']
     assert made['pictures'] < len(train['images']) == 10 - len(val['images'])
-    assert 'Epoch(train)' not in cli(*COMMAND, '--distill', '--epochs', 1)
+    assert 'Epoch 1/1' not in cli(*COMMAND, '--distill', '--epochs', 1)
 
 
 @pytest.mark.parametrize(
@@ -117,6 +128,93 @@ def test_the_weights_that_fit_starts_from(cli, capsys, flags, start, distilled_f
     assert ('has no weights for' in capsys.readouterr().out) == ('--variant' in flags)
 
 
+def test_with_no_flags_each_job_gets_a_folder(cli, capsys):
+    def work_dir(*flags):
+        return planned(cli, *flags, command=['fit', 'd']).train.call_args.kwargs['work_dir'].parent
+
+    sets.voc(*'pqr', train='pq', val='r')
+    assert work_dir() == Path('work_dirs/d').absolute()
+    assert 'allow more: --time 120' in capsys.readouterr().out
+    assert [work_dir('--seed', 1).name, work_dir().name] == ['d-2', 'd']
+    assert load_config('work_dirs/d-2/config.py').randomness.seed == 1
+
+
+def test_the_schedule_ends_within_the_time(cli):
+    squares()
+    cfg = planned(cli, '--time', 3, '--batch-size', 2).train.call_args.args[0]
+    assert cfg.train_dataloader.batch_size == 2
+    assert 0.6 * 180 < cfg.train_cfg.max_epochs * 8 < 0.8 * 180  # a second for each of 8 steps
+    assert 'Give --time 1 or more' in cli('fit', 'd', '--out', 'o', '--time', 0.4, status=1)
+
+
+@pytest.mark.parametrize('format', [1, 2])
+def test_a_released_folder_continues_where_it_is_moved(cli, format):
+    sets.voc(*'pqr', train='pq', val='r')
+    shutil.copytree(ROOT / f'tests/fixtures/format{format}_fit', 'out')
+    text = Path('out/config.py').read_text()
+    calls = planned(cli, '--epochs', 3)
+    cfg = calls.train.call_args.args[0]
+    for loader, name in ((cfg.train_dataloader, 'train'), (cfg.val_dataloader, 'val')):
+        assert loader.dataset.ann_file == os.path.abspath(f'out/labels/{name}.json')
+        first = json.loads(Path(loader.dataset.ann_file).read_text())['images'][0]
+        assert Path(loader.dataset.data_prefix.img, first['file_name']).is_file()
+    assert cfg.val_evaluator.ann_file == cfg.val_dataloader.dataset.ann_file
+    assert calls.distil.called == (format == 1)  # as that release did by default
+    if format == 1:
+        assert cfg.model.backbone.init_cfg.checkpoint == os.path.abspath('out/pretrained.pth')
+    assert Path('out/config.py').read_text() == text
+
+
+@pytest.mark.integration
+def test_it_goes_on_from_a_model_and_knows_its_classes_by_name(cli, shapes):
+    options = ['--epochs', 1, '--batch-size', 10]
+    cli('fit', shapes, '--out', 'first', '--light', '--size', 64, 64, *options)
+    shutil.copytree(shapes, 'd')
+    for file in Path('d/annotations').iterdir():
+        labels = json.loads(file.read_text())
+        labels['categories'] = labels['categories'][::-1]
+        labels['categories'][0]['name'] = 'comet'
+        file.write_text(json.dumps(labels))
+    command = ['fit', 'd', '--out', 'second', '--pretrained', 'first/model.pth', *options]
+    planned(cli, command=command)
+    with open('second/config.py', 'a') as config:
+        config.write("optim_wrapper['optimizer'].update(lr=0.0)\n")
+    assert 'over the 3 class(es) that it knows. New: comet.' in cli(*command)
+    first, second = (mmevit.load(f'{name}/model.pth') for name in ('first', 'second'))
+    assert second.classes == ['comet', 'triangle', 'square', 'circle']
+    old, new = (m.model.bbox_head.retina_cls.weight.unflatten(0, (-1, 4)) for m in (first, second))
+    assert new[:, 1:].equal(old[:, [2, 1, 0]])
+    assert not new[:, 0].equal(old[:, 3])
+    assert second.model.bbox_head.retina_reg.weight.equal(first.model.bbox_head.retina_reg.weight)
+
+
+@pytest.mark.integration
+def test_a_backbone_of_timm_runs_the_same_recipe(cli, shapes):
+    pytest.importorskip('timm')
+    command = ['fit', shapes, '--out', 'out', '--light', '--size', 64, 64, '--epochs', 1]
+    assert 'timm has no model' in cli(*command, '--backbone', 'timm/hf-hub:a/b', status=1)
+    cli(*command, '--backbone', 'timm/test_resnet', '--from-scratch')
+    assert mmevit.load('out/model.pth').model.backbone.model_name == 'test_resnet'
+    assert time_a_step(load_config('out/config.py'), 'cpu', amp=False) > 0
+
+
+def test_agnostic_nms_is_stored_where_it_gives_the_better_f1(trained, shapes, monkeypatch):
+    model, val = mmevit.load(trained()[1]), read_data_set(shapes).split('val')
+    right = [a | dict(score=0.9 - 0.01 * i) for i, a in enumerate(val.labels.annotations)]
+    right = [{key: a[key] for key in ('image_id', 'category_id', 'bbox', 'score')} for a in right]
+    doubled = [
+        each
+        for a in right
+        for each in (a, a | dict(category_id=a['category_id'] % 4 + 1, score=a['score'] - 0.001))
+    ]
+    for records, expected in ((right, False), (doubled, True)):
+        monkeypatch.setattr(fit_results, 'records_for', lambda *_, r=records: Predicted(r, 0.1))
+        agnostic_nms, score_thr, found = fit_results._tune(model, val)
+        assert (agnostic_nms, found.records) == (expected, right)
+    save_published(model.choosing(agnostic_nms=True), model.cfg, 'm.pth', score_thr)
+    assert mmevit.load('m.pth').selection.agnostic_nms
+
+
 def test_a_refusal_names_the_users_labels(cli):
     sets.voc(*'pqr', train='pq', val='r')
     error = cli(*COMMAND, '--detector', 'mask_rcnn', status=1)
@@ -127,8 +225,9 @@ def test_a_refusal_names_the_users_labels(cli):
 def test_a_rerun_must_be_the_same_job(cli):
     sets.voc(*'pqrs', train='pq', val='r', test='s')
     planned(cli), planned(cli)
-    for flags in (['--epochs', 2], ['--from-scratch'], ['--exif', 'apply']):
-        assert 'other options' in cli(*COMMAND, *flags, status=1)
+    for flags in (['--epochs', 2], ['--from-scratch'], ['--exif', 'apply'], ['--seed', 1]):
+        assert f'you ask for {" ".join(map(str, flags))}.' in cli(*COMMAND, *flags, status=1)
+    assert 'with --light, and you ask for no --light' in cli(*COMMAND, '--no-light', status=1)
     sets.write('d/Annotations/s.xml', sets.voc_text([('a', [1, 1, 9, 9])]))
     assert 'other labels or pictures in its test split' in cli(*COMMAND, status=1)
     sets.voc(train='pr', val='q')
@@ -151,7 +250,7 @@ def test_a_folder_of_an_earlier_release_continues_as_it_began(cli, distils):
     assert [call.kwargs['pretrained'] for call in calls.distil.mock_calls] == [None] * distils
     assert calls.train.call_args.args[0].model.backbone.pretrained is False
     assert Path('out/config.py').read_text() == text
-    assert 'other options' in cli(*COMMAND, *flags, '--epochs', 2, status=1)
+    assert 'you ask for --epochs 2' in cli(*COMMAND, *flags, '--epochs', 2, status=1)
 
 
 @pytest.mark.parametrize(
@@ -161,6 +260,10 @@ def test_a_folder_of_an_earlier_release_continues_as_it_began(cli, distils):
         (dict(pretrained='w.pth', from_scratch=True), 'exclude each other'),
         (dict(detector='yolo'), 'retinanet'),
         (dict(epochs=0), 'epochs'),
+        (dict(epochs=3, time=5), 'both set the length'),
+        (dict(time=float('nan')), 'minutes above 0'),
+        (dict(seed=-1), 'seed must be'),
+        (dict(backbone='timm/resnet18', distill=True), 'EViT only'),
         (dict(from_scratch=True), 'holds no COCO, VOC'),
     ],
 )

@@ -129,12 +129,6 @@ def test_a_longer_run_keeps_the_best_checkpoint_until_it_is_beaten(cli, shapes, 
         assert all(name.endswith(f'_epoch_{best}.pth') for name in kept)
 
 
-def test_load_from_refuses_classes_that_have_moved(cli, shapes, trained):
-    extra = f'load_from = {str(trained()[1])!r}\n'
-    extra += "metainfo['classes'] = ('square', 'circle', 'triangle', 'star')"
-    assert "Each would start from another's" in cli('train', *config(shapes, extra), status=1)
-
-
 def test_an_earlier_run_in_the_folder_is_kept_but_not_resumed(cli, shapes):
     cli('train', *config(shapes), '--no-validate')
     stopped(cli, *config(shapes, fault('Signal', at=1)))

@@ -83,13 +83,16 @@ def test_it_finds_what_pytorch_finds_at_any_size(cli, exported, trained, shapes,
 
     cli('predict', exported(detector), shapes / 'val2017', '--out', 'drawn')
     assert len(list(Path('drawn').glob('*.jpg'))) == 5
+    files = [trained(detector)[1], exported(detector)]
+    said = cli('benchmark', '--files', *files, '--pictures', shapes / 'val2017', '--repeats', 1)
+    assert re.search(r'\.pth +\d+ +1\.00x\n.*\.onnx +\d+ +[\d.]+x', said)
     assert 'built in' in cli('test', exported(detector), shapes, '--size', 64, 64, status=1)
 
 
 @pytest.mark.integration
 def test_the_manual_runs_it_without_mmevit(exported, trained, shapes, capsys, monkeypatch):
     shutil.copy(exported('retinanet'), 'chess.onnx')
-    Image.fromarray(known_picture(shapes, (200, 190))).save('photo.jpg')
+    shutil.copy(shapes / 'val2017/val_0002.jpg', 'photo.jpg')
     expected = mmevit.load(trained()[1])('photo.jpg')
     (example,) = re.findall(
         r'```python\n(import json.*?)```', (ROOT / 'docs/deployment.md').read_text(), re.DOTALL

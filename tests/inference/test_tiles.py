@@ -80,7 +80,7 @@ def test_memory_follows_the_number_of_tiles():
         tracemalloc.stop()
         return most
 
-    assert peak(1000) < 6 * peak(500)
+    assert peak(2000) < 6 * peak(1000)  # four times the tiles
 
 
 def test_a_model_works_in_tiles(trained):

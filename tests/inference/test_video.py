@@ -42,7 +42,7 @@ def test_each_frame_gives_what_it_gives_as_a_picture_and_has_its_boxes_drawn(cli
         is_clear = np.ones(changed.shape, bool)
         for x1, y1, x2, y2 in shown.boxes.astype(int).tolist():
             assert changed[y2 - 1 : y2 + 1, x1:x2].mean() > 25  # its lower edge, under no caption
-            is_clear[max(y1 - 8, 0) : y2 + 8] = False
+            is_clear[max(y1 - 20, 0) : y2 + 8] = False  # its caption stands above it
             drawn_boxes += 1
         assert changed[is_clear].sum() <= 12 * is_clear.sum()
     assert drawn_boxes >= 8

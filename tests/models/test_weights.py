@@ -7,7 +7,7 @@ import torch
 from mmengine.runner import load_checkpoint
 
 from mmevit import EViT, EViT2024
-from mmevit.models.weights import format_record
+from mmevit.models.weights import format_record, read_weights
 from mmevit.utils.errors import InputError
 from tests.helpers import MINI, assert_same_tensors, mini_config, scrambled
 
@@ -159,15 +159,26 @@ def test_pretrained_flag_takes_the_trunk_of_another_detector(cli, trained, shape
     assert 'would overwrite' in error
 
 
-def test_another_class_count_is_left_out_only_for_training(cli, trained, shapes, tmp_path):
+def test_classes_keep_their_weights_by_name_only_for_training(cli, trained, shapes, tmp_path):
     extra = (
-        'metainfo["classes"] = ("circle", "square")\n'
+        'metainfo["classes"] = ("star", "Circle")\n'
         'model["roi_head"]["bbox_head"]["num_classes"] = 2\n'
         'model["roi_head"]["mask_head"]["num_classes"] = 2\n'
     )
     config, source = mini_config(tmp_path, 'mask_rcnn', extra), trained('mask_rcnn')[1]
     common = [config, '--data-root', shapes]
-    out = cli('train', *common, '--no-validate', '--cfg-options', f'load_from={source}')
+    options = [f'load_from={source}', 'optim_wrapper.optimizer.lr=0.0']
+    out = cli('train', *common, '--no-validate', '--work-dir', 'w', '--cfg-options', *options)
+    assert '2 class(es) keep their weights' in out
+    old, new = (read_weights(str(file)).state for file in (source, 'w/epoch_1.pth'))
+    rows = {'bbox_head.fc_cls': [3, 0, 4], 'mask_head.conv_logits': [3, 0]}
+    rows['bbox_head.fc_reg'] = [12, 13, 14, 15, 0, 1, 2, 3]
+    for layer, taken in rows.items():
+        for key in (f'roi_head.{layer}.weight', f'roi_head.{layer}.bias'):
+            assert torch.equal(new[key], old[key][taken])
+
+    torch.save(old, 'nameless.pth')
+    out = cli('train', *common, '--no-validate', '--cfg-options', 'load_from=nameless.pth')
     assert 'Left out for another class count: roi_head.bbox_head.fc_cls.weight' in out
     assert 'another number of classes' in cli('test', *common, source, status=1)
 

@@ -1,0 +1,100 @@
+"""The choices from which a config is written, and how those that are left open are made."""
+
+import math
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from ..data.images import Size
+from ..data.labels.label_set import LabelSet
+from ..models.arch import positive_ints
+from ..models.variants import BY_NAME, Variant
+from ..utils.errors import InputError, check_choice, check_positive
+from .data_profile import size_for_objects, typical_size
+
+DETECTORS = ('retinanet', 'mask_rcnn')
+ITERATIONS = 3000  # what a default schedule aims at
+ENOUGH_EPOCHS = 20  # with little time, the size gives way before the schedule falls below this
+SMALLEST_SIDE = 192  # the longer one, when the size gives way
+
+# Work is counted in training passes of EViT-Tiny over a picture of UNIT pixels.
+UNIT = 50_000
+ATTENTION_SHARE = 0.15  # of that, which grows with the square of the pixels
+# By detector and `light`: the head's work for each UNIT of pixels, and for each picture.
+HEAD_WORK = {
+    ('retinanet', True): (0.3, 0.0),
+    ('retinanet', False): (2.0, 0.0),
+    ('mask_rcnn', True): (0.5, 1.0),
+    ('mask_rcnn', False): (2.0, 20.0),
+}
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """None leaves a choice open, for `suited_to` to make."""
+
+    detector: str
+    variant: Variant = BY_NAME['tiny']
+    weights: str | None = None  # that training starts from
+    size: Size | None = None
+    epochs: int | None = None
+    light: bool | None = None
+    exif: str | None = None
+    bit_depth: int | None = None
+    batch_size: int | None = None
+    seed: int | None = None
+    backbone: str | None = None  # timm/NAME, in place of the variant
+    # These follow from the weights, the backbone or the machine.
+    slows_deep_fovea: bool = field(default=False, compare=False)
+    continued: dict[str, Any] | None = field(default=None, compare=False)  # a whole model's anchors
+    channels: list[int] | None = field(default=None, compare=False)
+    workers: int | None = field(default=None, compare=False)
+
+    @property
+    def sides(self) -> Size:
+        """`size`, once it is chosen."""
+        assert self.size
+        return self.size
+
+    def checked(self) -> 'Recipe':
+        check_choice('detector', self.detector, DETECTORS)
+        for name in ('epochs', 'batch_size'):
+            if getattr(self, name) is not None:
+                check_positive(name, getattr(self, name))
+        if self.seed is not None and (type(self.seed) is not int or not 0 <= self.seed < 2**31):
+            raise InputError(
+                f'seed must be a whole number from 0 to 2147483647, not {self.seed!r}.'
+            )
+        if self.size is None:
+            return self
+        sides = positive_ints('size', self.size, 2)
+        return replace(self, size=(max(sides), min(sides)))
+
+    def suited_to(self, train: LabelSet, work: float | None = None) -> 'Recipe':
+        """With `work`, the size and the head leave room for enough epochs within it."""
+        recipe = replace(self, size=self.size or typical_size(train))
+        if work is not None:
+            wanted = recipe if self.size else replace(recipe, size=size_for_objects(train))
+            recipe = wanted.within(work / len(train.images), resizable=not self.size)
+        long, short = recipe.sides
+        batch_size = self.batch_size or (4 if long * short <= 640 * 640 else 2)
+        steps = math.ceil(len(train.images) / batch_size)
+        epochs = self.epochs or min(max(round(ITERATIONS / steps), 12), 300)
+        return replace(recipe, epochs=epochs, batch_size=batch_size, light=bool(recipe.light))
+
+    def within(self, work_a_picture: float, resizable: bool) -> 'Recipe':
+        allowed, recipe = work_a_picture / (self.epochs or ENOUGH_EPOCHS), self
+        if self.light is None:  # a longer schedule gains more than a wider head
+            recipe = replace(self, light=replace(self, light=False).work() > allowed / 4)
+        long, short = self.sides
+        for side in range(long // 32 * 32, SMALLEST_SIDE - 1, -32) if resizable else ():
+            if recipe.work() <= allowed:
+                break
+            recipe = replace(recipe, size=(side, max(round(short * side / long), 1)))
+        return recipe
+
+    def work(self) -> float:
+        """Of training on one picture."""
+        area = math.prod(self.sides) / UNIT
+        backbone = area * (1 - ATTENTION_SHARE + ATTENTION_SHARE * area)
+        by_area, by_picture = HEAD_WORK[self.detector, bool(self.light)]
+        return backbone * self.variant.relative_cost + by_area * area + by_picture

@@ -1,0 +1,53 @@
+"""Carry the weights of each class over to a head that lists other classes."""
+
+import re
+from collections.abc import Mapping, Sequence
+
+import torch
+from torch import Tensor
+
+# The layers of the stock heads whose length depends on the number of classes.
+CLASS_LAYERS = re.compile(
+    r'^head\.fc\.|\.(retina_cls|fc_cls|fc_reg|conv_logits|conv_cls|atss_cls|gfl_cls|cls_branches'
+    r'|label_embedding|conv_seg)\.'
+)
+FOR_EACH_ANCHOR = re.compile(r'\.(retina_cls|conv_cls|atss_cls|gfl_cls)\.')
+
+
+def with_classes_moved(
+    state: Mapping[str, Tensor],
+    fresh: Mapping[str, Tensor],
+    sources: Sequence[int | None],
+    count: int,
+) -> dict[str, Tensor]:
+    """`state`, which had `count` classes, in the order of the model whose weights are `fresh`.
+
+    `sources` holds the old position of each class, or None for one that starts fresh.
+    """
+    moved = dict(state)
+    for key, old in state.items():
+        is_by_class = CLASS_LAYERS.search(key) and not key.startswith('rpn_head.')
+        if not is_by_class or key not in fresh or old.shape[1:] != fresh[key].shape[1:]:
+            continue
+        if layout := _layout(key, len(old), len(fresh[key]), count, len(sources)):
+            anchors, has_background, values = layout
+            new = fresh[key].clone().unflatten(0, (anchors, -1, values))
+            old = old.to(new).unflatten(0, (anchors, -1, values))
+            for label, source in enumerate([*sources, *[count] * has_background]):
+                if source is not None:
+                    new[:, label] = old[:, source]
+            moved[key] = torch.flatten(new, 0, 2)
+    return moved
+
+
+def _layout(key: str, old: int, new: int, before: int, after: int) -> tuple[int, int, int] | None:
+    """How the rows nest: anchors, then classes and perhaps the background, then values.
+
+    None if the layer serves all classes alike.
+    """
+    values = 4 if '.fc_reg.' in key else 1
+    for has_background in (0, 1):
+        anchors = old // (before + has_background) if FOR_EACH_ANCHOR.search(key) else 1
+        if (old, new) == tuple(anchors * (n + has_background) * values for n in (before, after)):
+            return anchors, has_background, values
+    return None

@@ -1,0 +1,38 @@
+"""The choices that `fit` makes when it has a budget."""
+
+import random
+
+import pytest
+
+from mmevit.config.recipe import ENOUGH_EPOCHS, SMALLEST_SIDE, Recipe
+from mmevit.data.labels.label_set import LabelSet
+
+
+def labels(count, width=640, height=480, side=30):
+    images = {i: dict(id=i, width=width, height=height) for i in range(count)}
+    objects = [dict(image_id=i, bbox=[0, 0, side, side], iscrowd=0) for i in range(count)]
+    return LabelSet('a.json', images, {}, objects)
+
+
+@pytest.mark.parametrize('seed', range(20))
+def test_the_size_gives_way_until_enough_epochs_fit(seed):
+    rng = random.Random(seed)
+    count, width, height = rng.randint(5, 2000), rng.randint(200, 4000), rng.randint(200, 4000)
+    work, detector = 10 ** rng.uniform(3, 7), rng.choice(['retinanet', 'mask_rcnn'])
+    recipe = Recipe(detector).suited_to(labels(count, width, height, rng.randint(5, 190)), work)
+    long, short = recipe.size
+    assert recipe.work() * count * ENOUGH_EPOCHS <= work or long == SMALLEST_SIDE
+    assert long <= min(max(width, height), 1333)
+    assert short / long == pytest.approx(min(width, height) / max(width, height), abs=0.01)
+
+
+def test_large_objects_need_no_large_picture():
+    small, large = (Recipe('retinanet').suited_to(labels(50, side=s), 1e9) for s in (30, 300))
+    assert (small.size, large.size) == ((640, 480), (256, 192))
+    assert not small.light
+    assert Recipe('retinanet').suited_to(labels(50), 1e4).light
+
+
+def test_what_is_given_stays():
+    given = Recipe('mask_rcnn', size=(900, 700), epochs=7, light=False, batch_size=3)
+    assert given.suited_to(labels(500), work=10) == given
