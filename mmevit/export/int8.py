@@ -1,7 +1,9 @@
 """Quantise an exported detector to 8 bits, with ranges measured on the user's pictures."""
 
+import logging
 import tempfile
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -21,15 +23,16 @@ class _Pictures:
 
 
 def quantise(model: Any, pictures: Iterable[np.ndarray]) -> Any:
-    """Convolutions get fixed ranges. A transformer's activations have outliers, so the linear
-    layers measure theirs as they run.
+    """The head's convolutions get fixed ranges.
+
+    A transformer's activations have outliers, so its linear layers measure theirs as they run.
     """
     import onnx
     from onnxruntime.quantization import QuantType, quantize_dynamic, quantize_static
 
     # Without VNNI, sums of full 8-bit weights saturate.
     options = dict(per_channel=True, reduce_range=not cpu_has_vnni(), weight_type=QuantType.QInt8)
-    with tempfile.TemporaryDirectory() as folder:
+    with tempfile.TemporaryDirectory() as folder, _quiet():
         first, second, third = (Path(folder, f'{i}.onnx') for i in range(3))
         onnx.save(model, first)
         quantize_static(
@@ -43,6 +46,17 @@ def quantise(model: Any, pictures: Iterable[np.ndarray]) -> Any:
         )
         quantize_dynamic(second, third, op_types_to_quantize=['MatMul'], **options)
         return onnx.load(third)
+
+
+@contextmanager
+def _quiet() -> Iterator[None]:
+    """The quantiser warns through the root logger of steps that do not apply here."""
+    before = logging.root.manager.disable
+    logging.disable(logging.WARNING)
+    try:
+        yield
+    finally:
+        logging.disable(before)
 
 
 def _dense_convolutions(model: Any) -> list[str]:

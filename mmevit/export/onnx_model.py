@@ -74,6 +74,7 @@ def trace(
         output_names=outputs and list(outputs),
         dynamic_shapes=axes,
         opset_version=OPSET,
+        custom_translation_table={torch.ops.aten.gelu.default: _gelu},
         dynamo=True,
         verbose=False,
     )
@@ -81,6 +82,16 @@ def trace(
     for node in model.graph.node:
         del node.metadata_props[:]  # stack traces, with this machine's paths
     return model
+
+
+def _gelu(x: Any, approximate: str = 'none') -> Any:
+    """In the order that ONNX Runtime fuses into one operator, which torch's own is not."""
+    from onnxscript import opset18 as op
+
+    if approximate != 'none':
+        raise InputError("Export needs the exact GELU. Remove approximate='tanh' from the config.")
+    root, one, half = (op.Constant(value_float=value) for value in (2**0.5, 1.0, 0.5))
+    return op.Mul(op.Mul(x, op.Add(op.Erf(op.Div(x, root)), one)), half)
 
 
 def run_onnx(model: Any, **inputs: Tensor) -> list[Tensor]:
