@@ -79,6 +79,9 @@ def supply(trained, shapes):
         else:
             assert not path.suffix, f'This test has no stand-in for {path}.'
             shutil.copytree(shapes if role in ('annotations', 'labels') else pictures, path)
+            if role == 'labels':
+                shutil.copytree(pictures, path / 'test2017')
+                shutil.copy(labels, path / 'annotations/instances_test2017.json')
 
     return supply
 

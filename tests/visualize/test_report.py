@@ -15,7 +15,8 @@ import pytest
 from PIL import Image
 
 import mmevit
-from mmevit.api.report import report_on_fit
+from mmevit.api.fit_folder import FitFolder
+from mmevit.api.fit_results import conclude
 from mmevit.config.loading import load_config
 from mmevit.data.data_set import read_data_set
 from mmevit.data.labels.notes import Caution, Remark
@@ -233,17 +234,17 @@ def test_the_data_section_is_the_account_that_check_prints(cli):
 
 
 @pytest.fixture
-def fitted(cli, trained, shapes):
+def fitted(trained, shapes):
     """A folder as `fit` leaves it, with the validation pictures as its test split too."""
     config, checkpoint = trained('mask_rcnn')
     shutil.copytree(checkpoint.parent, 'out/train')
-    cli('publish', checkpoint, '--out', 'out/model.pth')
+    shutil.copy(checkpoint, f'out/train/best_{checkpoint.name}')
     cfg = load_config(config)
     cfg.train_cfg.max_epochs = int(checkpoint.stem.rpartition('_')[2])
     data = read_data_set(shapes)
     splits = data.splits | {'test': data.splits['val']}
     account = replace(data.account(), remarks=[Remark(Caution.COPIES, 5)], drawn=2)
-    return report_on_fit(Path('out'), cfg, splits, account, checkpoint), cfg
+    return conclude(FitFolder(Path('out')), cfg, splits, account, 'cpu').scores, cfg
 
 
 @pytest.mark.integration
