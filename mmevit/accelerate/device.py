@@ -39,7 +39,7 @@ def describe_device(device: str) -> str:
         return device
     return (
         f'cpu: {_cpu_info("model name") or platform.machine()}, '
-        f'{torch.backends.cpu.get_cpu_capability()}, {torch.get_num_threads()} threads'
+        f'{torch.backends.cpu.get_cpu_capability()}, {torch.get_num_threads()} thread(s)'
     )
 
 

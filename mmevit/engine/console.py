@@ -32,6 +32,9 @@ class ConsoleHandler(logging.Handler):
 
 
 def take_over_console(logger: MMLogger) -> ConsoleHandler:
+    for handler in logger.handlers:  # mmengine gives two runners of one second the same logger
+        if isinstance(handler, ConsoleHandler):
+            return handler
     stock = next(handler for handler in logger.handlers if type(handler) is logging.StreamHandler)
     handler = ConsoleHandler(stock.level)
     logger.removeHandler(stock)
