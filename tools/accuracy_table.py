@@ -21,18 +21,19 @@ BACKBONES = {
 
 
 def measure(data: Path, backbone: str, seed: int, args: argparse.Namespace) -> dict[str, Any]:
+    """The data must have a validation split of its own."""
     name = '_'.join(map(str, [data.name, Path(backbone).name, *args.size, args.epochs, seed]))
     record = args.out / f'{name}.json'
     if not record.exists():
         start = time.process_time()
         options: Any = dict(size=tuple(args.size), epochs=args.epochs, light=True, seed=seed)
         options |= dict(backbone=backbone) if '/' in backbone else dict(pretrained=backbone)
-        scores = mmevit.fit(data, args.out / name, **options).scores
-        split = 'test' if 'test' in scores else 'val'
+        fitted = mmevit.fit(data, args.out / name, **options)
         minutes = (time.process_time() - start) / 60
-        record.write_text(
-            json.dumps(dict(split=split, ap=scores[split]['bbox_mAP'], minutes=minutes))
-        )
+        split = 'test' if 'test' in fitted.scores else 'val'
+        # fit may store agnostic NMS, which trades AP for F1.
+        scores = mmevit.test(fitted.checkpoint, data, split=split, agnostic_nms=False)
+        record.write_text(json.dumps(dict(split=split, ap=scores['bbox_mAP'], minutes=minutes)))
     return json.loads(record.read_text())
 
 

@@ -87,7 +87,7 @@ class MaskRCNNParts:
             torch.full((1, 2), 256.0),
             torch.tensor([[1.0, 2, 30, 40]]).repeat(EXAMPLES, 1),
         )
-        each = {0: 'regions'}
+        each: Any = {0: torch.export.Dim.DYNAMIC}
 
         images = (random_images((1, *TRACED[1:]), 3), {2: 'height', 3: 'width'})
         self.proposals = trace(Proposals(detector), dict(images=images, sizes=(sizes, {})))
