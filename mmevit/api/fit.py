@@ -91,8 +91,9 @@ def fit(
         exif: Read turned photographs upright, or as they are stored.
         bit_depth: How many bits of a 16-bit image hold data.
     """
-    if out and Path(out).resolve().is_relative_to(Path(data).resolve()):
-        raise InputError(f'{out} lies inside {data}, which is never written to. Choose another.')
+    root = _root_of(Path(data).resolve())
+    if out and Path(out).resolve().is_relative_to(root) and not Path(out, 'config.py').exists():
+        raise InputError(f'{out} lies inside {root}, which is never written to. Choose another.')
     _check_time(time, epochs)
     if distill and backbone:
         raise InputError('--distill works on EViT only. Drop it, or --backbone.')
@@ -111,7 +112,7 @@ def fit(
     data_set = data_set.for_training(split)
     splits, account = data_set.splits, data_set.account()
     inform(f'{account}\n')
-    folder, job = _find_folder(data, out, given, splits)
+    folder, job = _find_folder(root, out, given, splits)
     if (job.distils if job else distill) and not folder.distilled.exists():
         check_transformers()
     with running_on(device):
@@ -130,6 +131,11 @@ def fit(
         return conclude(folder, cfg, splits, account, device)
 
 
+def _root_of(data: Path) -> Path:
+    """A file that declares a layout stands for its folder."""
+    return data.parent if data.suffix.lower() in ('.data', '.yaml', '.yml') else data
+
+
 def _check_time(minutes: Any, epochs: int | None) -> None:
     if minutes is not None and not (isinstance(minutes, Real) and 0 < float(minutes) < math.inf):
         raise InputError(f'time must be a number of minutes above 0, not {minutes!r}.')
@@ -138,10 +144,10 @@ def _check_time(minutes: Any, epochs: int | None) -> None:
 
 
 def _find_folder(
-    data: FilePath, out: FilePath | None, given: Mapping[str, Any], splits: Mapping[str, Split]
+    root: Path, out: FilePath | None, given: Mapping[str, Any], splits: Mapping[str, Split]
 ) -> tuple[FitFolder, Job | None]:
     """With the job that has begun there. Without `out`, another job gets another folder."""
-    paths = iter([Path(out).absolute()]) if out else _default_folders(Path(data).resolve())
+    paths = iter([Path(out).absolute()]) if out else _default_folders(root)
     while True:
         folder = FitFolder(next(paths))
         try:

@@ -63,7 +63,7 @@ class EViTDistiller(BaseModel):
     def losses(self, images: Tensor) -> dict[str, Tensor]:
         maps, grid = self.backbone(images), _grid(images)
         depths = [HINT_DEPTHS[stride] for stride in self.hinted]
-        target, *inner = self.teacher(self.pixels(images), grid, depths)
+        target, *inner = self.teacher.features(self.pixels(images), grid, depths)
         losses = {'loss_features': F.mse_loss(self.fused(maps, grid).float(), target)}
         by_stride = dict(zip(self.backbone.out_strides, maps, strict=True))
         for stride, hint, wanted in zip(self.hinted, self.hints, inner, strict=True):
@@ -83,7 +83,7 @@ class EViTDistiller(BaseModel):
         return self.projector(sum(levels))
 
     def targets(self, images: Tensor) -> Tensor:
-        return self.teacher(self.pixels(images), _grid(images))[0]
+        return self.teacher(self.pixels(images), _grid(images))
 
     def pixels(self, images: Tensor) -> Tensor:
         """Undo the student's normalisation, which need not be the teacher's."""

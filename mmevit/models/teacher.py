@@ -40,8 +40,11 @@ class Teacher:
         except (AttributeError, RuntimeError, TypeError, ValueError) as error:
             raise InputError(f'The teacher {name} does not fit: {error} {SUITABLE}') from None
 
+    def __call__(self, rgb: Tensor, grid: tuple[int, int]) -> Tensor:
+        return self.features(rgb, grid)[0]
+
     @torch.no_grad()
-    def __call__(
+    def features(
         self, rgb: Tensor, grid: tuple[int, int], depths: Sequence[float] = ()
     ) -> list[Tensor]:
         """Pictures from 0 to 1, to features (B, *grid, width), with a patch in each cell.

@@ -92,7 +92,7 @@ def test_a_teacher_gives_one_token_for_each_cell(kind, settings, leading):
     options = {} if 'Dino' in kind else dict(interpolate_pos_encoding=True)
     tokens = network((rgb - mean) / std, **options).last_hidden_state[:, leading:]
     torch.testing.assert_close(
-        Teacher('t')(rgb, (3, 5))[0], F.layer_norm(tokens, (16,)).view(2, 3, 5, 16)
+        Teacher('t')(rgb, (3, 5)), F.layer_norm(tokens, (16,)).view(2, 3, 5, 16)
     )
 
 
@@ -128,9 +128,7 @@ def test_the_teacher_sees_the_pixels_of_the_student():
     bgr = torch.randint(256, (3, 64, 64), dtype=torch.uint8)
     (sample,) = model.val_step(dict(inputs=[bgr]))
     torch.testing.assert_close(sample['picture'], bgr.flip(0) / 255)
-    torch.testing.assert_close(
-        sample['teacher'], model.teacher(bgr.flip(0)[None] / 255, (4, 4))[0][0]
-    )
+    torch.testing.assert_close(sample['teacher'], model.teacher(bgr.flip(0)[None] / 255, (4, 4))[0])
     assert not any('teacher' in key for key in model.state_dict())
 
 

@@ -139,6 +139,17 @@ def test_with_no_flags_each_job_gets_a_folder(cli, capsys):
     assert load_config('work_dirs/d-2/config.py').randomness.seed == 1
 
 
+def test_nothing_is_written_beside_data_yaml(cli, monkeypatch):
+    squares()
+    assert 'never written to' in cli('fit', 'd/data.yaml', '--out', 'd/run', status=1)
+    monkeypatch.chdir('d')
+    planned(cli, command=['fit', 'data.yaml'])
+    assert (sorted(os.listdir()), os.listdir('../work_dirs')) == (
+        ['data.yaml', 'images', 'labels'],
+        ['d'],
+    )
+
+
 def test_the_schedule_ends_within_the_time(cli):
     squares()
     cfg = planned(cli, '--time', 3, '--batch-size', 2).train.call_args.args[0]
