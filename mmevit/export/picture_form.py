@@ -16,6 +16,8 @@ from .mask_rcnn import MaskRCNNParts, is_plain_mask_rcnn
 from .onnx_model import CHECKED, check_same_detections, run_onnx
 from .retinanet import RetinaNetParts, check_nms, is_retinanet
 
+OPENCV_BIAS = 0.125  # grey levels that its integer arithmetic loses in a resize, on average
+
 
 class Filters(NamedTuple):
     """What follows the detector's own NMS."""
@@ -95,7 +97,8 @@ def _prepare(graph: Graph, cfg: Config, divisor: int) -> tuple[str, str, str]:
 
     planes = graph.Unsqueeze(graph.Cast('picture', to=FLOAT), [0])
     target = graph.Concat([1], whole, [3], axis=0)
-    resized = graph.Round(graph.Resize(planes, '', '', target, mode='linear'))
+    resized = graph.Resize(planes, '', '', target, mode='linear')
+    resized = graph.Round(graph.Sub(resized, OPENCV_BIAS))
     if norm['channel_order'] == 'BGR':
         resized = graph.Gather(resized, [2, 1, 0], axis=3)
     mean, std = ([float(x) for x in norm[key]] for key in ('mean', 'std'))

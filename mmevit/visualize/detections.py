@@ -143,4 +143,7 @@ def _font(picture: Image.Image, caption: str) -> Any:
 
 
 def _colour(label: int) -> tuple[int, ...]:
-    return tuple(map(int, colormaps['tab10'](int(label) % 10, bytes=True)[:3]))
+    palette, step = (
+        ('tab10', 1) if label % 20 < 10 else ('tab20b', 2)
+    )  # white reads on all of these
+    return tuple(map(int, colormaps[palette](int(label) % 10 * step, bytes=True)[:3]))
