@@ -1,6 +1,7 @@
 """Export to ONNX with dynamic batch, height and width, and check the result in ONNX Runtime."""
 
 from collections.abc import Sequence
+from importlib import import_module
 from importlib.util import find_spec
 from typing import Any
 
@@ -86,7 +87,7 @@ def trace(
 
 def _gelu(x: Any, approximate: str = 'none') -> Any:
     """In the order that ONNX Runtime fuses into one operator, which torch's own is not."""
-    from onnxscript import opset18 as op
+    op: Any = import_module('onnxscript').opset18
 
     if approximate != 'none':
         raise InputError("Export needs the exact GELU. Remove approximate='tanh' from the config.")

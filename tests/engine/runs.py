@@ -57,7 +57,7 @@ def assert_same_run(first, second):
 def start(arguments, log='log.txt', **variables):
     """Start a command as a process with its own group, forked from one that has the imports."""
     context = multiprocessing.get_context('forkserver')
-    context.set_forkserver_preload([__name__, 'mmdet.models', 'torch._dynamo'])
+    context.set_forkserver_preload(['mmevit.cli', 'mmdet.models', 'torch._dynamo'])
     details = (os.getcwd(), list(map(str, arguments)), log, {**os.environ, **variables})
     process = context.Process(target=_run, args=details)
     process.start()
