@@ -9,6 +9,7 @@ import signal
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from typing import Any
 
 from mmengine.runner import Runner
 
@@ -23,6 +24,18 @@ def start_worker(stock_init: Callable[[int], None] | None, worker_id: int) -> No
         threading.Thread(target=_obey_only_the_parent, daemon=True).start()
     if stock_init:
         stock_init(worker_id)
+
+
+def started(loader: Any) -> Iterator:
+    """`iter(loader)`. Workers inherit blocked signals, and so are safe before `start_worker`."""
+    is_ours = getattr(loader.worker_init_fn, 'func', None) is start_worker
+    if not is_ours or not hasattr(signal, 'sigwaitinfo'):
+        return iter(loader)
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT, signal.SIGTERM})
+    try:
+        return iter(loader)
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
 
 
 def stop_workers(runner: Runner) -> None:

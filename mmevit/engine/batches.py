@@ -7,6 +7,7 @@ from typing import Any
 from mmengine.dist import get_rank
 from torch.utils.data import DataLoader, Dataset
 
+from ..compat.loaders import started
 from ..utils.errors import InputError
 from .seeding import seed_cpu
 
@@ -50,7 +51,7 @@ def _load(
         place = ('sample', *position, get_rank(), number)
         return [(index, (*place, i)) for i, index in enumerate(indices)]
 
-    yield from DataLoader(
+    seeded = DataLoader(
         SeededSamples(loader.dataset),
         batch_sampler=(keys(*each) for each in islice(enumerate(order), start, None)),
         num_workers=loader.num_workers,
@@ -61,6 +62,7 @@ def _load(
         multiprocessing_context=loader.multiprocessing_context,
         prefetch_factor=loader.prefetch_factor,
     )
+    yield from started(seeded)
 
 
 class SeededSamples(Dataset):

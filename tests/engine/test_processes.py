@@ -12,8 +12,10 @@ from functools import partial
 from pathlib import Path
 
 import pytest
+from torch.utils.data import DataLoader
 
 from mmevit.compat.checkpoints import load_from_local
+from mmevit.compat.loaders import start_worker, started
 from tests.engine.runs import (
     WORKERS,
     assert_same_run,
@@ -95,6 +97,16 @@ def test_a_signal_to_the_whole_group_spares_the_workers_until_the_save(shapes, n
     log = finish(start(['train', *config(shapes, extra)]), 128 + number)
     assert 'Traceback' not in log
     assert load_from_local('run/iter_7.pth')['meta']['mmevit']['position']['batch'] == 2
+
+
+def test_a_signal_spares_a_worker_that_is_still_starting():
+    class Early(partial):
+        def __call__(self, worker_id):
+            os.kill(os.getpid(), signal.SIGTERM)
+            super().__call__(worker_id)
+
+    loader = DataLoader(range(3), num_workers=1, worker_init_fn=Early(start_worker, None))
+    assert [int(batch) for batch in started(loader)] == [0, 1, 2]
 
 
 RANKS = """
