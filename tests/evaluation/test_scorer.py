@@ -171,3 +171,15 @@ def test_a_class_name_is_never_markup(cli):
     content = clean()
     content['categories'][0]['name'] = name = '[bold]:cat:[/x] ' + 'long ' * 30 + 'end'
     assert name in cli('eval', save(content), save([], 'r.json'))
+
+
+def test_a_class_that_is_never_found_counts_as_zero():
+    boxes = [dict(image_id=1, category_id=i, bbox=[20 * i, 0, 9, 9]) for i in (1, 2)]
+    categories = [dict(id=i, name=name) for i, name in enumerate(['found', 'missed', 'absent'], 1)]
+    images = [dict(id=1, file_name='a.png', width=64, height=64)]
+    Path('a.json').write_text(
+        json.dumps(dict(images=images, categories=categories, annotations=boxes))
+    )
+    scores = mmevit.evaluate('a.json', [boxes[0] | dict(score=0.9)])
+    assert scores['bbox_mAP_per_class'] == dict(found=1, missed=0, absent=None)
+    assert scores['bbox_mAP'] == 0.5
