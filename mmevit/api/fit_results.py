@@ -93,7 +93,7 @@ def _tune(model: Detector, val: Split) -> tuple[bool, float | None, Predicted]:
     fewer = records_without_overlaps(found.records, model.iou_thr)
     if score_thr is not None and len(fewer) < len(found.records):
         agnostic_f1, agnostic_thr = best_f1(val, fewer)
-        if agnostic_f1 > f1:
+        if agnostic_f1 > f1 + 0.001:  # a gain that shows in the figures
             inform(
                 f'Keeping one class for each object raises the validation F1 from {percent(f1)} to '
                 f'{percent(agnostic_f1)}, so the model does that. AP rewards second guesses, and '

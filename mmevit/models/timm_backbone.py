@@ -5,7 +5,7 @@ from typing import Any
 
 from mmdet.registry import MODELS
 from mmengine.model import BaseModule
-from torch import Tensor
+from torch import Tensor, nn
 
 from ..utils.errors import InputError
 
@@ -42,6 +42,14 @@ class EViTTimmBackbone(BaseModule):
         if self.pretrained and not self.is_init:
             self.network.load_state_dict(_create(self.model_name, pretrained=True).state_dict())
         self.is_init = True
+
+    def train(self, mode: bool = True) -> 'EViTTimmBackbone':
+        """Pretrained statistics stay fixed, as in mmdet's ResNet, since batches are small."""
+        super().train(mode)
+        for module in self.modules() if self.pretrained else ():
+            if isinstance(module, nn.BatchNorm2d):
+                module.eval()
+        return self
 
     def forward(self, images: Tensor) -> tuple[Tensor, ...]:
         maps = self.network(images)

@@ -21,6 +21,7 @@ from mmevit.compat.checkpoints import load_from_local
 from mmevit.config.loading import load_config
 from mmevit.data.data_set import read_data_set
 from mmevit.inference.records import Predicted
+from mmevit.models.timm_backbone import EViTTimmBackbone
 from tests.data import sets
 from tests.helpers import MINI, ROOT, classifier_config, small_teacher
 
@@ -206,6 +207,7 @@ def test_a_backbone_of_timm_runs_the_same_recipe(cli, shapes):
     assert 'timm has no model' in cli(*command, '--backbone', 'timm/hf-hub:a/b', status=1)
     cli(*command, '--backbone', 'timm/test_resnet', '--from-scratch')
     assert mmevit.load('out/model.pth').model.backbone.model_name == 'test_resnet'
+    assert not EViTTimmBackbone('test_resnet', pretrained=True).train().network.bn1.training
     assert time_a_step(load_config('out/config.py'), 'cpu', amp=False) > 0
 
 
