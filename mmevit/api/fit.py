@@ -18,7 +18,7 @@ from ..models.pretrained import locate
 from ..models.teacher import check_transformers
 from ..models.variants import variant_named
 from ..utils.console import inform
-from ..utils.errors import InputError
+from ..utils.errors import InputError, Interrupted
 from ..utils.files import FilePath
 from ..utils.parameters import (
     DetectorName,
@@ -127,7 +127,11 @@ def fit(
         if not folder.config.exists():
             folder.write(job, splits)
         cfg = folder.load_config(job)
-        _train(folder, job, cfg, splits['val'], machine)
+        try:
+            _train(folder, job, cfg, splits['val'], machine)
+        except Interrupted as stop:  # its advice is for `mmevit train`
+            stop.args = ('Stopped, with a checkpoint. To continue, repeat this command as it is.',)
+            raise
         return conclude(folder, cfg, splits, account, device)
 
 
