@@ -23,6 +23,13 @@ def pytest_runtest_setup(item):
         pytest.skip('no CUDA device')
 
 
+@pytest.fixture
+def tmp_path(tmp_path):
+    """One level down, as pictures are also looked for beside a label file's folder."""
+    (tmp_path / 'test').mkdir()
+    return tmp_path / 'test'
+
+
 @pytest.fixture(autouse=True)
 def isolated(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)

@@ -33,7 +33,7 @@ def blocks(page, language):
 def commands(page):
     """The arguments of each `mmevit` command on the page, or of the script that stands for it."""
     script = ''.join(blocks(page, 'bash')).replace('\\\n', ' ')
-    script = re.sub(r'python tools/(\w+)\.py', r'mmevit \1', script)
+    script = re.sub(r'python tools/(train|test)\.py', r'mmevit \1', script)
     script = re.sub(r'.*tools/dist_(\w+)\.sh (.*?) \d+\b', r'mmevit \1 \2', script)
     script = script.replace('CONFIG', 'CONFIG.py')
     return [shlex.split(line, comments=True) for line in re.findall(r'^mmevit (.*)', script, re.M)]
