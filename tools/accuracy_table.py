@@ -1,6 +1,6 @@
 """Make the manual's accuracy table: `mmevit fit` on each set, with EViT and with ResNets.
 
-Usage: python tools/accuracy_table.py SET [SET ...] [--size 224 168] [--epochs 16] [--seeds 0 1]
+Usage: python tools/accuracy_table.py SET [SET ...] [--size 224 168] [--epochs 8] [--seeds 0 1]
 A rerun takes the finished runs from --out, and continues an unfinished one.
 """
 
@@ -42,7 +42,7 @@ def main() -> None:
     parser.add_argument('sets', nargs='+', type=Path)
     parser.add_argument('--backbones', nargs='+', default=list(BACKBONES))
     parser.add_argument('--size', nargs=2, type=int, default=[224, 168])
-    parser.add_argument('--epochs', type=int, default=16)
+    parser.add_argument('--epochs', type=int, default=8)
     parser.add_argument('--seeds', nargs='+', type=int, default=[0])
     parser.add_argument('--out', type=Path, default=Path('work_dirs/accuracy'))
     args = parser.parse_args()

@@ -1,5 +1,5 @@
-# Distil DINOv2 into EViT-Tiny with Muon, on a folder of photographs. This made the weights that
-# come with mmevit. `mmevit distill` adapts it to its flags, the device and the number of pictures.
+# Distil DINOv2 into EViT-Tiny with Muon, on a folder of photographs. This is the first leg of the
+# weights that come with mmevit. `mmevit distill` adapts it to its flags, the device and the data.
 _base_ = 'distill_evit_tiny_folder.py'
 
 model = dict(hint_weight=0.5)

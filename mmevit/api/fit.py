@@ -74,7 +74,7 @@ def fit(
         format: Which labels to read, where the folder holds several kinds.
         time: The minutes that training may take. By default 30 on a CPU, and no limit on a GPU.
         size: The sides to fit the pictures into. By default their own, or what the time allows.
-        light: Use a narrow head, which is quicker. By default when time is short.
+        light: Use a narrow head, and freeze the first stage. By default when time is short.
         epochs: How long to train. By default suited to the number of pictures and the time.
         batch_size: The pictures in a step. By default 4, and 2 at a large size.
         seed: For the fresh weights, the order and the augmentation. By default 0.

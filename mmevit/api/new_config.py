@@ -65,7 +65,7 @@ def new_config(
         from_scratch: Start from random weights.
         size: The sides to fit the pictures into. By default their own, up to 1333 and 800.
         epochs: How long to train. By default suited to the number of pictures.
-        light: Use a narrow head, for small machines.
+        light: Use a narrow head, and freeze the first stage, for small machines.
         force: Overwrite the config, and the label files that were written beside it.
         exif: Read turned photographs upright, or as they are stored.
         bit_depth: How many bits of a 16-bit image hold data.

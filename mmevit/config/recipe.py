@@ -19,6 +19,7 @@ SMALLEST_SIDE = 192  # the longer one, when the size gives way
 # Work is counted in training passes of EViT-Tiny over a picture of UNIT pixels.
 UNIT = 50_000
 ATTENTION_SHARE = 0.15  # of that, which grows with the square of the pixels
+FROZEN_SHARE = 0.2  # of the backbone's work, which a frozen stem and first stage save
 # By detector and `light`: the head's work for each UNIT of pixels, and for each picture.
 HEAD_WORK = {
     ('retinanet', True): (0.3, 0.0),
@@ -54,6 +55,11 @@ class Recipe:
         """`size`, once it is chosen."""
         assert self.size
         return self.size
+
+    @property
+    def freezes_first_stage(self) -> bool:
+        """When time is short: pretrained edges and colours serve as they are."""
+        return bool(self.light and self.weights and not self.backbone)
 
     def checked(self) -> 'Recipe':
         check_choice('detector', self.detector, DETECTORS)
@@ -96,5 +102,6 @@ class Recipe:
         """Of training on one picture."""
         area = math.prod(self.sides) / UNIT
         backbone = area * (1 - ATTENTION_SHARE + ATTENTION_SHARE * area)
+        backbone *= 1 - FROZEN_SHARE * self.freezes_first_stage
         by_area, by_picture = HEAD_WORK[self.detector, bool(self.light)]
         return backbone * self.variant.relative_cost + by_area * area + by_picture

@@ -34,10 +34,9 @@ AUGMENT = """[{shrink}
     dict(type='MinIoURandomCrop'),
 ]"""
 
-SLOW_DEEP_FOVEA = """\
-slow = dict(lr_mult=0.1)  # in weights of the older form, the deep fovea's logits can blow up
-optim_wrapper['paramwise_cfg'] = dict(custom_keys={'dfa.q': slow, 'dfa.k': slow})
-"""
+RATE = 3e-4
+LIGHT_HEAD_RATE = 1e-3  # Adam's steps add up over a layer's inputs, and a narrow one has fewer
+OLDER_DEEP_FOVEA = ('bfsa.dfa.q', 'bfsa.dfa.k')  # in weights of format 1, its logits can blow up
 
 TEMPLATE = """\
 _base_ = 'mmevit::{detector}_{network}_{arch}_fpn_1x_coco.py'
@@ -78,8 +77,9 @@ val_dataloader = test_dataloader = dict({workers}
 val_evaluator = test_evaluator = dict(ann_file=data_root + {val}{max_dets})
 
 train_cfg = dict(max_epochs={epochs}, val_interval={val_interval})
-optim_wrapper = dict(optimizer=dict(lr=3e-4), clip_grad=dict(max_norm=5))
-{slow_deep_fovea}\
+optim_wrapper = dict(
+{optim_wrapper}
+)
 param_scheduler = [
     dict(type='LinearLR', start_factor=0.001, by_epoch=False, end={warm_up}),
     dict(type='CosineAnnealingLR', convert_to_iter_based=True),
@@ -111,7 +111,8 @@ def child_config(train: Split, val: Split, files: Sequence[FilePath], recipe: Re
         model['neck'] = dict(model.get('neck', {}), in_channels=recipe.channels)
     if limit > MAX_DETS:
         _raise_limits(model, detector, limit)
-    model = {'backbone': _start(recipe), **model}
+    frozen = dict(frozen_stages=1) if recipe.freezes_first_stage else {}
+    model = {'backbone': _start(recipe) | frozen, **model}
     reading = image_options(recipe.exif, recipe.bit_depth)
     return TEMPLATE.format(
         detector=detector,
@@ -122,10 +123,10 @@ def child_config(train: Split, val: Split, files: Sequence[FilePath], recipe: Re
         max_dets=f', max_dets={limit}' if limit > MAX_DETS else '',
         root=_literal(root and os.path.join(root, '')),
         classes=_literal(classes),
-        model='\n'.join(_entry(key, value, '    ') for key, value in model.items()),
+        model=_entries(model),
         size=size,
         image_options=''.join(f', {key}={value!r}' for key, value in reading.items()),
-        slow_deep_fovea=SLOW_DEEP_FOVEA if recipe.slows_deep_fovea else '',
+        optim_wrapper=_entries(_optimisation(recipe)),
         batch_size=batch_size,
         workers=_workers(recipe.workers),
         more=''.join(f'{key} = {_literal(value)}\n' for key, value in _more(recipe).items()),
@@ -185,6 +186,16 @@ def _more(recipe: Recipe) -> dict[str, Any]:
     return more if recipe.continued is None else more | dict(load_from=recipe.weights)
 
 
+def _optimisation(recipe: Recipe) -> dict[str, Any]:
+    """mmengine gives a parameter the longest key that is part of its name."""
+    rate = LIGHT_HEAD_RATE if recipe.light else RATE
+    rates = {'backbone': RATE} if recipe.light else {}
+    rates |= dict.fromkeys(OLDER_DEEP_FOVEA if recipe.slows_deep_fovea else (), RATE / 10)
+    keys = {key: dict(lr_mult=round(own / rate, 3)) for key, own in rates.items()}
+    by_part = dict(paramwise_cfg=dict(custom_keys=keys)) if keys else {}
+    return dict(optimizer=dict(lr=rate), **by_part, clip_grad=dict(max_norm=5))
+
+
 def _start(recipe: Recipe) -> dict[str, Any]:
     """'auto' takes the shipped weights, and lets a child of the config change the architecture."""
     if recipe.backbone:
@@ -208,8 +219,9 @@ def _heads(detector: str, count: int, anchor: float, light: bool) -> dict[str, A
     narrow = when_light(in_channels=width, feat_channels=width)
     if detector == 'retinanet':
         anchors = dict(anchor_generator=_retina_anchors(anchor))
-        head = dict(num_classes=count, **anchors, **narrow, **when_light(stacked_convs=2))
-        return dict(**neck, bbox_head=head)
+        loss = dict(reg_decoded_bbox=True, loss_bbox=dict(type='GIoULoss', loss_weight=2.0))
+        head = dict(num_classes=count, **anchors, **loss, **narrow, **when_light(stacked_convs=2))
+        return dict(**neck, bbox_head=head, test_cfg=dict(nms=dict(iou_threshold=0.6)))
     extractor, proposals = dict(out_channels=width), dict(nms_pre=500, max_per_img=200)
     return dict(
         **neck,
@@ -241,22 +253,29 @@ def _raise_limits(model: dict[str, Any], detector: str, limit: int) -> None:
     """For pictures with more objects than COCO's."""
     candidates = dict(nms_pre=max(1000, 10 * limit))
     if detector == 'retinanet':
-        model['test_cfg'] = dict(candidates, max_per_img=limit)
+        model['test_cfg'] |= dict(candidates, max_per_img=limit)
         return
     proposals = dict(candidates, max_per_img=max(1000, 2 * limit))
     model['test_cfg'] = dict(rpn=proposals, rcnn=dict(max_per_img=limit))
     model['train_cfg'] = model.get('train_cfg', {}) | dict(rpn_proposal=proposals)
 
 
+def _entries(values: dict[str, Any], indent: str = '    ') -> str:
+    return '\n'.join(_entry(key, value, indent) for key, value in values.items())
+
+
 def _entry(key: str, value: Any, indent: str) -> str:
     line = f'{indent}{key}={_literal(value)},'
-    if len(line) <= 100 or not isinstance(value, dict):
+    if len(line) <= 100 or not _has_keywords(value):
         return line
-    entries = [_entry(name, item, indent + '    ') for name, item in value.items()]
-    return '\n'.join([f'{indent}{key}=dict(', *entries, f'{indent}),'])
+    return '\n'.join([f'{indent}{key}=dict(', _entries(value, indent + '    '), f'{indent}),'])
+
+
+def _has_keywords(value: Any) -> bool:
+    return isinstance(value, dict) and all(key.isidentifier() for key in value)
 
 
 def _literal(value: Any) -> str:
-    if isinstance(value, dict):
+    if _has_keywords(value):
         return f'dict({", ".join(f"{key}={_literal(item)}" for key, item in value.items())})'
     return escape_templates(repr(value))

@@ -196,7 +196,10 @@ def test_a_run_that_began_with_adamw_goes_on_with_it(shapes, configs_only):
 
 def test_the_config_of_the_shipped_weights_is_what_the_command_runs(shared, configs_only):
     stated = load_config('distill_evit_tiny_photos')
-    samples = read_weights('evit-tiny').meta['mmevit']['distillation']['samples']
+    first_leg = read_weights('evit-tiny').meta['mmevit']['distillation']
+    while 'after' in first_leg:
+        first_leg = first_leg['after']
+    samples = first_leg['samples']
     assert samples == stated.train_dataloader.dataset.samples * stated.train_cfg.max_epochs
     cfg = configs_only(
         shared / 'data/photos', samples=samples, size=128, teacher=stated.model.teacher

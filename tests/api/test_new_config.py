@@ -87,6 +87,7 @@ def test_a_dense_scene_raises_both_limits(cli):
     write(cli, train=[[[i, 10, 20, 20] for i in range(150)]])
     cfg = load_config('c.py')
     assert cfg.model.test_cfg.max_per_img == cfg.val_evaluator.max_dets == 300
+    assert cfg.model.test_cfg.nms.iou_threshold == 0.6
 
 
 def test_tiny_objects_shared_pictures_and_crowds_are_named(cli):
@@ -99,14 +100,31 @@ def test_tiny_objects_shared_pictures_and_crowds_are_named(cli):
     assert 'is a crowd' in write(cli, iscrowd=1, status=1)
 
 
-@pytest.mark.parametrize('is_older', [True, False])
-def test_only_older_weights_slow_the_deep_foveas_queries_and_keys(cli, is_older):
-    torch.save(mmevit.EViT('tiny', fovea_norms=not is_older).state_dict(), 'w.pth')
-    write(cli, '--light', '--pretrained', 'w.pth')
+def model_and_rates():
     cfg = load_config('c.py')
     model = build_model(cfg)
     groups = build_optim_wrapper(model, cfg.optim_wrapper).optimizer.param_groups
-    rates = {parameter: group['lr'] for group in groups for parameter in group['params']}
+    return model, {parameter: group['lr'] for group in groups for parameter in group['params']}
+
+
+@pytest.mark.parametrize(
+    ('flags', 'head_rate', 'is_frozen'),
+    [([], 3e-4, False), (['--light'], 1e-3, True), (['--light', '--from-scratch'], 1e-3, False)],
+)
+def test_a_light_head_learns_faster_over_a_frozen_first_stage(cli, flags, head_rate, is_frozen):
+    write(cli, *flags)
+    model, rates = model_and_rates()
+    first, second = (stage.blocks[0].bfsa.sfa.q.weight for stage in model.backbone.stages[:2])
+    assert (first.requires_grad, second.requires_grad) == (not is_frozen, True)
+    assert rates[second] == pytest.approx(3e-4)
+    assert rates[model.bbox_head.retina_cls.weight] == pytest.approx(head_rate)
+
+
+@pytest.mark.parametrize(('is_older', 'flags'), [(True, ['--light']), (True, []), (False, [])])
+def test_only_older_weights_slow_the_deep_foveas_queries_and_keys(cli, is_older, flags):
+    torch.save(mmevit.EViT('tiny', fovea_norms=not is_older).state_dict(), 'w.pth')
+    write(cli, *flags, '--pretrained', 'w.pth')
+    model, rates = model_and_rates()
     bfsa = model.backbone.stages[2].blocks[0].bfsa
     layers, slow = (bfsa.dfa.q, bfsa.dfa.k, bfsa.dfa.v, bfsa.sfa.q), 3e-5 if is_older else 3e-4
     assert [rates[layer.weight] for layer in layers] == pytest.approx([slow, slow, 3e-4, 3e-4])
