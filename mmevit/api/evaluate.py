@@ -81,7 +81,7 @@ def _report(
         score_thr, source = matches['bbox'].best_f1_threshold(), 'same_labels'
     if score_thr is None:
         score_thr, source = Detector.score_thr, 'default'
-    name = next((key for key, each in data.splits.items() if each is split), 'all')
+    name = data.name_of(split)
     return Report(
         title,
         {name: ScoredSplit(scored.scores, matches, split.images or None, reader_for(split.labels))},

@@ -31,7 +31,7 @@ def score_model(
     data_set = read_data_set(data, images, **model.image_options)
     data_set.report()
     chosen = data_set.split(split)
-    name = next((key for key, each in data_set.splits.items() if each is chosen), 'all')
+    name = data_set.name_of(chosen)
     findings = {name: Findings.of(model, chosen)}
     if report:
         page, title = Path(report), Path(data).absolute().name

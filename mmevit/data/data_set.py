@@ -64,6 +64,9 @@ class DataSet:
             )
         return self._checked(self.splits[name])
 
+    def name_of(self, split: Split) -> str:
+        return next((name for name, each in self.splits.items() if each is split), WHOLE)
+
     def only(self, name: str) -> 'DataSet':
         """With the other splits set aside."""
         split = replace(self, image_options=None).split(name)

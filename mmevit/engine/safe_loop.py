@@ -105,9 +105,9 @@ class SafeLoop(BaseLoop):
             hook.save_now(self.runner)
             saved = f'continue from {hook.last_ckpt or "the last checkpoint"} with --resume'
         dist.barrier()  # a launcher ends all ranks once one has exited
-        message = f'Stopped by {signal.Signals(number).name} after iteration {self.iter}: {saved}.'
-        self.runner.logger.warning(message)
-        raise Interrupted(message, number)
+        stopped = f'Stopped by {signal.Signals(number).name} after iteration {self.iter}'
+        self.runner.logger.warning(f'{stopped}.')  # how to go on depends on the command
+        raise Interrupted(f'{stopped}: {saved}.', number)
 
 
 class _StopInValidation(Hook):
