@@ -120,7 +120,8 @@ def test_a_light_head_learns_faster_over_a_frozen_first_stage(cli, flags, head_r
     assert rates[model.bbox_head.retina_cls.weight] == pytest.approx(head_rate)
 
 
-@pytest.mark.parametrize(('is_older', 'flags'), [(True, ['--light']), (True, []), (False, [])])
+@pytest.mark.parametrize('flags', [['--light'], []])
+@pytest.mark.parametrize('is_older', [True, False])
 def test_only_older_weights_slow_the_deep_foveas_queries_and_keys(cli, is_older, flags):
     torch.save(mmevit.EViT('tiny', fovea_norms=not is_older).state_dict(), 'w.pth')
     write(cli, *flags, '--pretrained', 'w.pth')

@@ -39,6 +39,7 @@ def test_a_name_works_where_a_file_does(tiny, name):
 def test_the_file_is_small_and_says_how_it_was_made():
     assert pretrained.shipped()['evit-tiny'].stat().st_size < 25e6
     made = read_weights('evit-tiny').meta['mmevit']['distillation']
+    assert made['teacher'] == 'facebook/dinov2-small'
     card, views = (pretrained.FOLDER / 'README.md').read_text(encoding='utf-8'), 0
     while made:  # each leg, from the last
         assert '--samples {samples} --size {size} --teacher {teacher}'.format(**made) in card
