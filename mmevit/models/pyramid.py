@@ -12,9 +12,9 @@ import torch
 import torch.nn.functional as F
 from mmengine.model import BaseModule, initialize
 from torch import Tensor, nn
-from torch.nn.modules.batchnorm import _BatchNorm
 
 from ..utils.errors import InputError, check_choice
+from ..utils.modules import freeze_statistics
 from .arch import STAGES, resolve_arch
 from .layers import to_nchw, to_nhwc
 from .pretrained import PREFIX, no_weights, shipped_for, shipped_like
@@ -200,9 +200,7 @@ class Pyramid(BaseModule):
         for part in [self.stem, *self.stages][: self.frozen_stages + 1]:
             part.eval().requires_grad_(False)
         if self.norm_eval:
-            for module in self.modules():
-                if isinstance(module, _BatchNorm):
-                    module.eval()
+            freeze_statistics(self)
         return self
 
 

@@ -5,9 +5,10 @@ from typing import Any
 
 from mmdet.registry import MODELS
 from mmengine.model import BaseModule
-from torch import Tensor, nn
+from torch import Tensor
 
 from ..utils.errors import InputError
+from ..utils.modules import freeze_statistics
 
 STRIDES = (4, 8, 16, 32)
 
@@ -46,9 +47,8 @@ class EViTTimmBackbone(BaseModule):
     def train(self, mode: bool = True) -> 'EViTTimmBackbone':
         """Pretrained statistics stay fixed, as in mmdet's ResNet, since batches are small."""
         super().train(mode)
-        for module in self.modules() if self.pretrained else ():
-            if isinstance(module, nn.BatchNorm2d):
-                module.eval()
+        if self.pretrained:
+            freeze_statistics(self)
         return self
 
     def forward(self, images: Tensor) -> tuple[Tensor, ...]:

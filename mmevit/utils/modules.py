@@ -1,11 +1,19 @@
-"""Find a model's parts by the keys that OpenMMLab's configs give them."""
+"""Reach a model's parts by their role or their kind."""
 
 import re
 
 from torch import nn
+from torch.nn.modules.batchnorm import _BatchNorm
 
 
 def parts_named(model: nn.Module, role: str) -> dict[str, nn.Module]:
     """For the role 'head': `head`, `bbox_head`, each `roi_head.bbox_head.N` of a cascade..."""
     pattern = re.compile(rf'(^|[._]){role}(\.\d+)?$')
     return {name: module for name, module in model.named_modules() if pattern.search(name)}
+
+
+def freeze_statistics(model: nn.Module) -> None:
+    """Of every kind of BatchNorm, SyncBN too, until the next `train()`."""
+    for module in model.modules():
+        if isinstance(module, _BatchNorm):
+            module.eval()
