@@ -18,7 +18,7 @@ from ..models.pretrained import locate
 from ..models.teacher import check_transformers
 from ..models.variants import variant_named
 from ..utils.console import inform
-from ..utils.errors import InputError, Interrupted
+from ..utils.errors import InputError, Interrupted, TrainingStopped
 from ..utils.files import FilePath
 from ..utils.parameters import (
     DetectorName,
@@ -36,7 +36,7 @@ from .distill import distill as distil
 from .fit_folder import AnotherJob, FitFolder, Job
 from .fit_plan import Machine, describe, plan
 from .fit_results import Fitted, conclude, show_earlier_score
-from .starting_weights import warn_of_no_weights, with_weights, with_whole_detector
+from .starting_weights import check_one_start, warn_of_no_weights, with_weights, with_whole_detector
 from .train import train
 
 
@@ -97,8 +97,7 @@ def fit(
     _check_time(time, epochs)
     if distill and backbone:
         raise InputError('--distill works on EViT only. Drop it, or --backbone.')
-    if pretrained and from_scratch:
-        raise InputError('--pretrained and --from-scratch exclude each other. Drop one.')
+    check_one_start(pretrained, from_scratch)
     device = choose_device(device)
     machine = Machine(device, gains_from_amp(device) if amp is None else amp)
     given: dict[str, Any] = dict(size=size, epochs=epochs, light=light, batch_size=batch_size)
@@ -129,9 +128,11 @@ def fit(
         cfg = folder.load_config(job)
         try:
             _train(folder, job, cfg, splits['val'], machine)
-        except Interrupted as stop:  # its advice is for `mmevit train`
-            stop.args = ('Stopped, with a checkpoint. To continue, repeat this command as it is.',)
-            raise
+        except TrainingStopped as stop:
+            if not stop.checkpoint:
+                raise
+            advice = 'To continue, repeat this command as it is.'
+            raise Interrupted(f'{stop.when}. {advice}', stop.signal_number) from None
         return conclude(folder, cfg, splits, account, device)
 
 

@@ -17,12 +17,16 @@ from ..utils.files import FilePath
 TIMM = 'timm/'
 
 
+def check_one_start(pretrained: FilePath | None, from_scratch: bool) -> None:
+    if pretrained and from_scratch:
+        raise InputError('--pretrained and --from-scratch exclude each other. Drop one.')
+
+
 def with_weights(
     recipe: Recipe, variant: str | None, pretrained: FilePath | None, from_scratch: bool
 ) -> Recipe:
     """The recipe with its backbone, and the weights that this starts from."""
-    if pretrained and from_scratch:
-        raise InputError('--pretrained and --from-scratch exclude each other. Drop one.')
+    check_one_start(pretrained, from_scratch)
     if recipe.backbone:
         if variant or pretrained or not recipe.backbone.startswith(TIMM):
             raise InputError(

@@ -103,6 +103,9 @@ class EViTRunner(BaseRunner):
             if isinstance(backbone, Pyramid | EViTTimmBackbone):
                 backbone.is_init = True  # its pretrained file is not needed, and may be gone
             return f'resumed from {point.name}' if point else f'all from {load_from}'
+        if isinstance(backbone, EViTTimmBackbone):
+            source = f'the backbone from timm/{backbone.model_name}'
+            return source if backbone.pretrained else 'random'
         if not isinstance(backbone, Pyramid):
             return 'as the config initialises them'
         if backbone.init_cfg:

@@ -12,7 +12,7 @@ from torch import nn
 
 from ..accelerate.precision import default_autocast_dtype
 from ..compat.members import current_val_interval
-from ..utils.errors import Interrupted
+from ..utils.errors import TrainingStopped
 from .checkpoint_hook import checkpoint_hook_of
 from .guard import NonFiniteGuard
 from .optimizer import each_wrapper
@@ -100,14 +100,14 @@ class SafeLoop(BaseLoop):
     def stop_if_asked(self) -> None:
         if not (number := self.stop.agreed()):
             return
-        saved = 'no checkpoint hook is configured'
+        checkpoint = None
         if hook := checkpoint_hook_of(self.runner):
             hook.save_now(self.runner)
-            saved = f'continue from {hook.last_ckpt or "the last checkpoint"} with --resume'
+            checkpoint = hook.last_ckpt or 'the last checkpoint'
         dist.barrier()  # a launcher ends all ranks once one has exited
         stopped = f'Stopped by {signal.Signals(number).name} after iteration {self.iter}'
         self.runner.logger.warning(f'{stopped}.')  # how to go on depends on the command
-        raise Interrupted(f'{stopped}: {saved}.', number)
+        raise TrainingStopped(stopped, checkpoint, number)
 
 
 class _StopInValidation(Hook):

@@ -18,6 +18,18 @@ class Interrupted(SystemExit, KeyboardInterrupt):
         self.code = 128 + signal_number  # the shell's convention
 
 
+class TrainingStopped(Interrupted):
+    """Holds the facts too, for a command that continues a run in another way than `--resume`."""
+
+    def __init__(self, when: str, checkpoint: str | None, signal_number: int) -> None:
+        advice = f'continue from {checkpoint} with --resume'
+        super().__init__(
+            f'{when}: {advice if checkpoint else "no checkpoint hook is configured"}.',
+            signal_number,
+        )
+        self.when, self.checkpoint, self.signal_number = when, checkpoint, signal_number
+
+
 def check_positive(name: str, value: object) -> None:
     if type(value) is not int or value < 1:
         raise InputError(f'{name} must be a positive integer, not {value!r}.')

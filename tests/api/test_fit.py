@@ -11,6 +11,7 @@ from unittest import mock
 import numpy as np
 import pytest
 from PIL import Image, ImageDraw
+from torch import nn
 
 import mmevit
 from mmevit import InputError
@@ -22,6 +23,7 @@ from mmevit.config.loading import load_config
 from mmevit.data.data_set import read_data_set
 from mmevit.inference.records import Predicted
 from mmevit.models.timm_backbone import EViTTimmBackbone
+from mmevit.utils.errors import TrainingStopped
 from tests.data import sets
 from tests.helpers import MINI, ROOT, classifier_config, small_teacher
 
@@ -209,6 +211,27 @@ def test_a_backbone_of_timm_runs_the_same_recipe(cli, shapes):
     assert mmevit.load('out/model.pth').model.backbone.model_name == 'test_resnet'
     assert not EViTTimmBackbone('test_resnet', pretrained=True).train().network.bn1.training
     assert time_a_step(load_config('out/config.py'), 'cpu', amp=False) > 0
+    assert 'Weights   random' in next(Path('out/train').glob('*/*.log')).read_text()
+
+
+def test_the_statistics_of_a_timm_backbone_stay_fixed_under_sync_bn():
+    pytest.importorskip('timm')
+    backbone = EViTTimmBackbone('test_resnet', pretrained=True)
+    norm = nn.SyncBatchNorm.convert_sync_batchnorm(backbone).train().network.bn1
+    assert (type(norm), norm.training) == (nn.SyncBatchNorm, False)
+
+
+@pytest.mark.parametrize(
+    ('checkpoint', 'ending'),
+    [('iter_2.pth', 'repeat this command as it is.'), (None, 'no checkpoint hook is configured.')],
+)
+def test_a_stop_promises_to_continue_only_if_it_saved(checkpoint, ending):
+    sets.voc(*'pqr', train='pq', val='r')
+    stop = TrainingStopped('Stopped', checkpoint, 15)
+    with mock.patch('mmevit.api.fit.train', side_effect=stop), pytest.raises(SystemExit) as raised:
+        mmevit.fit('d', 'out', size=(64, 64), epochs=1)
+    assert str(raised.value).endswith(ending)
+    assert raised.value.code == 143
 
 
 def test_agnostic_nms_is_stored_where_it_gives_the_better_f1(trained, shapes, monkeypatch):
