@@ -7,6 +7,8 @@ from pathlib import Path
 
 import mmengine.config.config
 import torch
+from PIL import Image
+from torchvision.transforms.functional import normalize, to_tensor
 from yapf.yapflib.yapf_api import FormatCode
 
 ROOT = Path(__file__).parents[1]
@@ -138,3 +140,9 @@ def assert_same_tensors(actual, expected):
     assert list(actual) == list(expected)
     different = [key for key in expected if not torch.equal(actual[key], expected[key])]
     assert not different, different
+
+
+def photographs(folder, count):
+    pictures = [Image.open(path).convert('RGB') for path in sorted(folder.iterdir())[:count]]
+    pixels = torch.stack([to_tensor(picture.resize((128, 128))) for picture in pictures])
+    return normalize(pixels, [0.485, 0.456, 0.406], [0.229, 0.224, 0.225])

@@ -3,26 +3,18 @@
 import pytest
 import torch
 import torch.nn.functional as F
-from PIL import Image
-from torchvision.transforms.functional import normalize, to_tensor
 
 from mmevit import EViT, EViT2024, InputError
 from mmevit.config.loading import load_config
 from mmevit.models import pretrained
 from mmevit.models.attention import logit_spreads
 from mmevit.models.weights import read_weights
-from tests.helpers import MINI, assert_same_tensors
+from tests.helpers import MINI, assert_same_tensors, photographs
 
 
 @pytest.fixture(scope='module')
 def tiny():
     return EViT('tiny', pretrained=True).eval()
-
-
-def photographs(folder, count):
-    pictures = [Image.open(path).convert('RGB') for path in sorted(folder.iterdir())[:count]]
-    pixels = torch.stack([to_tensor(picture.resize((128, 128))) for picture in pictures])
-    return normalize(pixels, [0.485, 0.456, 0.406], [0.229, 0.224, 0.225])
 
 
 @pytest.mark.compiled

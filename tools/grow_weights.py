@@ -1,0 +1,74 @@
+"""Grow distilled weights into a larger variant, for `mmevit distill --pretrained` to go on from.
+
+Usage: python tools/grow_weights.py evit-tiny small grown.safetensors
+The added channels and blocks begin with no effect, so the result gives nearly the same features.
+"""
+
+import argparse
+import json
+import re
+from pathlib import Path
+
+import safetensors.torch
+import torch
+from torch import Tensor
+
+from mmevit import EViT
+from mmevit.models.layouts import State
+from mmevit.models.pretrained import locate
+from mmevit.models.weights import format_record, read_weights
+
+# The last layer of each branch that a block adds to its input.
+BRANCH_END = re.compile(r'\.(cpe|sfa\.proj|dfa\.proj|cffn\.fc2)\.')
+
+
+def places(old: int, new: int) -> Tensor:
+    """Spread evenly, so that a channel stays in its attention head and in its scale of TIF."""
+    return torch.arange(old) * new // old
+
+
+def widened(old: Tensor, fresh: Tensor) -> Tensor:
+    """The old outputs read the old inputs alone. The added outputs keep their random start."""
+    if old.ndim == 0:
+        return old
+    grown, rows = fresh.clone(), places(len(old), len(fresh))
+    if old.ndim == 1:
+        grown[rows] = old.to(grown)
+    else:
+        grown[rows] = 0
+        grown[rows[:, None], places(old.shape[1], fresh.shape[1])] = old.to(grown)
+    return grown
+
+
+def grown_state(old: State, backbone: EViT) -> State:
+    state = {}
+    for key, fresh in backbone.state_dict(prefix='backbone.').items():
+        if key in old:
+            state[key] = widened(old[key], fresh)
+        else:
+            state[key] = torch.zeros_like(fresh) if BRANCH_END.search(key) else fresh
+    for key, value in old.items():  # the distillation's head reads strides 8, 16 and 32
+        if level := re.fullmatch(r'(?:laterals|hints)\.(\d)\.weight', key):
+            width = backbone.out_channels[int(level[1])]
+            state[key] = widened(value, torch.zeros(len(value), width))
+        elif not key.startswith('backbone.'):
+            state[key] = value
+    return {key: value.contiguous() for key, value in state.items()}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument('weights', help='A .safetensors that `mmevit distill` wrote, or its name.')
+    parser.add_argument('variant', choices=['small', 'base', 'large'])
+    parser.add_argument('out', type=Path)
+    args = parser.parse_args()
+
+    torch.manual_seed(0)
+    old, backbone = read_weights(locate(args.weights)), EViT(args.variant, out_indices=(1, 2, 3))
+    record = old.meta['mmevit'] | format_record(backbone)
+    state = grown_state(old.state, backbone)
+    safetensors.torch.save_file(state, args.out, {'mmevit': json.dumps(record)})
+
+
+if __name__ == '__main__':
+    main()
