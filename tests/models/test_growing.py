@@ -32,4 +32,4 @@ def test_the_grown_network_gives_its_head_the_same_features(monkeypatch, shared)
 
     before, after = projected('tiny', 'evit-tiny'), projected('small', 'grown.safetensors')
     for old, new in zip(before, after, strict=True):
-        assert F.cosine_similarity(old, new, dim=-1).mean() == pytest.approx(1, abs=0.05)
+        assert F.cosine_similarity(old, new, dim=-1).mean() == pytest.approx(1, abs=0.02)
