@@ -1,6 +1,7 @@
 """How long training takes on this machine."""
 
 import time
+from collections.abc import Callable
 from contextlib import nullcontext
 from statistics import median
 from typing import Any
@@ -19,7 +20,8 @@ from ..engine.optimizer import fuse_on_cpu
 
 # For a unit of `Recipe.work`: on one core with bf16, on one without, and a guess for a GPU.
 SECONDS_WITH_BF16, SECONDS_WITHOUT_BF16, SECONDS_ON_A_GPU = 0.11, 0.22, 0.004
-TIMED_STEPS = 3
+# A machine can stall for some seconds, which the median of too few steps would take for its pace.
+FEWEST_STEPS, MOST_STEPS, TIMING_SECONDS = 4, 12, 20
 
 
 def seconds_for_work(device: str) -> float:
@@ -43,9 +45,8 @@ def time_a_step(cfg: Config, device: str, amp: bool) -> float:
         keep_boxes_in_fp32(model)
         settings = fuse_on_cpu(dict(optimizer=dict(type='AdamW', lr=0.0)))['optimizer']
         optimiser = torch.optim.AdamW(model.parameters(), 0.0, fused=settings.get('fused'))
-        seconds = []
-        for _ in range(1 + TIMED_STEPS):
-            start = time.perf_counter()
+
+        def step() -> None:
             batch = pseudo_collate(
                 [dataset[i] for i in torch.randint(len(dataset), [batch_size]).tolist()]
             )
@@ -55,5 +56,14 @@ def time_a_step(cfg: Config, device: str, amp: bool) -> float:
             loss.backward()
             optimiser.step()
             loss.item()  # waits for a GPU
-            seconds.append(time.perf_counter() - start)
+
+        return usual_seconds(step)
+
+
+def usual_seconds(step: Callable[[], None]) -> float:
+    seconds: list[float] = []
+    while len(seconds) < (MOST_STEPS if sum(seconds) < TIMING_SECONDS else FEWEST_STEPS):
+        start = time.perf_counter()
+        step()
+        seconds.append(time.perf_counter() - start)
     return median(seconds[1:])  # the first warms up

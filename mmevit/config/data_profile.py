@@ -1,7 +1,8 @@
 """What a config has to know of the data: its classes, its sizes and its crowding."""
 
 import math
-from collections import Counter
+from collections import Counter, defaultdict
+from typing import Any
 
 import numpy as np
 
@@ -27,9 +28,16 @@ def typical_size(labels: LabelSet) -> Size:
 
 
 def size_for_objects(labels: LabelSet) -> Size:
-    """The pictures' own size, or less if even the small objects stay clear at that."""
+    """The pictures' own size, or less if even the small objects stay clear at that.
+
+    Each class weighs the same in the AP, so a rare class of small objects counts in full.
+    """
     long, short = typical_size(labels)
-    small = np.percentile(_object_sides(labels, (long, short)), 10)
+    sides = _object_sides(labels, (long, short))
+    by_class = defaultdict(list)
+    for annotation, side in zip(_real_objects(labels), sides, strict=True):
+        by_class[annotation['category_id']].append(side)
+    small = min(np.percentile(sides, 10), *map(np.median, by_class.values()))
     shrink = min(max(CLEAR / small, MODEST_SIDE / long), 1)
     return round(long * shrink), max(round(short * shrink), 1)
 
@@ -68,6 +76,10 @@ def _sides(labels: LabelSet) -> dict[Id, list[int]]:
 def _object_sides(labels: LabelSet, size: Size) -> np.ndarray:
     """The root of each real object's area, once its picture is fitted into `size`."""
     zoom = {k: min(size[0] / long, size[1] / short) for k, (long, short) in _sides(labels).items()}
-    single = [a for a in labels.annotations if not a['iscrowd']]
-    real = [a for a in single if min(a['bbox'][2:]) > PLACEHOLDER] or single
+    real = _real_objects(labels)
     return np.array([math.sqrt(a['bbox'][2] * a['bbox'][3]) * zoom[a['image_id']] for a in real])
+
+
+def _real_objects(labels: LabelSet) -> list[dict[str, Any]]:
+    single = [a for a in labels.annotations if not a['iscrowd']]
+    return [a for a in single if min(a['bbox'][2:]) > PLACEHOLDER] or single

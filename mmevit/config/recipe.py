@@ -13,7 +13,7 @@ from .data_profile import size_for_objects, typical_size
 
 DETECTORS = ('retinanet', 'mask_rcnn')
 ITERATIONS = 3000  # what a default schedule aims at
-ENOUGH_EPOCHS = 20  # with little time, the size gives way before the schedule falls below this
+ENOUGH_EPOCHS = 16  # with little time, the size gives way before the schedule falls below this
 SMALLEST_SIDE = 192  # the longer one, when the size gives way
 
 # Work is counted in training passes of EViT-Tiny over a picture of UNIT pixels.

@@ -8,10 +8,13 @@ from mmevit.config.recipe import ENOUGH_EPOCHS, SMALLEST_SIDE, Recipe
 from mmevit.data.labels.label_set import LabelSet
 
 
+def square(image_id, side, category_id=1):
+    return dict(image_id=image_id, category_id=category_id, bbox=[0, 0, side, side], iscrowd=0)
+
+
 def labels(count, width=640, height=480, side=30):
     images = {i: dict(id=i, width=width, height=height) for i in range(count)}
-    objects = [dict(image_id=i, bbox=[0, 0, side, side], iscrowd=0) for i in range(count)]
-    return LabelSet('a.json', images, {}, objects)
+    return LabelSet('a.json', images, {}, [square(i, side) for i in range(count)])
 
 
 @pytest.mark.parametrize('seed', range(20))
@@ -31,6 +34,13 @@ def test_large_objects_need_no_large_picture():
     assert (small.size, large.size) == ((640, 480), (256, 192))
     assert not small.light
     assert Recipe('retinanet').suited_to(labels(50), 1e4).light
+
+
+@pytest.mark.parametrize(('category_id', 'size'), [(1, (256, 192)), (2, (512, 384))])
+def test_a_few_small_objects_count_if_they_are_a_class(category_id, size):
+    mixed = labels(50, side=300)
+    mixed.annotations.extend(square(i, 50, category_id) for i in range(3))
+    assert Recipe('retinanet').suited_to(mixed, 1e9).size == size
 
 
 def test_what_is_given_stays():
