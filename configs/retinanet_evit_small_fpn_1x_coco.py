@@ -1,6 +1,6 @@
 # RetinaNet with EViT-Small (Table 3).
-# pretrained='auto' starts a variant from the weights that come with mmevit. Small has none, so
-# give it some from configs/distill/ with --pretrained.
+# pretrained='auto' starts a variant from the weights that come with mmevit. They are distilled,
+# and not the paper's. Base and Large have none, so give them some with --pretrained.
 _base_ = [
     'mmdet::_base_/models/retinanet_r50_fpn.py',
     'mmdet::_base_/datasets/coco_detection.py',

@@ -17,6 +17,11 @@ def tiny():
     return EViT('tiny', pretrained=True).eval()
 
 
+@pytest.fixture(scope='module', params=['tiny', 'small'])
+def trained_backbone(request):
+    return EViT(request.param, pretrained=True).eval()
+
+
 @pytest.mark.compiled
 @pytest.mark.parametrize('name', ['mmevit::evit-tiny', 'evit-tiny', 'EViT-Tiny'])
 def test_a_name_works_where_a_file_does(tiny, name):
@@ -28,9 +33,10 @@ def test_a_name_works_where_a_file_does(tiny, name):
     assert torch.equal(tiny.stem.conv1.weight, stored.float())
 
 
-def test_the_file_is_small_and_says_how_it_was_made():
-    assert pretrained.shipped()['evit-tiny'].stat().st_size < 25e6
-    made = read_weights('evit-tiny').meta['mmevit']['distillation']
+@pytest.mark.parametrize(('name', 'most_bytes'), [('evit-tiny', 25e6), ('evit-small', 50e6)])
+def test_the_file_is_small_and_says_how_it_was_made(name, most_bytes):
+    assert pretrained.shipped()[name].stat().st_size < most_bytes
+    made = read_weights(name).meta['mmevit']['distillation']
     assert made['teacher'] == 'facebook/dinov2-small'
     card, views = (pretrained.FOLDER / 'README.md').read_text(encoding='utf-8'), 0
     while made:  # each leg, from the last
@@ -48,7 +54,7 @@ def test_a_file_of_that_name_comes_first(tmp_path):
 @pytest.mark.parametrize(
     ('build', 'subject'),
     [
-        (lambda: EViT('small', out_indices=0, pretrained=True), 'EViT-Small'),
+        (lambda: EViT('base', out_indices=0, pretrained=True), 'EViT-Base'),
         (lambda: EViT2024('tiny', out_indices=0, pretrained=True), 'EViT2024-Tiny'),
         (lambda: EViT(MINI, pretrained=True), 'an EViT of these sizes'),
         (lambda: EViT('tiny', connection='cascade', pretrained=True), 'EViT-Tiny with these .*'),
@@ -57,7 +63,8 @@ def test_a_file_of_that_name_comes_first(tmp_path):
     ],
 )
 def test_a_variant_without_weights_lists_those_with_them(build, subject):
-    with pytest.raises(InputError, match=f'no weights for {subject}. It has them for: evit-tiny'):
+    message = f'no weights for {subject}. It has them for: evit-tiny, evit-small'
+    with pytest.raises(InputError, match=message):
         build()
 
 
@@ -71,18 +78,20 @@ def test_table_3_starts_from_them_where_they_fit(detector):
     assert start('tiny') == 'mmevit::evit-tiny'
     assert start('tiny', init_cfg=dict(type='Pretrained', checkpoint='own.pth')) == 'own.pth'
     assert start('tiny', in_channels=1) is None
-    assert start('small') is None
+    assert start('small') == 'mmevit::evit-small'
+    assert start('base') is None
 
 
 @torch.no_grad()
-def test_the_deep_fovea_is_neither_idle_nor_frozen(tiny, shared):
-    spreads = logit_spreads(tiny, photographs(shared / 'data/raccoon/val', 4))
-    deep = [spreads[block.bfsa.dfa].mean() for stage in tiny.stages for block in stage.blocks]
+def test_the_deep_fovea_is_neither_idle_nor_frozen(trained_backbone, shared):
+    spreads = logit_spreads(trained_backbone, photographs(shared / 'data/raccoon/val', 4))
+    blocks = [block for stage in trained_backbone.stages for block in stage.blocks]
+    deep = [spreads[block.bfsa.dfa].mean() for block in blocks]
     assert 0.05 < min(deep) < max(deep) < 8
 
 
 @torch.no_grad()
-def test_they_know_a_picture_in_other_colours(tiny, shared):
+def test_they_know_a_picture_in_other_colours(trained_backbone, shared):
     images = photographs(shared / 'data/coco_sample/val2017', 16)
 
     def recognised(model):
@@ -90,4 +99,4 @@ def test_they_know_a_picture_in_other_colours(tiny, shared):
         plain, altered = (F.normalize(x - x.mean(0)) for x in (plain, altered))
         return int(((altered @ plain.T).argmax(1) == torch.arange(16)).sum())
 
-    assert recognised(tiny) >= 14 > recognised(EViT('tiny').eval())
+    assert recognised(trained_backbone) >= 14 > recognised(EViT('tiny').eval())
