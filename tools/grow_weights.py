@@ -17,6 +17,7 @@ from mmevit import EViT
 from mmevit.models.layouts import State
 from mmevit.models.pretrained import locate
 from mmevit.models.weights import format_record, read_weights
+from mmevit.utils.files import atomic
 
 # The last layer of each branch that a block adds to its input.
 BRANCH_END = re.compile(r'\.(cpe|sfa\.proj|dfa\.proj|cffn\.fc2)\.')
@@ -67,7 +68,8 @@ def main() -> None:
     old, backbone = read_weights(locate(args.weights)), EViT(args.variant, out_indices=(1, 2, 3))
     record = old.meta['mmevit'] | format_record(backbone)
     state = grown_state(old.state, backbone)
-    safetensors.torch.save_file(state, args.out, {'mmevit': json.dumps(record)})
+    with atomic(args.out) as partial:
+        partial.write_bytes(safetensors.torch.save(state, {'mmevit': json.dumps(record)}))
 
 
 if __name__ == '__main__':

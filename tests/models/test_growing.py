@@ -1,7 +1,6 @@
 """tools/grow_weights.py, which gives a larger variant the start of a smaller one."""
 
 import runpy
-from pathlib import Path
 
 import pytest
 import torch
@@ -9,9 +8,9 @@ import torch.nn.functional as F
 
 from mmevit import EViT
 from mmevit.models.weights import read_weights
-from tests.helpers import photographs
+from tests.helpers import ROOT, photographs
 
-TOOL = Path(__file__).parents[2] / 'tools/grow_weights.py'
+TOOL = ROOT / 'tools/grow_weights.py'
 
 
 @torch.no_grad()
