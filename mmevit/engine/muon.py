@@ -5,6 +5,7 @@ from contextlib import nullcontext
 from typing import Any
 
 import torch
+from mmengine import dist
 from mmengine.registry import OPTIMIZERS
 from torch import Tensor
 
@@ -27,6 +28,7 @@ class EViTMuon(torch.optim.Optimizer):
         weight_decay: Decoupled, as in AdamW.
         momentum: Muon's.
         betas: AdamW's.
+        kernels: Give Muon the kernels of convolutions too, flattened into matrices.
     """
 
     def __init__(
@@ -36,9 +38,10 @@ class EViTMuon(torch.optim.Optimizer):
         weight_decay: float = 0.05,
         momentum: float = 0.9,
         betas: tuple[float, float] = (0.9, 0.95),
+        kernels: bool = False,
     ) -> None:
         settings = dict(lr=lr, weight_decay=weight_decay, momentum=momentum, betas=betas)
-        super().__init__(params, settings)
+        super().__init__(params, settings | dict(kernels=kernels))
         if not hasattr(torch.optim, 'Muon'):
             warn(
                 f'torch {torch.__version__} has no Muon, so AdamW is used, at a third of the rate. '
@@ -47,25 +50,36 @@ class EViTMuon(torch.optim.Optimizer):
 
     def load_state_dict(self, state_dict: dict[str, Any]) -> None:
         super().load_state_dict(state_dict)
-        for tensor, state in self.state.items():
-            if ('momentum_buffer' in state) != _suits_muon(tensor):
-                state.clear()  # saved under a torch that chose the other optimiser for it
+        for group in self.param_groups:
+            for tensor in group['params']:
+                if ('momentum_buffer' in self.state[tensor]) != _suits_muon(tensor, group):
+                    self.state[tensor].clear()  # saved under a torch that chose the other optimiser
 
     def step(self, closure: Callable[[], float] | None = None) -> Any:
         loss = closure() if closure else None
         for group in self.param_groups:
-            if matrices := [tensor for tensor in group['params'] if _suits_muon(tensor)]:
+            tensors = [tensor for tensor in group['params'] if tensor.grad is not None]
+            if matrices := [tensor for tensor in tensors if _suits_muon(tensor, group)]:
                 self._step_muon(matrices, group)
-            if others := [tensor for tensor in group['params'] if not _suits_muon(tensor)]:
+            if others := [tensor for tensor in tensors if not _suits_muon(tensor, group)]:
                 self._step_adamw(others, group)
         return loss
 
+    @torch.no_grad()
     def _step_muon(self, tensors: list[Tensor], group: dict[str, Any]) -> None:
-        settings = {name: group[name] for name in ('lr', 'weight_decay', 'momentum')}
-        muon = torch.optim.Muon(tensors, adjust_lr_fn='match_rms_adamw', **settings)
-        muon.state = self.state
-        with StayInFp32() if tensors[0].is_cpu and not cpu_has_bf16() else nullcontext():
-            muon.step()
+        """Orthogonalising is dear, so the processes take turns and send each other the results."""
+        rank, ranks = dist.get_dist_info()
+        tensors = sorted(tensors, key=lambda tensor: tensor.shape)  # which makes the shares even
+        for index, tensor in enumerate(tensors):
+            assert tensor.grad is not None
+            gradient, state = tensor.grad.flatten(1), self.state[tensor]
+            state.setdefault('momentum_buffer', torch.zeros_like(gradient))
+            if index % ranks == rank:
+                _step_matrix(tensor.view(gradient.shape), gradient, state, group)
+            else:  # every process keeps the whole state, for the checkpoint
+                state['momentum_buffer'].lerp_(gradient, 1 - group['momentum'])
+        for index, tensor in enumerate(tensors):
+            dist.broadcast(tensor.detach(), src=index % ranks)
 
     def _step_adamw(self, tensors: list[Tensor], group: dict[str, Any]) -> None:
         rate = group['lr'] * (1 if hasattr(torch.optim, 'Muon') else FALLBACK_SCALE)
@@ -74,5 +88,16 @@ class EViTMuon(torch.optim.Optimizer):
         adamw.step()
 
 
-def _suits_muon(tensor: Tensor) -> bool:
-    return tensor.ndim == 2 and hasattr(torch.optim, 'Muon')
+def _step_matrix(matrix: Tensor, gradient: Tensor, state: dict, group: dict[str, Any]) -> None:
+    matrix = matrix.detach()
+    matrix.grad = gradient
+    settings = {name: group[name] for name in ('lr', 'weight_decay', 'momentum')}
+    muon = torch.optim.Muon([matrix], adjust_lr_fn='match_rms_adamw', **settings)
+    muon.state[matrix] = state
+    with StayInFp32() if matrix.is_cpu and not cpu_has_bf16() else nullcontext():
+        muon.step()
+
+
+def _suits_muon(tensor: Tensor, group: dict[str, Any]) -> bool:
+    is_kernel = tensor.ndim == 4 and group.get('kernels', False)
+    return (tensor.ndim == 2 or is_kernel) and hasattr(torch.optim, 'Muon')

@@ -61,10 +61,11 @@ class EViTDistiller(BaseModel):
         return self.features(inputs)
 
     def losses(self, images: Tensor) -> dict[str, Tensor]:
-        maps, grid = self.backbone(images), _grid(images)
+        maps, grid = self.backbone(images), teacher_grid(images)
         depths = [HINT_DEPTHS[stride] for stride in self.hinted]
         target, *inner = self.teacher.features(self.pixels(images), grid, depths)
-        losses = {'loss_features': F.mse_loss(self.fused(maps, grid).float(), target)}
+        features = self.projector(fused(self.laterals, maps, grid))
+        losses = {'loss_features': F.mse_loss(features.float(), target)}
         by_stride = dict(zip(self.backbone.out_strides, maps, strict=True))
         for stride, hint, wanted in zip(self.hinted, self.hints, inner, strict=True):
             given = hint(_resized(to_nhwc(by_stride[stride]), grid)).float()
@@ -72,18 +73,10 @@ class EViTDistiller(BaseModel):
         return losses
 
     def features(self, images: Tensor) -> Tensor:
-        return self.fused(self.backbone(images), _grid(images))
-
-    def fused(self, maps: Sequence[Tensor], grid: tuple[int, int]) -> Tensor:
-        """The student's maps, summed on the teacher's grid: (B, H / 16, W / 16, width)."""
-        levels = [
-            _resized(lateral(to_nhwc(level)), grid)
-            for lateral, level in zip(self.laterals, maps, strict=True)
-        ]
-        return self.projector(sum(levels))
+        return self.projector(fused(self.laterals, self.backbone(images), teacher_grid(images)))
 
     def targets(self, images: Tensor) -> Tensor:
-        return self.teacher(self.pixels(images), _grid(images))
+        return self.teacher(self.pixels(images), teacher_grid(images))
 
     def pixels(self, images: Tensor) -> Tensor:
         """Undo the student's normalisation, which need not be the teacher's."""
@@ -95,7 +88,16 @@ class EViTDistiller(BaseModel):
         return images.lerp(images.roll(1, 0), weight * 0.5 * (chance < self.mixup_prob))
 
 
-def _grid(images: Tensor) -> tuple[int, int]:
+def fused(laterals: nn.ModuleList, maps: Sequence[Tensor], grid: tuple[int, int]) -> Tensor:
+    """The student's maps, summed on the teacher's grid: (B, H / 16, W / 16, width)."""
+    levels = [
+        _resized(lateral(to_nhwc(level)), grid)
+        for lateral, level in zip(laterals, maps, strict=True)
+    ]
+    return sum(levels[1:], levels[0])
+
+
+def teacher_grid(images: Tensor) -> tuple[int, int]:
     return images.shape[2] // STRIDE, images.shape[3] // STRIDE
 
 
