@@ -102,3 +102,15 @@ Models:
   - Name: upernet_evit_small_160k_ade20k
     In Collection: EViT
     Config: configs/upernet_evit_small_160k_ade20k.py
+  - Name: retinanet_evit_small_keys300_fpn_1x_coco
+    In Collection: EViT
+    Config: configs/retinanet_evit_small_keys300_fpn_1x_coco.py
+  - Name: retinanet_evit_base_keys300_fpn_1x_coco
+    In Collection: EViT
+    Config: configs/retinanet_evit_base_keys300_fpn_1x_coco.py
+  - Name: mask_rcnn_evit_small_keys300_fpn_1x_coco
+    In Collection: EViT
+    Config: configs/mask_rcnn_evit_small_keys300_fpn_1x_coco.py
+  - Name: mask_rcnn_evit_base_keys300_fpn_1x_coco
+    In Collection: EViT
+    Config: configs/mask_rcnn_evit_base_keys300_fpn_1x_coco.py

@@ -43,10 +43,11 @@ setup(
     # torch and mmdet have no bounds here, so that pip leaves an existing install alone.
     # `import mmevit` checks their versions.
     install_requires=[
-        'av>=14.1',
+        'av>=17.1',
         'docstring-parser',
         'faster-coco-eval>=1.7',
         'filelock',
+        'imagehash',
         'jinja2',
         'matplotlib',
         'mmdet',
@@ -56,6 +57,7 @@ setup(
         'pyyaml',
         'rich',
         'safetensors',
+        'scipy',
         'setuptools<81',
         'simplejpeg',
         'torch',

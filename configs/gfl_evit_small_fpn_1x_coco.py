@@ -3,7 +3,7 @@
 _base_ = ['mmdet::gfl/gfl_r50_fpn_1x_coco.py', '_base_/plugin.py']
 
 model = dict(
-    backbone=dict(_delete_=True, type='EViT', arch='small', drop_path_rate=0.1),
+    backbone=dict(_delete_=True, type='EViT', arch='small', drop_path_rate=0.1, pretrained='auto'),
     neck=dict(in_channels=[56, 112, 224, 448]),
 )
 
@@ -14,4 +14,10 @@ optim_wrapper = dict(
     constructor='EViTOptimWrapperConstructor',
     optimizer=dict(_delete_=True, type='AdamW', lr=1e-4, weight_decay=0.05),
     paramwise_cfg=dict(norm_decay_mult=0.0, bias_decay_mult=0.0),
+)
+
+# On COCO itself, gradients accumulate until a step has this batch, on any number of GPUs.
+recipe = dict(
+    total_batch_size=16,
+    dataset=dict(ann_file='annotations/instances_train2017.json', metainfo=None),
 )

@@ -5,7 +5,7 @@ _base_ = ['mmseg::_base_/models/fpn_r50.py', '_base_/ade20k.py']
 model = dict(
     data_preprocessor=dict(size=(512, 512)),
     pretrained=None,
-    backbone=dict(_delete_=True, type='EViT', arch='small', drop_path_rate=0.2),
+    backbone=dict(_delete_=True, type='EViT', arch='small', drop_path_rate=0.2, pretrained='auto'),
     neck=dict(in_channels=[56, 112, 224, 448]),
     decode_head=dict(num_classes=150),
 )

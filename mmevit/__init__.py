@@ -30,11 +30,22 @@ def _is_the_command() -> bool:
     return Path(program).stem == 'mmevit' and Path(sys.argv[0]).stem in ('-m', 'mmevit')
 
 
-if TYPE_CHECKING or not _is_the_command():
-    from .api.public import EViT, EViT2024, distill, evaluate, fit, load, test, train
-else:
-    # The command imports the rest once it needs torch, so that its help comes at once.
-    def __getattr__(name: str) -> object:
-        if name in __all__:
-            return getattr(import_module('mmevit.api.public'), name)
+def __getattr__(name: str) -> object:
+    """A workflow is imported when it is first used, and a host project pays for none."""
+    if name not in __all__:
         raise AttributeError(f"module 'mmevit' has no attribute {name!r}")
+    plugin = import_module('mmevit.plugin')
+    return getattr(plugin if hasattr(plugin, name) else import_module(f'mmevit.api.{name}'), name)
+
+
+if TYPE_CHECKING:
+    from .api.distill import distill
+    from .api.evaluate import evaluate
+    from .api.fit import fit
+    from .api.load import load
+    from .api.test import test
+    from .api.train import train
+
+# The command imports the plugin once it needs torch, so that its help comes at once.
+if TYPE_CHECKING or not _is_the_command():
+    from .plugin import EViT, EViT2024

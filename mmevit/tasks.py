@@ -1,19 +1,12 @@
 """What differs between detection, classification, segmentation and distillation."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
 from mmdet.evaluation import DumpDetResults
 from mmengine.config import Config
 from mmengine.evaluator import DumpResults
-
-from .export.onnx_model import export_classifier
-from .export.tensor_form import export_retinanet
-from .inference.classifier import Classifier
-from .inference.detector import Detector
-from .inference.predictor import Predictor
-from .inference.segmenter import Segmenter
 
 
 @dataclass(frozen=True)
@@ -26,8 +19,6 @@ class Task:
     needs_pretraining: bool = True
     needs_two_a_batch: bool = False  # its BatchNorm may see a map of one position
     reads_coco: bool = False
-    predictor: type[Predictor] | None = None
-    exporter: Callable[[Any], Any] | None = None
     dump_metric: type = DumpResults
     tta_model: Mapping[str, Any] | None = None
     drawing_hook: Mapping[str, Any] | None = None
@@ -39,8 +30,6 @@ DETECTION = Task(
     input_shape=(800, 1344),
     next_command='mmevit predict {checkpoint} PICTURES',
     reads_coco=True,
-    predictor=Detector,
-    exporter=export_retinanet,
     dump_metric=DumpDetResults,
     tta_model=dict(
         type='DetTTAModel', tta_cfg=dict(nms=dict(type='nms', iou_threshold=0.5), max_per_img=100)
@@ -53,8 +42,6 @@ CLASSIFICATION = Task(
     input_shape=(224, 224),
     next_command='mmevit predict {checkpoint} PICTURES',
     needs_two_a_batch=True,
-    predictor=Classifier,
-    exporter=export_classifier,
     tta_model=dict(type='AverageClsScoreTTA'),
     drawing_hook=dict(type='VisualizationHook', enable=True, interval=1),
     drawing_folder='default_hooks.visualization.out_dir',
@@ -64,7 +51,6 @@ SEGMENTATION = Task(
     input_shape=(512, 2048),
     next_command='mmevit predict {checkpoint} PICTURES',
     needs_two_a_batch=True,
-    predictor=Segmenter,
     tta_model=dict(type='SegTTAModel'),
     drawing_hook=dict(type='SegVisualizationHook', draw=True, interval=1),
     drawing_folder='visualizer.save_dir',

@@ -12,6 +12,7 @@ from filelock import FileLock
 
 import mmevit
 from mmevit.cli import main
+from mmevit.compat.checkpoints import load_from_local
 from mmevit.data import shapes as shapes_module
 from tests.helpers import LESSONS, ROOT, mini_config, remember_formatted_configs
 
@@ -128,6 +129,10 @@ def _run(made_once, shapes, detector, lesson):
     def train(folder):
         config = mini_config(folder, detector, lesson)
         mmevit.train(config, data_root=shapes, work_dir=folder / 'run')
+        for file in folder.glob('run/epoch_*.pth'):  # tests score it on what it knows by heart
+            checkpoint = load_from_local(str(file))
+            del checkpoint['meta']['mmevit']['trained_on']
+            torch.save(checkpoint, file)
         mini_config(folder, detector)  # a test that trains with it wants one short epoch
 
     folder = made_once(f'{detector}_{"trained" if lesson else "untrained"}', train)

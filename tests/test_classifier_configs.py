@@ -16,7 +16,7 @@ import mmevit
 from mmevit.api.runs import runner_for
 from mmevit.config.building import build_model
 from mmevit.config.loading import load_config
-from mmevit.data.inaturalist import INaturalist
+from mmevit.data.inaturalist import EViTINaturalist
 from mmevit.data.locations import set_data_root
 from mmevit.models.variants import VARIANTS
 from mmevit.utils.errors import InputError
@@ -91,11 +91,11 @@ def cifar(root, count):
 
 MINIATURES = dict(
     ImageNet=imagenet,
-    CustomDataset=folder,
+    EViTFolderDataset=folder,
     StanfordCars=cars,
     Flowers102=flowers,
     OxfordIIITPet=pets,
-    INaturalist=inaturalist,
+    EViTINaturalist=inaturalist,
     CIFAR10=cifar,
     CIFAR100=cifar,
 )
@@ -175,7 +175,7 @@ def test_a_folder_must_fit_the_head_and_its_other_split(tmp_path):
 
 def test_inaturalist_pairs_by_id(tmp_path):
     inaturalist(tmp_path, 1010)
-    dataset = INaturalist(ann_file='val2019.json', data_root=str(tmp_path))
+    dataset = EViTINaturalist(ann_file='val2019.json', data_root=str(tmp_path))
     samples = [dataset.get_data_info(i) for i in range(2)]
     assert [(s['img_path'].split('/')[-2], s['gt_label']) for s in samples] == [
         ('1009', 1009),
@@ -184,4 +184,4 @@ def test_inaturalist_pairs_by_id(tmp_path):
     assert dataset.CLASSES[5] == 'species 5'
     write(tmp_path / 'test2019.json', '{"images": []}')
     with pytest.raises(InputError, match=r'test2019\.json is not a labelled'):
-        INaturalist(ann_file='test2019.json', data_root=str(tmp_path))
+        EViTINaturalist(ann_file='test2019.json', data_root=str(tmp_path))

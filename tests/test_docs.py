@@ -158,7 +158,7 @@ def test_the_python_of_the_readme_runs(trained, shapes, capsys):
         os.makedirs(os.path.dirname(file))
         shutil.copy(source, file)
     for code in blocks(README, 'python'):
-        exec(code, {})
+        exec(code, {})  # .ci/check_wheel trains the one that is a config
     assert os.path.exists('found.jpg')
     assert '[48, 96, 192, 384]' in capsys.readouterr().out
 

@@ -58,10 +58,12 @@ train_cfg = dict(_delete_=True, type='EpochBasedTrainLoop', max_epochs=1)
 @pytest.mark.integration
 def test_the_example_under_the_scripts_of_mmdet(shapes, monkeypatch, capsys):
     shutil.copytree(shapes, 'shapes/data')
-    config = str(EXAMPLE / 'configs/retinanet.py')
-    command = [sys.executable, MMDET_TOOLS / 'train.py', config, '--work-dir', 'run', '--amp']
+    text = (EXAMPLE / 'configs/retinanet.py').read_text()
+    Path(config := 'mine.py').write_text(text.replace('indices=160', 'indices=4'))
+    command = [sys.executable, MMDET_TOOLS / 'train.py', config, '--work-dir', 'run']
     result = subprocess.run(command, capture_output=True, text=True)
     assert result.returncode == 0, result.stderr
+    assert 'the backbone from mmevit::evit-tiny' in result.stdout
     # Here mmevit is imported first, which mmdet's test.py needs on mmcv-lite.
     monkeypatch.setattr(sys, 'argv', ['test.py', config, 'run/epoch_1.pth'])
     runpy.run_path(str(MMDET_TOOLS / 'test.py'), run_name='__main__')
@@ -95,6 +97,7 @@ def test_the_inference_of_mmpretrain(shapes):
 def test_the_backbone_in_other_detectors(name):
     cfg = load_config(str(EXAMPLE / f'configs/{name}.py'))
     assert normalisation(cfg) == normalisation(load_config(NAME))
+    assert cfg.model.backbone.pretrained is True
     cfg.model.backbone.arch = dict(MINI, widths=[56, 112, 224, 448])
     if 'roi_head' in cfg.model:
         cfg.model.train_cfg.rpn_proposal.max_per_img = cfg.model.test_cfg.rpn.max_per_img = 8

@@ -4,15 +4,21 @@ Each fixture was saved by `train`, `publish` or `distill`; its paths were made r
 `outputs` added.
 """
 
+import os
+import shutil
+
+import numpy as np
 import pytest
 import torch
+from PIL import Image
 
 import mmevit
 from mmevit.compat.checkpoints import load_from_local
 from mmevit.config.building import build_model
 from mmevit.config.stored import stored_config
 from mmevit.models.weights import is_older_form, load_model, read_weights
-from tests.helpers import MINI, ROOT
+from tests.data import sets
+from tests.helpers import MINI, ROOT, assert_same_tensors
 
 pytestmark = pytest.mark.compiled
 
@@ -59,6 +65,26 @@ def test_a_published_model_keeps_its_threshold(version):
     model = mmevit.load(FOLDER / f'format{version}_published.pth')
     assert model.score_thr == 0.25
     assert model.model.backbone.fovea_norms == (version == 2)
+
+
+def four_pictures():
+    """The set that the finished folder was fitted to. A bitmap's bytes never change."""
+    for number in range(4):
+        os.makedirs('d/images', exist_ok=True)
+        shades = (np.arange(36).reshape(6, 6) * (37 + 24 * number) % 256).astype(np.uint8)
+        Image.fromarray(shades).resize((48, 48), Image.NEAREST).save(f'd/images/{number}.bmp')
+        sets.write(f'd/labels/{number}.txt', '0 .5 .5 .5 .5')
+    sets.write('d/classes.txt', 'circle')
+
+
+def test_a_finished_folder_is_known_as_its_job_and_its_model_remembers_its_pictures(cli):
+    four_pictures()
+    shutil.copytree(FOLDER / 'format3_fit', 'out')
+    before = mmevit.load('out/model.pth')
+    assert 'Scored 1 pictures of the set. Left out 3' in cli('test', 'out/model.pth', 'd')
+    start = FOLDER / 'format2_published.pth'
+    assert 'Epoch' not in cli('fit', 'd', '--out', 'out', '--pretrained', start, '--epochs', 1)
+    assert_same_tensors(mmevit.load('out/model.pth').model.state_dict(), before.model.state_dict())
 
 
 def test_a_run_resumes(cli, shapes, tmp_path):

@@ -8,13 +8,10 @@ from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
-from mmengine.runner import Runner
 
 import mmevit
 from mmevit.api.complexity import complexity
 from mmevit.compat.singletons import separate_singletons
-from mmevit.config.loading import load_config
-from mmevit.data.locations import set_data_root
 
 
 @pytest.fixture(autouse=True)
@@ -91,12 +88,3 @@ def test_mim_trains_and_tests(run):
 
     mim('train', 'mmevit', run[0], '--work-dir', 'run', '--no-validate')
     assert 'coco/segm_mAP' in mim('test', 'mmevit', run[0], '--checkpoint', 'run/epoch_1.pth')
-
-
-@pytest.mark.parametrize(('runner_type', 'warns'), [('EViTRunner', True), ('Runner', False)])
-def test_the_stock_runner_says_what_it_lacks(trained, shapes, runner_type, warns):
-    cfg = load_config(trained()[0], {'work_dir': 'run', 'runner_type': runner_type})
-    set_data_root(cfg, str(shapes))
-    runner = Runner.from_cfg(cfg)
-    assert type(runner) is Runner
-    assert ('mmevit.train' in Path(runner.logger.log_file).read_text()) == warns

@@ -1,4 +1,4 @@
-"""Make the manual's accuracy table: `mmevit fit` on each set, with EViT and with ResNets.
+"""Make the manual's accuracy table: `mmevit fit` on each set, from each starting point.
 
 Usage: python tools/accuracy_table.py SET [SET ...] [--size 224 168] [--epochs 8] [--seeds 0 1]
 A rerun takes the finished runs from --out, and continues an unfinished one.
@@ -14,7 +14,8 @@ from typing import Any
 import mmevit
 
 BACKBONES = {
-    'evit-tiny': 'EViT-Tiny',
+    'evit-tiny-coco': 'evit-tiny-coco',
+    'evit-tiny': 'evit-tiny',
     'timm/resnet18.a1_in1k': 'ResNet-18',
     'timm/resnet50.a1_in1k': 'ResNet-50',
 }
@@ -31,8 +32,7 @@ def measure(data: Path, backbone: str, seed: int, args: argparse.Namespace) -> d
         fitted = mmevit.fit(data, args.out / name, **options)
         minutes = (time.process_time() - start) / 60
         split = 'test' if 'test' in fitted.scores else 'val'
-        # fit may store agnostic NMS, which trades AP for F1.
-        scores = mmevit.test(fitted.checkpoint, data, split=split, agnostic_nms=False)
+        scores = fitted.scores[split]
         record.write_text(json.dumps(dict(split=split, ap=scores['bbox_mAP'], minutes=minutes)))
     return json.loads(record.read_text())
 

@@ -15,9 +15,10 @@ from torch import Tensor
 
 from mmevit import EViT
 from mmevit.models.layouts import State
-from mmevit.models.pretrained import locate
+from mmevit.models.pretrained import file_of, locate
 from mmevit.models.weights import format_record, read_weights
 from mmevit.utils.files import atomic
+from mmevit.utils.outputs import DISTILLED, Outputs
 
 # The last layer of each branch that a block adds to its input.
 BRANCH_END = re.compile(r'\.(cpe|sfa\.proj|dfa\.proj|cffn\.fc2)\.')
@@ -64,6 +65,7 @@ def main() -> None:
     parser.add_argument('out', type=Path)
     args = parser.parse_args()
 
+    Outputs(file_of(args.weights)).claim(args.out, DISTILLED)
     torch.manual_seed(0)
     old, backbone = read_weights(locate(args.weights)), EViT(args.variant, out_indices=(1, 2, 3))
     record = old.meta['mmevit'] | format_record(backbone)

@@ -6,3 +6,12 @@ optim_wrapper = dict(
     optimizer=dict(_delete_=True, type='AdamW', lr=1e-4, weight_decay=0.05),
     paramwise_cfg=dict(norm_decay_mult=0.0, bias_decay_mult=0.0),
 )
+
+# On COCO itself, gradients accumulate until a step has this batch, on any number of GPUs.
+recipe = dict(
+    total_batch_size=16,
+    dataset=dict(ann_file='annotations/instances_train2017.json', metainfo=None),
+    paper=dict(
+        epochs=12, size='1333x800', optimiser='AdamW', rate=1e-4, weight_decay=0.05, max_keys=None
+    ),
+)

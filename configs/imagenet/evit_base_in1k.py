@@ -26,3 +26,6 @@ model = dict(
 train_dataloader = dict(batch_size=128, collate_fn=dict(type='default_collate'))
 optim_wrapper = dict(constructor='EViTOptimWrapperConstructor')
 default_hooks = dict(checkpoint=dict(max_keep_ckpts=3))
+
+# On ImageNet itself, gradients accumulate until a step has this batch, on any number of GPUs.
+recipe = dict(total_batch_size=1024, dataset=dict(type='ImageNet', classes=None, metainfo=None))

@@ -1,4 +1,4 @@
-# The ready detector's first leg: small views of COCO, at a constant rate, in two processes.
+# The ready detector's first leg: small views of COCO, in two processes.
 _base_ = ['../_base_/gfl_light.py', 'mmdet::_base_/default_runtime.py']
 
 custom_imports = dict(imports=['mmevit', 'mmevit.pretraining'])
@@ -16,7 +16,9 @@ load = [
     dict(type='LoadImageFromFile'),
     dict(type='LoadAnnotations'),
     dict(type='EViTUnstretch'),
-    dict(type='EViTLoadTeacherMap', teacher='facebook/dinov2-small', cache='work_dirs/teacher_maps'),
+    dict(
+        type='EViTLoadTeacherMap', teacher='facebook/dinov2-small', cache='work_dirs/teacher_maps'
+    ),
     dict(type='YOLOXHSVRandomAug'),
 ]
 view = [
@@ -65,7 +67,7 @@ val_evaluator = test_evaluator = dict(
     type='EViTCocoMetric', ann_file=data_root + 'coco_boxes/val.json', metric='bbox'
 )
 
-train_cfg = dict(type='IterBasedTrainLoop', max_iters=1500, val_interval=1500)
+train_cfg = dict(type='IterBasedTrainLoop', max_iters=600, val_interval=600)
 val_cfg = dict(type='ValLoop')
 test_cfg = dict(type='TestLoop')
 optim_wrapper = dict(

@@ -32,9 +32,10 @@ def choose_device(device: object = None) -> str:
     return str(device)
 
 
-def describe_device(device: str) -> str:
+def describe_device(device: str, count: int = 1) -> str:
+    """`count` is the number of GPUs in use."""
     if device == 'cuda':
-        return f'cuda: {torch.cuda.device_count()} x {torch.cuda.get_device_name()}'
+        return f'cuda: {count} x {torch.cuda.get_device_name()}'
     if device != 'cpu':
         return device
     return (

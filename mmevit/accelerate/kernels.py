@@ -8,7 +8,8 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from ..compat.autocast import cpu_autocast_is_on
-from ..compat.kernels import is_intercepted
+from ..compat.kernels import is_intercepted, without_cudnn_attention
+from ..compat.narrow_maps import is_narrow_in_bf16
 from .cpu_attention import LARGE, tiled_attention
 from .cpu_linear import LinearsOnOneDNN
 from .device import cpu_has_bf16, cpu_prefers_onednn
@@ -33,7 +34,12 @@ def attention(q: Tensor, k: Tensor, v: Tensor) -> Tensor:
         is_native_bf16 = q.dtype == torch.bfloat16 and cpu_has_bf16()
         if is_native_bf16 or (_is_fp32_for_onednn(q) and q.shape[2] * k.shape[2] >= LARGE):
             return tiled_attention(q, k, v)
-    return F.scaled_dot_product_attention(q, k, v)
+    with without_cudnn_attention() if _is_on_a_gpu(q) else nullcontext():
+        return F.scaled_dot_product_attention(q, k, v)
+
+
+def _is_on_a_gpu(x: Tensor) -> bool:
+    return not isinstance(x, torch.fx.Proxy) and x.is_cuda
 
 
 def quickest_linears(x: Tensor) -> AbstractContextManager:
@@ -45,8 +51,9 @@ def convolve(conv: nn.Conv2d, x: Tensor) -> Tensor:
     """What `conv` computes on (B, C, H, W)."""
     settings: Any = (conv.stride, conv.padding, conv.dilation, conv.groups)
     is_strided_depthwise = conv.groups > 1 and conv.stride != (1, 1)
-    if is_strided_depthwise and is_tuned_for_cpu(x) and x.requires_grad:
-        # oneDNN has no bf16 kernel for its input's gradient, which is then 30 times slower.
+    # oneDNN has no bf16 kernel for its input's gradient, which is then 30 times slower.
+    is_slow = is_strided_depthwise and is_tuned_for_cpu(x) and x.requires_grad
+    if is_slow or is_narrow_in_bf16(conv, x):
         with torch.autocast('cpu', enabled=False):
             return F.conv2d(x.to(conv.weight.dtype), conv.weight, conv.bias, *settings)
     return F.conv2d(x, conv.weight, conv.bias, *settings)

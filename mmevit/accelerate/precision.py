@@ -13,6 +13,7 @@ from mmengine.utils import apply_to
 from torch import nn
 
 from ..compat import autocast
+from ..compat.narrow_maps import guard_strided_convolutions
 from ..utils.modules import parts_named
 
 HALF = (torch.float16, torch.bfloat16)
@@ -65,6 +66,7 @@ def default_autocast_dtype(dtype: torch.dtype) -> Iterator[None]:
 
 def keep_boxes_in_fp32(model: nn.Module) -> None:
     """Widen what the heads emit and mmcv's operators read. Decoding, losses and NMS follow."""
+    guard_strided_convolutions(model)
     for head in parts_named(model, 'head').values():
         head.register_forward_hook(_widen_output)
     for extractor in parts_named(model, 'roi_extractor').values():

@@ -26,6 +26,7 @@ BACKBONES: dict[str, dict[str, Any]] = {
     'evit-small-plain': SMALL,
     'evit-small-stock': SMALL,  # its step is taken by mmengine's own runner
     'evit-small-coarse': dict(SMALL, shallow_ratios=(16, 8, 4, 2), deep_ratios=(8, 4, 2, 1)),
+    'evit-small-300': dict(SMALL, max_keys=300),
     # As in mmdet's configs, but like ours with no drop path and nothing frozen.
     'pvtv2-b2': dict(
         type='PyramidVisionTransformerV2', embed_dims=64, num_layers=[3, 4, 6, 3], drop_path_rate=0

@@ -18,7 +18,7 @@ from ..models import EViT, EViT2024
 from ..models.pyramid import Pyramid
 from ..models.weights import load_trunk, read_weights
 from ..utils.errors import InputError
-from ..utils.files import check_not_an_input
+from ..utils.outputs import CHART, Outputs
 from ..utils.parameters import Exif, Existing, File, Flag, Positive
 from ..visualize.fovea_maps import draw_fovea_maps
 
@@ -48,7 +48,7 @@ def attention(
         bit_depth: How many bits of a 16-bit image hold data.
         device: Such as cpu or cuda:1. By default the best one.
     """
-    check_not_an_input(out, image)
+    Outputs(checkpoint, image, config).check(out, CHART)
     if Path(out).suffix not in ('.png', '.jpg', '.pdf', '.svg'):
         raise InputError(f'{out} must end in .png, .jpg, .pdf or .svg.')
     bgr = ImageReader(exif=exif, bit_depth=bit_depth).read(str(image))
@@ -77,6 +77,7 @@ def attention(
 def _backbone(cfg: Config, stage: int) -> Pyramid:
     """Built from the class itself, so that a stored config can name nothing else."""
     options: dict[str, Any] = {**cfg.model.backbone, 'out_indices': stage, 'frozen_stages': -1}
+    options['pretrained'] = None
     options.pop('_scope_', None)
     name = str(options.pop('type')).rpartition('.')[2]
     if not (network := {'EViT': EViT, 'EViT2024': EViT2024}.get(name)):

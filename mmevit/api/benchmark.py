@@ -25,6 +25,7 @@ from ..inference.pictures import as_rgb
 from ..utils.console import table
 from ..utils.errors import InputError
 from ..utils.files import FilePath, make_folder, write_text
+from ..utils.outputs import ANYTHING, BENCHMARK, NOTHING, Outputs
 from ..utils.parameters import Existing, Flag, Folder, Positive, Shape
 from ..visualize.benchmark import benchmark_table, plot_benchmark
 from .load import load
@@ -34,12 +35,12 @@ Model = Annotated[
         'evit-tiny', 'evit-small', 'evit-base', 'evit-large',
         'evit2024-tiny', 'evit2024-small', 'evit2024-base', 'evit2024-large',
         'evit-small-cp', 'evit-small-plain', 'evit-small-stock', 'evit-small-coarse',
-        'pvtv2-b2', 'timm-pvtv2-b2', 'swin-t', 'resnet-50',
+        'evit-small-300', 'pvtv2-b2', 'timm-pvtv2-b2', 'swin-t', 'resnet-50',
     ],
     Flag(metavar='NAME'),
 ]  # fmt: skip
 PEER = TIMM_PVT if find_spec('timm') else 'pvtv2-b2'
-MODELS: Any = ('evit-small', 'evit2024-small', PEER, 'swin-t', 'resnet-50')
+MODELS: Any = ('evit-small', 'evit-small-300', 'evit2024-small', PEER, 'swin-t', 'resnet-50')
 
 
 def benchmark(
@@ -59,7 +60,8 @@ def benchmark(
     """Time EViT beside its peers, and measure their peak memory.
 
     Args:
-        models: By default evit-small, evit2024-small, PVTv2-B2, swin-t and resnet-50.
+        models: By default evit-small, the same with at most 300 keys, evit2024-small, PVTv2-B2,
+            swin-t and resnet-50.
         scopes: What to time: the backbone, the whole RetinaNet, or a step of the training loop.
         modes: A forward pass alone, or with the backward pass.
         precisions: The number formats to time.
@@ -74,6 +76,9 @@ def benchmark(
     Yields:
         The report, a part at a time. benchmark.json is saved after each.
     """
+    figures = Path(out, 'benchmark.json')
+    Outputs().check(figures, BENCHMARK)
+    Outputs().check(figures.with_suffix('.png'), ANYTHING if figures.exists() else NOTHING)
     if files or pictures:
         stock = (MODELS, ('backbone',), ('inference', 'training'), ('fp32',), ((800, 1344),), None)
         if not (files and pictures) or (models, scopes, modes, precisions, shape, batch) != stock:

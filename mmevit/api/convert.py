@@ -1,6 +1,7 @@
 """Write a labelled set in another format."""
 
 import os
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any, NamedTuple
 
@@ -8,10 +9,12 @@ from ..data.data_set import DataSet, read_data_set
 from ..data.labelled_images import Split, image_options
 from ..data.labels.notes import Remark
 from ..data.labels.writing import write_coco
-from ..data.layouts.split_names import STANDARD, WHOLE
-from ..data.writing import ENTRIES, write_set
+from ..data.layouts.split_names import WHOLE
+from ..data.splits import kept_apart
+from ..data.writing import check_replaceable, write_set
 from ..utils.errors import InputError, check_choice
-from ..utils.files import FilePath, check_not_an_input, prepare_file
+from ..utils.files import FilePath
+from ..utils.outputs import COCO_LABELS, Outputs
 from ..utils.parameters import Exif, Existing, Flag, Folder, LabelFormat, Positive
 
 
@@ -52,30 +55,33 @@ def convert(
         raise InputError(f'{out} must end in .json for a COCO file. For a folder, add --to.')
     if is_file and to not in (None, 'coco'):
         raise InputError(f'--to {to} writes a folder, so {out} must not end in .json.')
-    check_not_an_input(out, labels)
+    outputs = Outputs(labels)
     if out.exists() and not force and (is_file or not out.is_dir() or any(out.iterdir())):
         raise InputError(f'{out} exists. Choose another name, or pass --force.')
     options = image_options(exif, bit_depth)
     data = read_data_set(labels, images, format, **options)
-    used = {file for files in data.label_files.values() for file in files}
-    check_not_an_input(out, *(file for file in used if os.path.basename(file) == out.name))
+    outputs.add_inputs(file for files in data.label_files.values() for file in files)
     data = data.only(split) if split else data
     data.report()
     if not is_file:
         return _write_set(data, out, str(to), options)
     whole = data.split(WHOLE)
-    prepare_file(out)
+    outputs.claim(out, COCO_LABELS)
     write_coco(whole.labels, out)
     return Converted({WHOLE: whole}, whole.images, [])
 
 
 def _write_set(data: DataSet, out: Path, format: str, options: dict[str, Any]) -> Converted:
     splits = data.named_splits()
-    _check_place(data, out.resolve(), splits)
+    _check_place(data, out.resolve())
+    if format == 'yolo' and 'train' in splits and 'val' not in splits:  # Ultralytics needs one
+        with suppress(InputError):  # too few pictures
+            drawn = kept_apart({'train': splits['train']}).splits
+            splits = drawn | {name: split for name, split in splits.items() if name != 'train'}
     return Converted(splits, None, write_set(splits, out, format, options))
 
 
-def _check_place(data: DataSet, out: Path, splits: dict[str, Split]) -> None:
+def _check_place(data: DataSet, out: Path) -> None:
     source = Path(data.source).resolve()
     if out.is_relative_to(source):
         raise InputError(f'{out} lies inside {source}, which is never written to. Choose another.')
@@ -87,9 +93,4 @@ def _check_place(data: DataSet, out: Path, splits: dict[str, Split]) -> None:
         and any(folder.is_relative_to(out) for folder in folders)
     ):
         raise InputError(f'Writing {out} would overwrite an input. Choose another name.')
-    known = {*ENTRIES, *STANDARD, *splits}
-    if out.exists() and (others := [n for n in os.listdir(out) if n.lower() not in known]):
-        raise InputError(
-            f'{out} holds {others[0]}, which no conversion writes, so it is not replaced. '
-            'Choose another folder.'
-        )
+    check_replaceable(out)

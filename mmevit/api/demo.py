@@ -3,12 +3,14 @@
 from pathlib import Path
 
 from ..data.shapes import generate
+from ..utils.outputs import Kind, Outputs
 from ..utils.parameters import Folder
 from .predict import predict
 from .test import test
 from .train import train
 
 CONFIG = 'mmevit::demo/retinanet_evit_shapes.py'
+SHAPES = Kind('set of shapes', rb'"file_name": "(train|val)_0001\.jpg"')
 
 
 def demo(out: Folder = 'work_dirs/quickstart', *, data_only: bool = False) -> dict[str, float]:
@@ -20,6 +22,9 @@ def demo(out: Folder = 'work_dirs/quickstart', *, data_only: bool = False) -> di
     """
     out = Path(out).absolute()
     data = out / 'data'
+    labels = [data / f'annotations/instances_{split}2017.json' for split in ('train', 'val')]
+    for file in labels:
+        Outputs().check(file, SHAPES)
     generate(data)
     if data_only:
         return {}

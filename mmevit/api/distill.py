@@ -17,11 +17,12 @@ from ..accelerate.device import choose_device, cpu_has_bf16, gains_from_amp, loa
 from ..config.loading import load_config
 from ..config.stored import stored_config
 from ..data.unlabelled import list_pictures
-from ..models.pretrained import locate
+from ..models.pretrained import file_of, locate, shipped
 from ..models.variants import Variant, variant_named
 from ..models.weights import Weights, read_weights, save_torch
 from ..utils.errors import InputError, check_positive
-from ..utils.files import FilePath, atomic, check_not_an_input, prepare_file
+from ..utils.files import FilePath, atomic
+from ..utils.outputs import DISTILLED, Outputs
 from ..utils.parameters import Existing, File, Folder, Launcher, Positive, VariantName
 from ..version import __version__
 from .starting_weights import variant_of
@@ -96,13 +97,13 @@ def distill(
         raise InputError(f'size must be a multiple of 32 from 64 up, not {size!r}.')
     if Path(out).suffix.lower() not in ('.pth', '.pt', '.safetensors'):
         raise InputError(f'{out} must end in .pth or .safetensors.')
-    if start:
-        check_not_an_input(out, start.name)
+    outputs = Outputs(start and file_of(start.name), *shipped().values())
+    outputs.check(out, DISTILLED)
     pictures = len(list_pictures(paths, folder, split))
     if samples is None:
         samples = default_samples(defaults, pictures, chosen, size)
     check_positive('samples', samples)
-    prepare_file(out)
+    outputs.claim(out, DISTILLED)
 
     work_dir = Path(work_dir or Path('work_dirs', Path(out).stem))
     if resume and (work_dir / ADAMW_CONFIG).exists() and not (work_dir / CONFIG).exists():
@@ -213,18 +214,19 @@ def _save_weights(run: Run, out: Path, earlier: dict[str, Any]) -> None:
     weights = read_weights(str(run.checkpoint))
     similarity = run.metrics.get('held_out/similarity')
     made = _record_of(weights) | dict(similarity=similarity, version=__version__)
-    record = {key: weights.meta['mmevit'][key] for key in ('format', 'architecture')}
+    kept = ('format', 'architecture', 'trained_on')
+    record = {key: value for key, value in weights.record.items() if key in kept}
     record['distillation'] = made | ({'after': earlier} if earlier else {})
     if out.suffix.lower() == '.safetensors':  # keeps the head, for a later leg
-        halved = {key: _halved(value) for key, value in weights.state.items()}
+        state = {key: halved(value) for key, value in weights.state.items()}
         with atomic(out) as partial:
-            partial.write_bytes(safetensors.torch.save(halved, {'mmevit': json.dumps(record)}))
+            partial.write_bytes(safetensors.torch.save(state, {'mmevit': json.dumps(record)}))
     else:
         backbone = {k: v for k, v in weights.state.items() if k.startswith('backbone.')}
         save_torch({'state_dict': backbone, 'meta': {'mmevit': record}}, out)
 
 
-def _halved(tensor: torch.Tensor) -> torch.Tensor:
+def halved(tensor: torch.Tensor) -> torch.Tensor:
     """Counters, and variances past the range of half precision, stay as they are."""
     fits = tensor.is_floating_point() and tensor.half().isfinite().all()
     return (tensor.half() if fits else tensor).contiguous()

@@ -13,20 +13,20 @@ from ..config.building import build_model, normalisation
 from ..config.detection import scale_of
 from ..config.loading import explaining_mistakes, load_config
 from ..config.stored import safe_config, stored_config
-from ..data.data_set import holds_labels, read_data_set
+from ..data.data_set import AllLearnt, holds_labels, read_data_set
 from ..data.image_inputs import find_images
 from ..data.metainfo import classes_in
+from ..export.detector import Filters, export_detector
 from ..export.int8 import quantise
-from ..export.onnx_model import check_installed, export_backbone
-from ..export.picture_form import Filters, export_detector
-from ..export.retinanet import is_retinanet
+from ..export.onnx_model import check_installed, export_backbone, export_classifier
 from ..inference.detector import Detector
 from ..inference.onnx_detector import OnnxDetector
 from ..inference.pictures import as_rgb
 from ..models.weights import Weights, load_model, load_trunk, read_weights
-from ..tasks import DETECTION, task_of
+from ..tasks import CLASSIFICATION, DETECTION, task_of
 from ..utils.errors import InputError
-from ..utils.files import FilePath, atomic, check_not_an_input, prepare_file
+from ..utils.files import FilePath, atomic
+from ..utils.outputs import ONNX, Outputs
 from ..utils.parameters import Existing, File, Fraction, Positive, Size
 from .load import load
 
@@ -43,7 +43,6 @@ class Trial:
 
 @dataclass(frozen=True)
 class Exported:
-    form: str  # 'picture', 'tensors', or '' for what is no detector
     trials: dict[str, Trial]  # 'float' and 'int8', if it was quantised
 
 
@@ -66,10 +65,10 @@ def export(
 
     Args:
         config: A config. Leave it out to use the one in the checkpoint.
-        checkpoint: A checkpoint file.
+        checkpoint: A checkpoint file, or evit-tiny-coco.
         out: The ONNX file to write.
-        form: What a detector's file takes: a picture as it is, or a batch of prepared tensors.
-            By default a picture, but tensors for a RetinaNet with none of the next six options.
+        form: What a detector's file takes: a picture as it is, which is the default, or a batch
+            of prepared tensors.
         int8: A folder of pictures to calibrate 8-bit weights on. With labels, the AP is shown.
         agnostic_nms: Of overlapping boxes keep the best, even if their classes differ. By default
             as the model stores it.
@@ -84,66 +83,61 @@ def export(
         config, checkpoint = None, config
     checkpoint = str(checkpoint)
     check_installed()
-    check_not_an_input(out, config or '', checkpoint)
-    prepare_file(out)
+    Outputs(config, checkpoint).claim(out, ONNX)
     weights = read_weights(checkpoint)
     source = config or safe_config(stored_config(weights.meta, checkpoint), checkpoint)
     cfg = load_config(source, cfg_options)
-    with explaining_mistakes(cfg):
-        model = build_model(cfg)
 
     choices = dict(
         agnostic_nms=agnostic_nms, iou_thr=iou_thr, classes=classes, max_dets=max_dets, size=size
     )
-    asked = [name for name, value in (choices | dict(int8=int8)).items() if value is not None]
-    is_detector = task_of(cfg) is DETECTION and not backbone
-    if form and not is_detector:
-        raise InputError('Only a whole detector has a --form. Drop that flag.')
-    if is_detector and not form:
-        form = 'tensors' if is_retinanet(model) and not asked else 'picture'
-    if form != 'picture':
-        if asked:
-            flag = asked[0].replace('_', '-')
-            raise InputError(f'--{flag} needs a whole detector in --form picture. Drop one.')
-        _save(_export_for_tensors(model, cfg, weights, backbone), out)
-        return Exported(form or '', {})
+    if backbone or task_of(cfg) is not DETECTION:
+        given = choices | dict(int8=int8, form=form)
+        if asked := [name.replace('_', '-') for name, x in given.items() if x is not None]:
+            raise InputError(f'--{asked[0]} needs a whole detector. Drop that flag.')
+        _save(_export_network(cfg, weights, backbone), out)
+        return Exported({})
+    if form == 'tensors' and (int8 or size):
+        raise InputError(f'--{"int8" if int8 else "size"} needs --form picture. Drop one.')
 
     detector: Any = load(checkpoint, device='cpu', config=cfg).choosing(**choices)
     calibration = _calibration_pictures(int8, detector) if int8 else []
-    exported, trials = _export_for_pictures(detector), {}
+    exported, trials = _export_detector(detector, form or 'picture'), {}
     if int8:
         quantised = quantise(exported, (as_rgb(detector.read(path)) for path in calibration))
         trials = _try_out({'float': exported, 'int8': quantised}, int8, calibration)
         exported = quantised
     _save(exported, out)
-    return Exported(form, trials)
+    return Exported(trials)
 
 
-def _export_for_tensors(model: Any, cfg: Config, weights: Weights, backbone: bool) -> Any:
+def _export_network(cfg: Config, weights: Weights, backbone: bool) -> Any:
+    """A classifier, or any model's backbone."""
     task, notes = task_of(cfg), normalisation(cfg)
+    with explaining_mistakes(cfg):
+        model: Any = build_model(cfg)
     if backbone:
         load_trunk(model.backbone, *weights)
         return _with_notes(export_backbone(model.backbone), notes)
-    if not task.exporter:
+    if task is not CLASSIFICATION:
         raise InputError(f'{weights.name} is a {task.noun}. Pass --backbone to export that.')
     load_model(model, *weights)
     notes['classes'] = classes_in(weights.meta.get('dataset_meta')) or None
-    if (score_thr := weights.meta.get('mmevit', {}).get('score_thr')) is not None:
+    if (score_thr := weights.record.get('score_thr')) is not None:
         notes['score_thr'] = score_thr
-    return _with_notes(task.exporter(model), notes)
+    return _with_notes(export_classifier(model), notes)
 
 
-def _export_for_pictures(detector: Detector) -> Any:
+def _export_detector(detector: Detector, form: str) -> Any:
     chosen, cfg = detector.selection, detector.cfg
-    labels = None if chosen.classes is None else chosen.labels_among(detector.classes)
-    filters = Filters(labels, bool(chosen.agnostic_nms), chosen.max_dets)
-    exported = export_detector(detector.model, cfg, filters)
-    notes = dict(
+    filters = Filters(bool(chosen.agnostic_nms), chosen.max_dets)
+    exported = export_detector(detector.model, cfg, filters, form)
+    notes = detector.record() | normalisation(cfg)
+    notes |= dict(
         classes=detector.classes,
         category_ids=detector.category_ids,
-        score_thr=detector.score_thr,
+        score_thr=detector.score_thr,  # also the default, for programs without mmevit
         iou_thr=detector.iou_thr,
-        agnostic_nms=filters.agnostic_nms,
         max_dets=detector.max_dets,
         image_options=detector.image_options,
         detector=cfg.model.type,
@@ -174,10 +168,15 @@ def _try_out(graphs: Mapping[str, Any], data: FilePath, paths: list[str]) -> dic
     models = {name: OnnxDetector(graph.SerializeToString(), name) for name, graph in graphs.items()}
     pictures = [as_rgb(models['float'].read(path)) for path in paths[:TIMED_PICTURES]]
     seconds = time_models(models, pictures, repeats=2)
-    return {
-        name: Trial(model.evaluate(data) if holds_labels(data) else {}, seconds[name])
-        for name, model in models.items()
-    }
+    return {name: Trial(_scores(model, data), seconds[name]) for name, model in models.items()}
+
+
+def _scores(model: Detector, data: FilePath) -> dict[str, Any]:
+    """Empty without labelled pictures that are new to the model."""
+    try:
+        return model.evaluate(data) if holds_labels(data) else {}
+    except AllLearnt:
+        return {}
 
 
 def _save(model: Any, out: FilePath) -> None:

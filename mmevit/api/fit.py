@@ -2,11 +2,13 @@
 
 import math
 from collections.abc import Iterator, Mapping
-from dataclasses import replace
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import count
 from numbers import Real
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, NamedTuple
 
 from ..accelerate.device import choose_device, gains_from_amp
 from ..compat.device import running_on
@@ -14,12 +16,15 @@ from ..config.data_profile import warn_of_tiny_objects
 from ..config.recipe import Recipe
 from ..data.data_set import read_data_set
 from ..data.labelled_images import Split, image_options
+from ..data.layouts.split_names import WHOLE
+from ..engine.work_dir import LOCK_PATIENCE
 from ..models.pretrained import locate
 from ..models.teacher import check_transformers
 from ..models.variants import variant_named
 from ..utils.console import inform
 from ..utils.errors import InputError, Interrupted, TrainingStopped
 from ..utils.files import FilePath
+from ..utils.outputs import Outputs
 from ..utils.parameters import (
     DetectorName,
     Exif,
@@ -33,10 +38,12 @@ from ..utils.parameters import (
     VariantName,
 )
 from .distill import distill as distil
-from .fit_folder import AnotherJob, FitFolder, Job
+from .fit_folder import FitFolder
+from .fit_job import AnotherJob, Identity, Job
+from .fit_older_folders import check_options, kept_splits
 from .fit_plan import Machine, describe, plan
 from .fit_results import Fitted, conclude, show_earlier_score
-from .starting_weights import check_one_start, warn_of_no_weights, with_weights, with_whole_detector
+from .starting_weights import check_one_start, learnt_by, starting_recipe, warn_of_no_weights
 from .train import train
 
 
@@ -74,16 +81,16 @@ def fit(
         format: Which labels to read, where the folder holds several kinds.
         time: The minutes that training may take. By default 30 on a CPU, and no limit on a GPU.
         size: The sides to fit the pictures into. By default their own, or what the time allows.
-        light: Use a narrow head, and freeze the first stage. By default when time is short.
+        light: Freeze the first stage, and make a new head narrow. By default when time is short.
         epochs: How long to train. By default suited to the number of pictures and the time.
         batch_size: The pictures in a step. By default 4, and 2 at a large size.
         seed: For the fresh weights, the order and the augmentation. By default 0.
         variant: The size of EViT. By default that of `pretrained`, or tiny.
         backbone: One of timm's models in place of EViT, to compare the two.
-        detector: RetinaNet for boxes, or Mask R-CNN for masks too. By default that of
-            `pretrained`, or RetinaNet.
-        pretrained: An earlier model to go on from, or weights for the backbone. By default those
-            that come with mmevit.
+        detector: GFL or RetinaNet for boxes, or Mask R-CNN for masks too. By default the GFL
+            that comes with mmevit, or that of `pretrained`; on a bare backbone RetinaNet.
+        pretrained: An earlier model to go on from, or weights for the backbone. By default
+            evit-tiny-coco, which comes with mmevit.
         from_scratch: Start from random weights.
         distill: First distil the backbone further, on the training pictures.
         device: Such as cpu or cuda:1. By default the best one.
@@ -103,37 +110,59 @@ def fit(
     given: dict[str, Any] = dict(size=size, epochs=epochs, light=light, batch_size=batch_size)
     given |= dict(seed=seed, backbone=backbone, exif=exif, bit_depth=bit_depth)
     asked = Recipe(detector or 'retinanet', **given).checked()
-    given |= dict(size=asked.size, detector=detector, variant=variant and variant_named(variant))
-    given |= dict(pretrained=pretrained and locate(pretrained), time=time)
+    given |= dict(size=asked.size, detector=detector, seed=seed or None, time=time and float(time))
+    given |= dict(variant=variant and variant_named(variant).name)
+    given |= dict(pretrained=pretrained and locate(pretrained))
     given |= dict(from_scratch=from_scratch or None, distill=distill or None)
 
-    data_set = read_data_set(data, images, format, **image_options(exif, bit_depth))
-    data_set = data_set.for_training(split)
-    splits, account = data_set.splits, data_set.account()
+    seeded = replace(asked, seed=seed or 0)
+    recipe = starting_recipe(seeded, detector, variant, pretrained, from_scratch, distill)
+    found = read_data_set(data, images, format, **image_options(recipe.exif, recipe.bit_depth))
+    data_set = found.for_training(split, learnt_by(recipe))
+    account = data_set.account()
     inform(f'{account}\n')
-    folder, job = _find_folder(root, out, given, splits)
-    if (job.distils if job else distill) and not folder.distilled.exists():
-        check_transformers()
-    with running_on(device):
+    request = _Request(given, data_set.splits, found.standard_splits(split))
+    outputs = Outputs(data, pretrained, *data_set.files())
+    with _claimed_folder(root, out, request, outputs) as (folder, job, splits), running_on(device):
+        if (job.distils if job else distill) and not folder.distilled.exists():
+            check_transformers()
         if not job:
-            recipe = with_weights(replace(asked, seed=seed or 0), variant, pretrained, from_scratch)
-            if pretrained and not distill:
-                recipe = with_whole_detector(recipe, detector)
             warn_of_no_weights(recipe, from_scratch or distill)
-            folders = {name: splits[name].images for name in ('train', 'val')}
-            job = Job(plan(recipe, splits, time, machine), distill, folders, time)
-            warn_of_tiny_objects(splits['train'].labels, job.recipe.sides)
+            recipe = plan(recipe, splits, time, machine, is_size_given=bool(size))
+            job = Job(recipe, distill, _folders_of(splits), time, request.identity)
+            warn_of_tiny_objects(splits['train'].labels, recipe.sides)
         if not folder.config.exists():
             folder.write(job, splits)
+        elif job.identity:
+            folder.follow_renaming(splits)
+        job = folder.reopened(job) if job.finished else job
         cfg = folder.load_config(job)
         try:
-            _train(folder, job, cfg, splits['val'], machine)
+            if not job.finished:
+                _train(folder, job, cfg, splits['val'], machine)
         except TrainingStopped as stop:
             if not stop.checkpoint:
                 raise
             advice = 'To continue, repeat this command as it is.'
             raise Interrupted(f'{stop.when}. {advice}', stop.signal_number) from None
-        return conclude(folder, cfg, splits, account, device)
+        return conclude(folder, job, cfg, splits, account, device)
+
+
+@dataclass(frozen=True)
+class _Request:
+    given: dict[str, Any]  # the options
+    splits: dict[str, Split]
+    declared: dict[str, Split]  # as the set has them
+
+    @cached_property
+    def identity(self) -> Identity:
+        return Identity.of(self.given, self.splits)
+
+
+class _Place(NamedTuple):
+    folder: FitFolder
+    job: Job | None  # that has begun there
+    splits: dict[str, Split]
 
 
 def _root_of(data: Path) -> Path:
@@ -148,18 +177,46 @@ def _check_time(minutes: Any, epochs: int | None) -> None:
         raise InputError('--time and --epochs both set the length of training. Drop one.')
 
 
-def _find_folder(
-    root: Path, out: FilePath | None, given: Mapping[str, Any], splits: Mapping[str, Split]
-) -> tuple[FitFolder, Job | None]:
-    """With the job that has begun there. Without `out`, another job gets another folder."""
-    paths = iter([Path(out).absolute()]) if out else _default_folders(root)
-    while True:
-        folder = FitFolder(next(paths))
-        try:
-            return folder, folder.job_to_continue(given, splits)
-        except AnotherJob:
-            if out:
-                raise
+@contextmanager
+def _claimed_folder(
+    root: Path, out: FilePath | None, request: _Request, outputs: Outputs
+) -> Iterator[_Place]:
+    """Without `out`, only an unfinished run of the same job continues. Any other gets a new one."""
+    for path in [Path(out).absolute()] if out else _default_folders(root):
+        folder = FitFolder(path)
+        with ExitStack() as claim:
+            try:
+                # A killed run's workers hold its lock for some seconds more.
+                is_begun = _place_in(folder, request, bool(out)).job is not None
+                claim.enter_context(folder.claimed(LOCK_PATIENCE if is_begun else 0))
+                place = _place_in(folder, request, bool(out))  # again, now that it cannot change
+                if not place.job:
+                    folder.check_is_free(outputs)
+            except AnotherJob:
+                if out:
+                    raise
+                continue
+            yield place
+            return
+
+
+def _place_in(folder: FitFolder, request: _Request, is_named: bool) -> _Place:
+    if not (job := folder.read_job()):
+        return _Place(folder, None, request.splits)
+    if not is_named and (job.finished or (folder.model.exists() and not job.identity)):
+        raise AnotherJob(f'{folder.path} holds a finished run.')
+    if job.identity:
+        request.identity.check_is(job.identity, folder.path)
+        splits = request.splits
+    else:
+        check_options(folder.path, job, request.given, is_named)
+        splits = kept_splits(folder.path, request.declared)
+    recipe = replace(job.recipe, weights=request.given['pretrained'] or job.recipe.weights)
+    return _Place(folder, replace(job, recipe=recipe, images=_folders_of(splits)), splits)
+
+
+def _folders_of(splits: Mapping[str, Split]) -> dict[str, str]:
+    return {name: split.images for name, split in splits.items()}
 
 
 def _default_folders(data: Path) -> Iterator[Path]:
@@ -180,15 +237,16 @@ def _train(folder: FitFolder, job: Job, cfg: Any, val: Split, machine: Machine) 
             variant=recipe.variant.name,
             pretrained=recipe.weights,
             images=job.images['train'],
+            split=WHOLE,
             bit_depth=recipe.bit_depth,
             amp=machine.amp,
             **_continuing(folder.path / 'distill'),
         )
-    if recipe.continued is not None and not (folder.path / 'train').exists():
+    if recipe.continued is not None and not folder.work_dir.exists():
         show_earlier_score(str(recipe.weights), val, machine.device)
     cfg.custom_hooks = [*(cfg.get('custom_hooks') or ()), dict(type='EViTProgressHook')]
-    train(cfg, amp=machine.amp, **_continuing(folder.path / 'train'))
+    train(cfg, amp=machine.amp, **_continuing(folder.work_dir))
 
 
 def _continuing(work_dir: Path) -> dict[str, Any]:
-    return dict(work_dir=work_dir, resume=work_dir.exists())
+    return dict(work_dir=work_dir, resume=any(work_dir.glob('*.pth')))

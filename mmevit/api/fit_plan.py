@@ -3,19 +3,23 @@
 import math
 import tempfile
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
 from ..accelerate.device import loader_workers
+from ..config.data_profile import least_size
 from ..config.loading import load_config
-from ..config.recipe import Recipe
+from ..config.recipe import DETECTORS, Recipe
 from ..config.writing import VALIDATIONS
 from ..data.labelled_images import Split
+from ..models.pretrained import PREFIX
 from ..utils.console import inform
 from ..utils.errors import InputError
 from .estimate import seconds_for_work, time_a_step
-from .fit_folder import FitFolder, Job
+from .fit_folder import FitFolder
+from .fit_job import Job
 
 CPU_MINUTES = 30
 MARGIN = 0.9  # of the time, as a machine's pace varies
@@ -29,17 +33,30 @@ class Machine(NamedTuple):
 
 
 def plan(
-    asked: Recipe, splits: Mapping[str, Split], minutes: float | None, machine: Machine
+    asked: Recipe,
+    splits: Mapping[str, Split],
+    minutes: float | None,
+    machine: Machine,
+    is_size_given: bool,
 ) -> Recipe:
+    """A size that is not given may still be set: that of an earlier model."""
     train = splits['train'].labels
+    if asked.size and not is_size_given:
+        asked = replace(asked, size=max(asked.size, least_size(train)))
     is_settled = asked.size and asked.epochs
     if minutes is None and (is_settled or machine.device != 'cpu'):
         return _with_workers(asked.suited_to(train), splits, machine)
     seconds = 60 * (minutes or CPU_MINUTES) * MARGIN - FIXED_SECONDS
-    recipe = asked.suited_to(train, seconds / seconds_for_work(machine.device))
+    work = seconds / seconds_for_work(machine.device)
+    recipe = asked.suited_to(train, work)
     recipe = _with_workers(recipe, splits, machine)
     if asked.epochs:
         return recipe
+
+    if is_size_given and minutes is None:  # a larger size takes more time, and no epochs away
+        with suppress(InputError):  # no size would be chosen
+            usual = replace(asked, size=None, light=recipe.light).suited_to(train, work)
+            seconds *= max(recipe.work() / usual.work(), 1)
 
     step = _time_a_step(recipe, splits, machine)
     batch_size, most = recipe.batch_size or 1, recipe.epochs or 1
@@ -67,7 +84,7 @@ def plan(
 
 
 def _with_workers(recipe: Recipe, splits: Mapping[str, Split], machine: Machine) -> Recipe:
-    batch_bytes = (recipe.batch_size or 1) * 3 * math.prod(recipe.sides)
+    batch_bytes = (recipe.batch_size or 1) * 3 * 4 * math.prod(recipe.sides)  # augmented: float32
     workers = loader_workers(machine.device, len(splits['train'].labels.images), batch_bytes)
     return replace(recipe, workers=workers)
 
@@ -82,10 +99,16 @@ def _time_a_step(recipe: Recipe, splits: Mapping[str, Split], machine: Machine) 
 def describe(job: Job, must_distil: bool) -> str:
     recipe = job.recipe
     long, short = recipe.sides
-    detector = 'RetinaNet' if recipe.detector == 'retinanet' else 'Mask R-CNN'
-    steps = ['Distil the backbone on the training pictures.'] * must_distil + [
-        f'Train a {"light " * bool(recipe.light)}{detector} on '
-        f'{recipe.backbone or recipe.variant.name} at {long}x{short} for {recipe.epochs} epoch(s).',
+    detector = (recipe.continued or {}).get('type', DETECTORS[recipe.detector])
+    detector = detector.replace('RCNN', ' R-CNN')
+    if recipe.continued is not None:
+        model = f'the {detector} of {str(recipe.weights).removeprefix(PREFIX)}'
+    else:
+        kind = f'light {detector}' if recipe.light else detector
+        model = f'a {kind} on {recipe.backbone or recipe.variant.name}'
+    steps = ['Distil the backbone on the training pictures.'] if must_distil else []
+    steps += [
+        f'Train {model} at {long}x{short} for {recipe.epochs} epoch(s).',
         'Write model.pth and report.html. If this is stopped, the same command continues it.',
     ]
     return '\n'.join(f'{number}. {step}' for number, step in enumerate(steps, start=1))

@@ -10,17 +10,24 @@ from mmengine.config import Config
 
 from ..config.stored import safe_config
 from ..data.account import Account
+from ..data.data_set import Scored
+from ..data.fingerprints import fingerprints_of
 from ..data.labelled_images import Split
 from ..data.labels.label_set import match_names
+from ..evaluation.analysis import is_f1_better
 from ..inference.detector import Detector
 from ..inference.records import Predicted, records_for
 from ..inference.selection import records_without_overlaps
-from ..utils.console import inform, percent, warn
+from ..models.pretrained import PREFIX
+from ..utils.console import inform, percent
 from ..utils.errors import InputError, first_few
 from .fit_folder import FitFolder
+from .fit_job import Job
 from .load import load
-from .publish import best_f1, save_published
+from .publish import best_threshold, save_published, store_tuned
 from .report import Findings, report_on_model, training_record, write_report
+
+AFFORDABLE_AP = 0.01  # what keeping one class for each object may cost
 
 
 @dataclass(frozen=True)
@@ -41,23 +48,40 @@ class Fitted:
 
 
 def conclude(
-    folder: FitFolder, cfg: Config, splits: Mapping[str, Split], account: Account, device: str
+    folder: FitFolder,
+    job: Job,
+    cfg: Config,
+    splits: Mapping[str, Split],
+    account: Account,
+    device: str,
 ) -> Fitted:
-    best, checkpoint = _best_checkpoint(folder), folder.path / 'model.pth'
+    checkpoint = folder.model
+    best = checkpoint if job.finished else _best_checkpoint(folder)
+    epoch = job.finished.get('epoch') or int(best.stem.rpartition('_')[2])
     model: Any = load(best, config=cfg, device=device)  # the config may have been edited since
+    model = model.choosing(agnostic_nms=False)
     agnostic_nms, score_thr, found = _tune(model, splits['val'])
     model = model.choosing(agnostic_nms=agnostic_nms)
-    save_published(model, safe_config(cfg, str(folder.config)), checkpoint, score_thr)
+    store_tuned(model, score_thr)
+    model.trained_on = model.trained_on or fingerprints_of(splits['train'])
+    save_published(model, safe_config(cfg, str(folder.config)), checkpoint)
 
     model = load(checkpoint, device=device)  # the very file that will be shipped
     findings = {'val': Findings.of(model, splits['val'], found)}
     if (test := splits.get('test')) and not all(a['iscrowd'] for a in test.labels.annotations):
         findings = {'test': Findings.of(model, test), **findings}
-    training = training_record(folder.path / 'train', cfg.train_cfg.max_epochs, best)
+    for name in findings:
+        inform(str(Scored(name, splits[name])))
+    training = training_record(folder.work_dir, cfg.train_cfg.max_epochs, epoch)
+    for kind, curve in training.validation_ap.items():  # as it ships: in fp32, with its own NMS
+        if kind in findings['val'].results.scores:
+            curve[epoch] = findings['val'].results.scores[kind].ap() or 0.0
     report = report_on_model(folder.path.name, checkpoint, model, findings, account, training)
-    write_report(report, folder.path / 'report.html', folder.path / 'report.json')
+    write_report(report, folder.report, folder.report.with_suffix('.json'))
+    if job.identity:  # an older folder stays whole
+        folder.finish(job, epoch)
     scores = {name: each.results.figures() for name, each in findings.items()}
-    return Fitted(checkpoint, folder.path / 'report.html', scores, score_thr)
+    return Fitted(checkpoint, folder.report, scores, score_thr)
 
 
 def show_earlier_score(checkpoint: str, val: Split, device: str) -> None:
@@ -66,7 +90,7 @@ def show_earlier_score(checkpoint: str, val: Split, device: str) -> None:
     names = [name for name, count in val.labels.class_counts().items() if count]
     sources = dict(zip(names, match_names(names, model.classes), strict=True))
     if not (known := [name for name in names if sources[name]]):
-        warn(f'{checkpoint} knows none of these classes, so each starts fresh.')
+        inform(f'{checkpoint.removeprefix(PREFIX)} knows none of these classes by name.')
         return
     ids = {sources.get(c['name']): c['id'] for c in val.labels.categories.values()}
     found = records_for(model, val, [ids.get(name) for name in model.classes])
@@ -75,8 +99,8 @@ def show_earlier_score(checkpoint: str, val: Split, device: str) -> None:
     fresh = [name for name in names if not sources[name]]
     new = f' New: {first_few(fresh)}.' if fresh else ''
     inform(
-        f'{checkpoint} scores AP {percent(ap)} on the validation split, over the {len(known)} '
-        f'class(es) that it knows.{new}'
+        f'{checkpoint.removeprefix(PREFIX)} scores AP {percent(ap)} on the validation split, over '
+        f'the {len(known)} class(es) that it knows.{new}'
     )
 
 
@@ -89,15 +113,20 @@ def _best_checkpoint(folder: FitFolder) -> Path:
 def _tune(model: Detector, val: Split) -> tuple[bool, float | None, Predicted]:
     """Whether to suppress across classes, the threshold, and what is then found."""
     found = records_for(model, val)
-    f1, score_thr = best_f1(val, found.records)
+    score_thr = best_threshold(val, found.records)
     fewer = records_without_overlaps(found.records, model.iou_thr)
-    if score_thr is not None and len(fewer) < len(found.records):
-        agnostic_f1, agnostic_thr = best_f1(val, fewer)
-        if agnostic_f1 > f1 + 0.001:  # a gain that shows in the figures
-            inform(
-                f'Keeping one class for each object raises the validation F1 from {percent(f1)} to '
-                f'{percent(agnostic_f1)}, so the model does that. AP rewards second guesses, and '
-                'may be higher with --no-agnostic-nms.'
-            )
-            return True, agnostic_thr, found._replace(records=fewer)
-    return False, score_thr, found
+    if score_thr is None or len(fewer) == len(found.records):
+        return False, score_thr, found
+    own, agnostic = (model.scored(val, records) for records in (found.records, fewer))
+    cost = (own.scores['bbox'].ap() or 0) - (agnostic.scores['bbox'].ap() or 0)
+    before, after = own.matches()['bbox'].above(score_thr), agnostic.matches()['bbox']
+    agnostic_thr = after.best_f1_threshold()
+    if agnostic_thr is None or cost > AFFORDABLE_AP:
+        return False, score_thr, found
+    if not is_f1_better(after := after.above(agnostic_thr), than=before):
+        return False, score_thr, found
+    inform(
+        f'Keeping one class for each object raises the validation F1 from {percent(before.f1())} '
+        f'to {percent(after.f1())}, so the model does that. --no-agnostic-nms turns it off.'
+    )
+    return True, agnostic_thr, found._replace(records=fewer)

@@ -8,24 +8,30 @@ from typing import Any
 
 import torch
 from mmengine.config import Config
-from mmengine.logging import MMLogger
 from mmengine.model import revert_sync_batchnorm
 from torch import nn
 
 from ..accelerate.device import choose_device
-from ..compat.singletons import separate_singletons
+from ..compat.singletons import turn
 from ..config.building import build_model, inference_dataset, scope_of
 from ..config.loading import ConfigSource, explaining_mistakes, load_config
 from ..config.stored import safe_config, stored_config
 from ..data.metainfo import classes_in, merged_metainfo
+from ..inference.classifier import Classifier
+from ..inference.detector import Detector
 from ..inference.onnx_detector import OnnxDetector
 from ..inference.predictor import Predictor
+from ..inference.segmenter import Segmenter
 from ..models.weights import load_model, read_weights
 from ..tasks import task_of
-from ..utils.console import warn
+from ..utils.console import apart_from_any_run, warn
 from ..utils.errors import InputError
 from ..utils.files import FilePath
 from ..utils.modules import parts_named
+
+PREDICTORS: dict[str, type[Predictor]] = dict(
+    detector=Detector, classifier=Classifier, segmenter=Segmenter
+)
 
 
 def load(
@@ -37,7 +43,8 @@ def load(
     """A detector, classifier or segmenter, ready to call. Nothing in the file is executed.
 
     Args:
-        checkpoint: A file that `fit` or `train` wrote, or its URL; or an exported detector.
+        checkpoint: A file that `fit` or `train` wrote, or its URL; an exported detector; or
+            'evit-tiny-coco', the detector that comes with mmevit.
         device: Such as 'cpu' or 'cuda:1'. By default the best one.
         config: Takes the place of the config stored in the file, for a model with custom parts.
 
@@ -48,22 +55,20 @@ def load(
         return _load_onnx(os.fspath(checkpoint), device, config)
     device = choose_device(device)
     state, meta, name = read_weights(os.fspath(checkpoint))
-    if config is None and 'distillation' in meta.get('mmevit', {}):
+    if config is None and 'distillation' in meta.get('mmevit', {}) and 'cfg' not in meta:
         raise _backbone_only(name)
     cfg = stored_config(meta, name) if config is None else load_config(config)
-    if not (predictor := task_of(cfg).predictor):
+    if not (predictor := PREDICTORS.get(task_of(cfg).noun)):
         raise _backbone_only(name)
     dataset = inference_dataset(cfg)
     if config is None:
         cfg = safe_config(cfg, name)
     # Building draws random weights, which must not move the caller's generator.
-    with separate_singletons(), explaining_mistakes(cfg), torch.random.fork_rng(devices=[]):
-        MMLogger.get_instance('load', log_level='WARNING')
+    with turn, apart_from_any_run(), explaining_mistakes(cfg), torch.random.fork_rng(devices=[]):
         model = revert_sync_batchnorm(build_model(cfg)).eval()
         load_model(model, state, meta, name)
         loaded = predictor(model.to(device), cfg, _metainfo(meta, dataset, cfg, model, name))
-    if (tuned := meta.get('mmevit', {}).get('score_thr')) is not None:
-        loaded.score_thr = loaded.tuned_score_thr = float(tuned)
+    loaded.adopt(meta.get('mmevit', {}))
     if meta.get('mmevit', {}).get('agnostic_nms'):
         return loaded.choosing(agnostic_nms=True)
     return loaded

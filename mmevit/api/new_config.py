@@ -7,12 +7,14 @@ from ..config.data_profile import warn_of_tiny_objects
 from ..config.recipe import Recipe
 from ..config.writing import child_config
 from ..data.data_set import read_data_set
+from ..data.fingerprints import Fingerprint
 from ..data.labelled_images import Split, image_options
 from ..data.labels.writing import write_coco
-from ..data.splits import check_classes, copies_of_training
-from ..utils.console import inform, warn
-from ..utils.errors import InputError, first_few
+from ..data.splits import check_classes, kept_apart
+from ..utils.console import inform
+from ..utils.errors import InputError
 from ..utils.files import write_text
+from ..utils.outputs import COCO_LABELS, CONFIG, Kind, Outputs
 from ..utils.parameters import (
     DetectorName,
     Exif,
@@ -24,7 +26,7 @@ from ..utils.parameters import (
     Size,
     VariantName,
 )
-from .starting_weights import warn_of_no_weights, with_weights
+from .starting_weights import learnt_by, starting_recipe, warn_of_no_weights, with_weights
 
 
 def new_config(
@@ -59,34 +61,37 @@ def new_config(
         split: The split to train on. By default train.
         val_split: The split to validate on. By default val.
         format: Which labels to read, where a folder holds several kinds.
-        detector: RetinaNet for boxes, or Mask R-CNN for masks too.
+        detector: GFL or RetinaNet for boxes, or Mask R-CNN for masks too.
         variant: The size of EViT. By default that of `pretrained`, or tiny.
         pretrained: Weights to start the backbone from. By default those that come with mmevit.
         from_scratch: Start from random weights.
         size: The sides to fit the pictures into. By default their own, up to 1333 and 800.
         epochs: How long to train. By default suited to the number of pictures.
         light: Use a narrow head, and freeze the first stage, for small machines.
-        force: Overwrite the config, and the label files that were written beside it.
+        force: Replace the config and the label files that an earlier call wrote.
         exif: Read turned photographs upright, or as they are stored.
         bit_depth: How many bits of a 16-bit image hold data.
     """
     out = Path(out)
     if out.suffix != '.py':
         raise InputError(f'A config is a Python file, so {out} must end in .py.')
-    _check_is_free(out, force)
+    _check_is_free(out, CONFIG, force, Outputs(train, val))
     recipe = Recipe(detector, size=size, epochs=epochs, light=light, exif=exif, bit_depth=bit_depth)
-    recipe = with_weights(recipe.checked(), variant, pretrained, from_scratch)
+    if detector == 'gfl':  # which comes as a whole
+        recipe = starting_recipe(recipe.checked(), detector, variant, pretrained, from_scratch)
+    else:
+        recipe = with_weights(recipe.checked(), variant, pretrained, from_scratch)
     options = image_options(exif, bit_depth)
     data = read_data_set(train, images, format, **options)
     if val or split or val_split:
         other = read_data_set(val, val_images or images, format, **options) if val else data
-        given = {'train': data.split(split) if split else data.training_split()}
+        given = {'train': data.split(split) if split else data.declared_training()}
         given['val'] = other.split(val_split if val else val_split or 'val')
         for each in {id(data): data, id(other): other}.values():
             each.report()
-        _check_pair(given)
+        given = _kept_apart(given, learnt_by(recipe))
     else:
-        data = data.for_training()
+        data = data.for_training(trained_on=learnt_by(recipe))
         inform(str(data.account()))
         given = {name: data.splits[name] for name in ('train', 'val')}
 
@@ -97,7 +102,7 @@ def new_config(
         if not part.labels.is_whole_file
     }
     for file in converted.values():
-        _check_is_free(file, force)
+        _check_is_free(file, COCO_LABELS, force, Outputs(train, val))
     files = [converted.get(name, part.labels.path) for name, part in given.items()]
     recipe = recipe.suited_to(given['train'].labels)
     text = child_config(given['train'], given['val'], files, recipe)
@@ -109,17 +114,16 @@ def new_config(
     warn_of_no_weights(recipe, from_scratch)
 
 
-def _check_is_free(path: Path, force: bool) -> None:
+def _check_is_free(path: Path, kind: Kind, force: bool, outputs: Outputs) -> None:
     if os.path.exists(path) and not force:
         raise InputError(f'{path} exists. Choose another name, or pass --force.')
+    outputs.check(path, kind)
 
 
-def _check_pair(splits: dict[str, Split]) -> None:
-    """The user chose these two, so they are left as they are."""
-    check_classes(splits)
-    if shared := copies_of_training(splits['train'], splits['val']):
-        warn(
-            f'{len(shared)} of the {len(splits["val"].labels.images)} validation pictures are also '
-            f'training pictures ({first_few(shared)}), so the scores will be too high. '
-            'Remove them from one.'
-        )
+def _kept_apart(given: dict[str, Split], trained_on: list[Fingerprint]) -> dict[str, Split]:
+    splits, remarks, drawn = kept_apart(given, trained_on)
+    for remark in remarks + check_classes(splits):
+        inform(str(remark))
+    if drawn:
+        inform(f'That left no validation pictures, so {drawn} were drawn from training.')
+    return {name: splits[name] for name in given}

@@ -11,6 +11,7 @@ from typing import Any, Literal
 import numpy as np
 
 from ..data.data_set import read_data_set
+from ..data.fingerprints import fingerprints_at
 from ..data.image_inputs import ImageInput, find_images, identify_images
 from ..data.images import EXTENSIONS, ImageReader
 from ..data.labelled_images import Split, image_options, reader_for
@@ -25,13 +26,15 @@ from ..inference.results import Prediction, Segmentation
 from ..inference.video import VIDEO_EXTENSIONS, VideoReader, VideoWriter, is_video
 from ..utils.console import progress, warn
 from ..utils.errors import InputError, Interrupted, check_choice, first_few
-from ..utils.files import FilePath, check_not_an_input, make_folder, write_text
+from ..utils.files import FilePath, explaining_writes, make_folder, write_text
+from ..utils.outputs import ANYTHING, NOTHING, PREDICTIONS, Outputs
+from ..utils.outputs import TABLE as OUR_TABLE
 from ..utils.parameters import Exif, Existing, File, Folder, Fraction, Positive, Size
 from ..visualize.detections import legible_scale, picture_names, save_label_map, save_picture
 from .load import load
 
 RESULTS, PARTIAL_RESULTS = 'results.json', 'results.partial.json'
-TABLE = 'results.csv'
+TABLE, PARTIAL_TABLE = 'results.csv', 'results.partial.csv'
 LABEL_FORMATS = ('coco', 'yolo', 'voc', 'labelme', 'label-studio')
 
 
@@ -68,14 +71,15 @@ def predict(
     """Run a model on pictures or videos, and save the drawings and the results.
 
     Args:
-        checkpoint: A checkpoint of a detector, a classifier or a segmenter, or a detector's ONNX.
+        checkpoint: A checkpoint of a detector, a classifier or a segmenter, a detector's ONNX, or
+            evit-tiny-coco.
         inputs: A picture, a video, or a folder of them.
         out: The folder for the drawings and the results.
         config: A config to use in place of the one stored in the checkpoint.
         annotations: A labelled set in any format. Only its pictures are run, under its ids.
         split: Its split to run. By default val.
-        score_thr: The lowest score to draw or to write as `format`. By default the model's own, or
-            0.5. results.json keeps all.
+        score_thr: The lowest score to draw or to write as `format`. By default the model's own, as
+            in Python. results.json keeps the lower ones too.
         format: Write the pictures as a labelled set, to correct in a labelling tool. With csv,
             add results.csv to the drawings.
         agnostic_nms: Of overlapping boxes keep the best, even if their classes differ. By default
@@ -91,7 +95,6 @@ def predict(
     """
     out, options = Path(out), image_options(exif, bit_depth)
     check_choice('format', format, (None, 'csv', *LABEL_FORMATS))
-    check_not_an_input(out / RESULTS, annotations or '')
     as_labels = format in LABEL_FORMATS
     if as_labels and out.is_dir() and any(out.iterdir()):
         raise InputError(
@@ -108,6 +111,7 @@ def predict(
         videos = [video for video in videos if video not in unasked]
     if as_labels and videos:
         raise InputError(f'--format {format} labels pictures. Leave out {first_few(videos)}.')
+    _check_outputs(Outputs(checkpoint, annotations, config), out, images, format)
     make_folder(out)
     model = load(checkpoint, device=device, config=config).choosing(
         agnostic_nms=agnostic_nms, iou_thr=iou_thr, classes=classes, max_dets=max_dets, size=size
@@ -122,12 +126,12 @@ def predict(
     else:
         reader, category_ids = model.reader(**options), model.category_ids
     if score_thr is None:
-        score_thr = model.drawing_thr if model.tuned_score_thr is None else model.tuned_score_thr
+        score_thr = model.score_thr
 
     with StopRequest('Stopping after this picture.') as stop, ExitStack() as opened:
         job = _Job(model, category_ids, tile, out, stop, Outcome(score_thr))
         if format == 'csv':
-            job.table = opened.enter_context(open_table(out / TABLE))
+            job.table = opened.enter_context(open_table(out / TABLE, out / PARTIAL_TABLE))
         if as_labels:
             job.do_labels(images, reader, str(format))
         elif images:
@@ -138,6 +142,22 @@ def predict(
             except InputError as error:
                 job.outcome.failures.append(str(error))
     return job.outcome
+
+
+def _check_outputs(
+    outputs: Outputs, out: Path, images: Sequence[ImageInput], format: str | None
+) -> None:
+    for name in (RESULTS, PARTIAL_RESULTS) if images else ():
+        outputs.check(out / name, PREDICTIONS)
+    for name in (TABLE, PARTIAL_TABLE) if format == 'csv' else ():
+        outputs.check(out / name, OUR_TABLE)
+    for name in picture_names([image.path for image in images]) if out.is_dir() else ():
+        label_map = out / _label_map_name(name)
+        outputs.check(label_map, ANYTHING if (out / name).exists() else NOTHING)
+
+
+def _label_map_name(drawing: str) -> str:
+    return drawing.removesuffix('.drawn.jpg') + '.labels.png'
 
 
 def _labelled(
@@ -183,39 +203,56 @@ class _Job:
 
     def do_labels(self, images: Sequence[ImageInput], reader: ImageReader, format: str) -> None:
         gathered = Prelabels(self.model.classes)
-        for image, found in self.each_found(images, reader):
-            gathered.add(image.path, found.above(self.outcome.score_thr))
-        if gathered.labels.images:
-            options = image_options(reader.exif, reader.bit_depth)
-            for loss in write_set({'train': gathered.split()}, self.out, format, options):
-                warn(str(loss))
+        try:
+            for image, found in self.each_found(images, reader):
+                gathered.add(image.path, found.above(self.outcome.score_thr))
+        except Interrupted as stop:
+            done = f'{self.outcome.pictures} of the {len(images)} pictures'
+            message = f'Stopped. {self.out} holds {done}, with their labels.'
+            raise Interrupted(message, self.stop.received) from stop
+        finally:
+            if gathered.labels.images:
+                options = image_options(reader.exif, reader.bit_depth)
+                for loss in write_set({'train': gathered.split()}, self.out, format, options):
+                    warn(str(loss))
         self.outcome.objects = len(gathered.labels.annotations)
 
     def do_pictures(self, images: Sequence[ImageInput], reader: ImageReader) -> None:
         results: list[Record] = []
+        trained = self.trained_among([image.path for image in images])
         names = dict(zip(images, picture_names([image.path for image in images]), strict=True))
         try:
             for image, found in self.each_found(images, reader):
                 name = names[image]
-                source = dict(image_id=image.id, file_name=image.path)
+                source: Record = dict(image_id=image.id, file_name=image.path)
+                if image.path in trained:  # so that `eval` can leave it out
+                    source['trained_on'] = True
                 results += coco_records(found, self.category_ids, **source)
                 shown = found.above(self.outcome.score_thr)
                 save_picture(self.out / name, shown.draw(legible_scale(found.picture)))
                 if isinstance(found, Segmentation):
-                    stem = name.removesuffix('.drawn.jpg')
-                    save_label_map(self.out / f'{stem}.labels.png', found.label_map)
+                    save_label_map(self.out / _label_map_name(name), found.label_map)
         except BaseException:
             write_text(self.out / PARTIAL_RESULTS, json.dumps(results))
             raise
         write_text(self.out / RESULTS, json.dumps(results))
         (self.out / PARTIAL_RESULTS).unlink(missing_ok=True)
 
+    def trained_among(self, paths: list[str]) -> set[str]:
+        """By their very pixels: without labels, likeness cannot tell scenes apart."""
+        if not self.model.trained_on:
+            return set()
+        learnt = {fingerprint.digest for fingerprint in self.model.trained_on}
+        fingerprints = zip(paths, fingerprints_at(paths, [b''] * len(paths)), strict=True)
+        return {path for path, fingerprint in fingerprints if fingerprint.digest in learnt}
+
     def do_video(self, path: str, name: str) -> None:
         """Writes NAME.mp4, and NAME.jsonl with a row for each frame."""
         video, rows = (self.out / f'{name}.partial{suffix}' for suffix in ('.mp4', '.jsonl'))
         with (
             closing(VideoReader(path)) as frames,
-            closing(VideoWriter(video, frames.fps)) as writer,
+            closing(VideoWriter(video, frames.fps, frames.pixel_aspect)) as writer,
+            explaining_writes(rows),
             rows.open('w') as file,
         ):
             for number, rgb in enumerate(progress(frames, path, frames.stated_frames or None)):

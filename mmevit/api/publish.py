@@ -1,27 +1,28 @@
 """Make a checkpoint into a file to ship: no optimiser, no local path, and a score threshold."""
 
 import os
+from pathlib import Path
 from typing import Any
 
 from mmengine.config import Config
 
 from ..config.loading import escape_templates, load_config
 from ..config.stored import safe_config, stored_config
-from ..data.data_set import holds_labels, read_data_set
+from ..data.data_set import AllLearnt, Scored, read_data_set
 from ..data.labelled_images import Split
 from ..data.labels.label_set import Record
 from ..data.locations import datasets
 from ..evaluation.matching import match
 from ..evaluation.results_file import parse_results
-from ..inference.detector import Detector
 from ..inference.onnx_detector import OnnxDetector
 from ..inference.predictor import Predictor, check_score_thr
 from ..inference.records import records_for
 from ..models.weights import format_record, read_weights, save_torch
 from ..tasks import task_of
-from ..utils.console import warn
+from ..utils.console import inform, warn
 from ..utils.errors import InputError
-from ..utils.files import FilePath, check_not_an_input, prepare_file
+from ..utils.files import FilePath
+from ..utils.outputs import NOTHING, PUBLISHED, Outputs
 from ..utils.parameters import Existing, File, Folder, Fraction
 from .load import load
 
@@ -52,10 +53,8 @@ def publish(
     """
     if split and not annotations:
         raise InputError('--split chooses among the splits of --annotations. Give that too.')
-    check_not_an_input(out, checkpoint, config or '', annotations or '')
-    if os.path.exists(out) and holds_labels(out):
-        raise InputError(f'{out} exists, and may hold labels. Give --out a name that ends in .pth.')
-    prepare_file(out)
+    is_fitted = Path(out).name == 'model.pth' and Path(out).with_name('report.json').exists()
+    Outputs(checkpoint, config, annotations).claim(out, NOTHING if is_fitted else PUBLISHED)
     model = load(checkpoint, config=config)
     if isinstance(model, OnnxDetector):
         raise InputError(f'{checkpoint} is ready to ship as it is. Give a .pth checkpoint.')
@@ -63,21 +62,25 @@ def publish(
     cfg = load_config(config) if config else stored_config(meta, name)
     if score_thr is not None:
         check_score_thr(score_thr)
-    elif not annotations and model.tuned_score_thr is not None:
-        score_thr = model.tuned_score_thr
-    elif task_of(cfg).reads_coco:
-        if labelled := _validation_split(cfg, model, annotations, images, split):
-            score_thr = best_f1(labelled, records_for(model, labelled).records)[1]
+        model.adopt(model.record() | dict(score_thr=score_thr, threshold_source='stored'))
+    elif task_of(cfg).reads_coco and (annotations or model.threshold_source == 'default'):
+        if part := _validation_split(cfg, model, annotations, images, split):
+            store_tuned(model, best_threshold(part.split, records_for(model, part.split).records))
+            inform(str(part))
         else:
-            warn('No validation labels are at hand, so no threshold is stored. Pass --annotations.')
-    save_published(model, safe_config(cfg, name), out, score_thr)
-    return score_thr
+            warn('No held-out labels are at hand, so no threshold is stored. Pass --annotations.')
+    save_published(model, safe_config(cfg, name), out)
+    return model.record()['score_thr']
 
 
-def save_published(model: Predictor, cfg: Config, out: FilePath, score_thr: float | None) -> None:
-    record = format_record(model.model.backbone) | {'score_thr': score_thr}
-    if isinstance(model, Detector) and model.selection.agnostic_nms:
-        record['agnostic_nms'] = True
+def store_tuned(model: Predictor, score_thr: float | None) -> None:
+    """With None, where nothing was found to tune on, the model has the default again."""
+    model.score_thr = type(model).score_thr if score_thr is None else score_thr
+    model.threshold_source = 'default' if score_thr is None else 'validation'
+
+
+def save_published(model: Predictor, cfg: Config, out: FilePath) -> None:
+    record = format_record(model.model.backbone) | model.record()
     content = {
         'state_dict': {key: value.cpu() for key, value in model.model.state_dict().items()},
         'meta': {
@@ -89,13 +92,12 @@ def save_published(model: Predictor, cfg: Config, out: FilePath, score_thr: floa
     save_torch(content, out)
 
 
-def best_f1(split: Split, records: list[Record]) -> tuple[float, float | None]:
-    """The best F1 that any threshold gives, and that threshold."""
+def best_threshold(split: Split, records: list[Record]) -> float | None:
+    """The one with the best F1."""
     matches = match(split.labels, parse_results(records, 'The results', split.labels))
     if (threshold := matches.best_f1_threshold()) is None:
         warn(f'The model finds none of the objects in {split.labels.path}: no threshold is stored.')
-        return 0.0, None
-    return matches.above(threshold).f1(), threshold
+    return threshold
 
 
 def _validation_split(
@@ -104,7 +106,8 @@ def _validation_split(
     annotations: FilePath | None,
     images: FilePath | None,
     split: str | None,
-) -> Split | None:
+) -> Scored | None:
+    is_the_runs = not annotations
     if not annotations:
         dataset: Any = next(datasets(cfg, 'val'), {})
         root = dataset.get('data_root') or ''
@@ -114,4 +117,9 @@ def _validation_split(
             return None
     data = read_data_set(annotations, images, **model.image_options)
     data.report()
-    return data.split(split)
+    try:
+        return data.for_scoring(split, model.trained_on)
+    except AllLearnt:
+        if is_the_runs:
+            return None
+        raise

@@ -1,7 +1,6 @@
 """Write a report: its page, and the same figures as JSON."""
 
 import json
-import os
 import statistics
 from collections import defaultdict
 from collections.abc import Mapping
@@ -16,10 +15,10 @@ from ..data.account import Account
 from ..data.labelled_images import Split, reader_for
 from ..evaluation.advice import Training
 from ..evaluation.report import ModelFacts, Report, ScoredResults, ScoredSplit
-from ..evaluation.scorer import MAX_DETS
 from ..inference.detector import Detector
 from ..inference.records import Predicted, records_for
 from ..utils.files import write_text
+from ..utils.outputs import REPORT, is_of_kind
 from ..visualize.report import render_report
 
 
@@ -31,16 +30,9 @@ def write_report(report: Report, page: Path, figures: Path) -> None:
 def figures_beside(page: Path) -> Path:
     """NAME.json, unless that is taken: val.html is often beside the labels, val.json."""
     path = page.with_suffix('.json')
-    while path == page or (path.exists() and not _is_report(path)):
+    while path == page or (path.exists() and not is_of_kind(path, REPORT)):
         path = path.with_suffix('.report.json')
     return path
-
-
-def _is_report(path: Path) -> bool:
-    if not os.access(path, os.R_OK) or not path.is_file():
-        return False
-    with path.open('rb') as file:
-        return b'"mmevit_report"' in file.read(32)
 
 
 class Findings(NamedTuple):
@@ -54,8 +46,7 @@ class Findings(NamedTuple):
     def of(cls, model: Detector, split: Split, found: Predicted | None = None) -> 'Findings':
         """`found` saves predicting again."""
         records, seconds = found or records_for(model, split)
-        limit = max(model.max_dets, MAX_DETS)
-        return cls(split, ScoredResults.of(split.labels, records, 'The results', limit), seconds)
+        return cls(split, model.scored(split, records), seconds)
 
 
 def report_on_model(
@@ -79,7 +70,7 @@ def report_on_model(
         title,
         scored,
         score_thr=model.score_thr,
-        threshold_source='default' if model.tuned_score_thr is None else 'validation',
+        threshold_source=model.threshold_source,
         data=account,
         model=_model_facts(file, model, min(each.seconds for each in findings.values())),
         training=training,
@@ -102,7 +93,7 @@ def _model_facts(file: Path, model: Detector, seconds: float) -> ModelFacts:
     )
 
 
-def training_record(work_dir: Path, epochs: int, best: Path) -> Training:
+def training_record(work_dir: Path, epochs: int, chosen_epoch: int) -> Training:
     """From the logs of every run in the folder. A resumed run's figures win."""
     steps: dict[int, dict[str, Any]] = {}
     curves: dict[str, dict[int, float]] = defaultdict(dict)
@@ -120,7 +111,7 @@ def training_record(work_dir: Path, epochs: int, best: Path) -> Training:
         losses[row['epoch']].append(row['loss'])
     return Training(
         epochs=epochs,
-        chosen_epoch=int(best.stem.rpartition('_')[2]),
+        chosen_epoch=chosen_epoch,
         loss={epoch: statistics.fmean(losses[epoch]) for epoch in sorted(losses)},
         validation_ap={kind: dict(sorted(curve.items())) for kind, curve in curves.items()},
     )

@@ -5,9 +5,11 @@ from typing import Any
 
 from ..data.data_set import read_data_set
 from ..inference.detector import Detector
+from ..models.pretrained import file_of
 from ..utils.console import inform
 from ..utils.errors import InputError
-from ..utils.files import FilePath, check_not_an_input, prepare_file
+from ..utils.files import FilePath
+from ..utils.outputs import REPORT, Outputs
 from .load import load
 from .report import Findings, figures_beside, report_on_model, write_report
 
@@ -20,22 +22,25 @@ def score_model(
     images: FilePath | None,
     report: FilePath | None,
     device: str | None,
+    reading: dict[str, Any],
     **choices: Any,
 ) -> dict[str, Any]:
     if report:
-        check_not_an_input(report, checkpoint, data)
-        prepare_file(report)
+        Outputs(checkpoint, data).claim(report, REPORT)
     model = load(checkpoint, device=device).choosing(**choices)
     if not isinstance(model, Detector):
         raise InputError(f'{checkpoint} is no detector. Run `mmevit test CONFIG CHECKPOINT`.')
+    model.image_options |= reading
     data_set = read_data_set(data, images, **model.image_options)
     data_set.report()
-    chosen = data_set.split(split)
-    name = data_set.name_of(chosen)
-    findings = {name: Findings.of(model, chosen)}
+    part = data_set.for_scoring(split, model.trained_on)
+    findings = {part.name: Findings.of(model, part.split)}
+    inform(str(part))
     if report:
         page, title = Path(report), Path(data).absolute().name
-        content = report_on_model(title, Path(checkpoint), model, findings, data_set.account())
+        content = report_on_model(
+            title, Path(file_of(checkpoint)), model, findings, data_set.account()
+        )
         write_report(content, page, figures_beside(page))
         inform(f'Saved {page} and {figures_beside(page).name}.')
-    return findings[name].results.figures()
+    return findings[part.name].results.figures()

@@ -1,16 +1,19 @@
 """What a new run starts from: the shipped weights, a backbone, or a whole detector."""
 
 from dataclasses import replace
-from typing import Any
 
-from ..config.recipe import Recipe
-from ..config.stored import stored_config
-from ..config.writing import recipe_of_detector
-from ..models.pretrained import locate, no_weights, shipped_for
+from ..config.building import inference_dataset
+from ..config.detection import scale_of
+from ..config.model_entries import has_narrow_head
+from ..config.recipe import DETECTORS, Recipe
+from ..config.stored import safe_config, stored_config
+from ..data.fingerprints import Fingerprint, from_text
+from ..models.pretrained import PREFIX, READY_DETECTOR, locate, no_weights, shipped_for
 from ..models.timm_backbone import timm_channels
 from ..models.variants import BY_NAME, Variant, variant_named
 from ..models.weights import Weights, identify, is_older_form, read_weights
-from ..utils.console import warn
+from ..tasks import DETECTION, task_of
+from ..utils.console import inform, warn
 from ..utils.errors import InputError
 from ..utils.files import FilePath
 
@@ -20,6 +23,32 @@ TIMM = 'timm/'
 def check_one_start(pretrained: FilePath | None, from_scratch: bool) -> None:
     if pretrained and from_scratch:
         raise InputError('--pretrained and --from-scratch exclude each other. Drop one.')
+
+
+def starting_recipe(
+    recipe: Recipe,
+    detector: str | None,
+    variant: str | None,
+    pretrained: FilePath | None,
+    from_scratch: bool,
+    distils: bool = False,
+) -> Recipe:
+    """By default the ready detector. Where only a backbone is taken, by default a RetinaNet."""
+    check_one_start(pretrained, from_scratch)
+    takes_a_head = not (recipe.backbone or from_scratch or distils)
+    is_default = detector in (None, 'gfl') and variant_named(variant or 'tiny').name == 'EViT-Tiny'
+    if takes_a_head and (pretrained or is_default):
+        weights = read_weights(locate(pretrained or PREFIX + READY_DETECTOR))
+        if whole := with_whole_detector(recipe, weights, detector, variant):
+            return whole
+    return with_weights(recipe, variant, pretrained, from_scratch)
+
+
+def learnt_by(recipe: Recipe) -> list[Fingerprint]:
+    """The pictures that the starting weights were trained on, as far as they record it."""
+    if not recipe.weights or recipe.backbone:
+        return []
+    return from_text(read_weights(recipe.weights).record.get('trained_on'))
 
 
 def with_weights(
@@ -45,24 +74,46 @@ def with_weights(
     return replace(recipe, variant=chosen, weights=weights.name, slows_deep_fovea=is_older)
 
 
-def with_whole_detector(recipe: Recipe, detector: str | None) -> Recipe:
-    """Go on from the neck and the head too, if the weights have such as the recipe can build."""
-    state, meta, name = read_weights(str(recipe.weights))
-    if not any(key.startswith(('bbox_head.', 'roi_head.')) for key in state):
-        return recipe
-    found: Any = 'cfg' in meta and recipe_of_detector(stored_config(meta, name))
-    if (
-        not found
-        or detector not in (None, found.detector)
-        or recipe.light not in (None, found.light)
-    ):
-        warn(f'The head of {name} is not the one to be trained, so only its backbone is taken.')
-        return recipe
-    taken = {key: getattr(found, key) for key in ('detector', 'light', 'continued')}
-    left_open = {
-        key: getattr(recipe, key) or getattr(found, key) for key in ('size', 'exif', 'bit_depth')
-    }
-    return replace(recipe, **taken, **left_open)
+def with_whole_detector(
+    recipe: Recipe, weights: Weights, detector: str | None, variant: str | None
+) -> Recipe | None:
+    """Go on from the neck and the head too. None if they are not those that were asked for."""
+    if 'cfg' not in weights.meta or not any('_head.' in key for key in weights.state):
+        return None
+    stored = stored_config(weights.meta, weights.name)
+    if task_of(stored) is not DETECTION:
+        return None
+    cfg = safe_config(stored, weights.name)
+    model = cfg.model.to_dict()
+    has_masks = any(word in repr(model) for word in ("'mask_head'", "'panoptic_head'"))
+    names = {kind: name for name, kind in DETECTORS.items()}
+    own = names.get(model['type'], 'mask_rcnn' if has_masks else 'retinanet')
+    is_other_width = own != 'gfl' and recipe.light not in (None, has_narrow_head(model))
+    if detector not in (None, names.get(model['type'])) or is_other_width:
+        inform(f'You ask for another head than that of {weights.name}, so its backbone is taken.')
+        return None
+    if variant:
+        variant_of(weights, variant)  # which must agree
+    held = identify(weights.state)
+    reading = inference_dataset(cfg)
+    # The ready detector suits any size. A user's own model has learnt the objects at its own.
+    is_ready = weights.name == PREFIX + READY_DETECTOR
+    return replace(
+        recipe,
+        detector=own,
+        variant=next((each for each in BY_NAME.values() if each.name == held), recipe.variant),
+        weights=weights.name,
+        continued=model,
+        slows_deep_fovea=is_older_form(weights.state),
+        light=recipe.light if own == 'gfl' else has_narrow_head(model),
+        size=recipe.size or (None if is_ready else _sorted(scale_of(cfg))),
+        exif=recipe.exif or reading.get('exif'),
+        bit_depth=recipe.bit_depth or reading.get('bit_depth'),
+    )
+
+
+def _sorted(size: tuple[int, int] | None) -> tuple[int, int] | None:
+    return size and (max(size), min(size))
 
 
 def warn_of_no_weights(recipe: Recipe, from_scratch: bool) -> None:

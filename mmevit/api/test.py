@@ -8,19 +8,35 @@ from typing import Annotated, Any
 from mmengine.config import Config
 
 from ..config.loading import ConfigSource
-from ..data.data_set import read_data_set
+from ..data.copies import trained_pictures
+from ..data.data_set import Scored, read_data_set
+from ..data.fingerprints import from_text
 from ..data.labelled_images import Split, image_options
 from ..data.labels.writing import write_coco
 from ..data.locations import datasets, metrics
 from ..engine.tta import enable_tta
+from ..models.pretrained import NAMES, PREFIX
+from ..models.weights import read_weights
 from ..tasks import task_of
+from ..utils.console import inform
 from ..utils.errors import InputError
-from ..utils.files import FilePath, prepare_file
-from ..utils.parameters import Existing, File, Flag, Folder, Fraction, Launcher, Positive, Size
+from ..utils.files import FilePath
+from ..utils.outputs import COCO_LABELS, COCO_RESULTS, DUMP, Outputs
+from ..utils.parameters import (
+    Exif,
+    Existing,
+    File,
+    Flag,
+    Folder,
+    Fraction,
+    Launcher,
+    Positive,
+    Size,
+)
 from .runs import LAUNCHERS, run_config, runner_for
 from .score_model import score_model
 
-MODEL_SUFFIXES = ('.pth', '.pt', '.onnx')
+MODEL_SUFFIXES = ('.pth', '.pt', '.onnx', '.safetensors')
 
 
 def test(
@@ -49,15 +65,18 @@ def test(
     max_dets: Positive | None = None,
     size: Size | None = None,
     device: str | None = None,
+    exif: Exif | None = None,
+    bit_depth: Positive | None = None,
 ) -> dict[str, Any]:
     """Score a model on labelled pictures (MODEL DATA), or on its config's (CONFIG CHECKPOINT).
 
     Args:
-        config: A detector's .pth or .onnx file; or a config.
+        config: A detector's .pth or .onnx file, or evit-tiny-coco; or a config.
         checkpoint: A labelled set in any format after a detector, or a checkpoint after a config.
         annotations: A labelled set in any format, to test on in place of the config's.
         images: A folder to read the pictures from, in place of the config's.
-        split: The split of the labelled set to test on. By default val.
+        split: The split of the labelled set to test on. By default val, without the pictures
+            that the model was trained on.
         coco_results: Writes PREFIX.bbox.json, and PREFIX.segm.json for masks. Needs no labels.
         out: A .pkl file for the predictions.
         show: Show each prediction in a window.
@@ -71,6 +90,8 @@ def test(
         max_dets: The most objects to report in a picture.
         size: The longer and the shorter side to fit pictures into.
         device: Such as cpu or cuda:1. By default the best one.
+        exif: Read turned photographs upright, or as they are stored.
+        bit_depth: How many bits of a 16-bit image hold data.
 
     The other arguments are those of `train`.
 
@@ -85,13 +106,14 @@ def test(
         size=size,
         device=device,
     )
-    if not isinstance(config, Config) and Path(config).suffix.lower() in MODEL_SUFFIXES:
+    if not isinstance(config, Config) and _is_a_model(config):
         for_config: Any = dict(
             work_dir=work_dir, data_root=data_root, cfg_options=cfg_options, annotations=annotations
         )
         for_config |= dict(coco_results=coco_results, out=out, show=show, show_dir=show_dir)
         for_config |= dict(tta=tta, amp=amp, compile=compile, launcher=launcher != 'none')
         _refuse([name for name, value in for_config.items() if value], 'CONFIG CHECKPOINT')
+        for_model['reading'] = image_options(exif, bit_depth)
         return score_model(config, checkpoint, split=split, images=images, **for_model)
     _refuse([name for name, value in for_model.items() if value is not None], 'MODEL DATA')
     if split and not annotations:
@@ -103,6 +125,11 @@ def test(
     if not cfg.get('test_dataloader'):
         raise InputError(f'{cfg.filename or "The config"} has no test_dataloader. Add one.')
     cfg.load_from, cfg.resume = os.fspath(checkpoint), False
+    outputs = Outputs(checkpoint, annotations)
+    for dataset in datasets(cfg, 'test'):
+        dataset.update(image_options(exif, bit_depth))
+    for kind in ('bbox', 'segm') if coco_results else ():
+        outputs.claim(f'{coco_results}.{kind}.json', COCO_RESULTS)
     if coco_results or annotations or images:
         if not task.reads_coco:
             raise InputError('--coco-results, --annotations and --images are for detectors only.')
@@ -120,7 +147,7 @@ def test(
     if tta:
         enable_tta(cfg)
     if out:
-        prepare_file(out)
+        outputs.claim(out, DUMP)
     with runner_for(cfg) as runner:
         if out:
             runner.test_evaluator.metrics.append(task.dump_metric(out_file_path=os.fspath(out)))
@@ -129,6 +156,11 @@ def test(
 
 # Or pytest would run it wherever it is imported.
 test.__test__ = False  # type: ignore[attr-defined]
+
+
+def _is_a_model(source: FilePath) -> bool:
+    is_name = os.fspath(source).removeprefix(PREFIX).lower() in NAMES
+    return is_name or Path(source).suffix.lower() in MODEL_SUFFIXES
 
 
 def _refuse(given: list[str], form: str) -> None:
@@ -144,19 +176,26 @@ def _as_coco_file(
     dataset = next(datasets(cfg, 'test'))
     reading = image_options(dataset.get('exif'), None)
     data = read_data_set(source, images, need_pictures=False, **reading)
-    split = data.split(name)
-    if split.labels.is_whole_file and data.is_one_file:
-        own = os.path.join(
-            dataset.get('data_root') or '', dataset.get('data_prefix', {}).get('img', '')
-        )
-        is_there = all(map(os.path.exists, Split(split.labels, own).paths()))
-        return source, None if is_there and not images else split.images or images
+    split, own = data.split(name), None
+    if split.labels.is_whole_file and data.is_one_file and not images:
+        prefix = dataset.get('data_prefix', {}).get('img', '')
+        own = Split(split.labels, os.path.join(dataset.get('data_root') or '', prefix))
+    part = Scored(data.name_of(split), split)
+    located = own if own and all(map(os.path.exists, own.paths())) else split
+    if split.labels.annotations:
+        trained_on = from_text(read_weights(cfg.load_from).record.get('trained_on'))
+        part = data.without(split, trained_pictures(located, trained_on), is_asked=bool(name))
+        inform(str(part))
+    folder = None if located is own else split.images or images
+    if part.split.labels.is_whole_file and data.is_one_file:
+        return source, folder
     data.report()
     # Each process of a distributed run writes its own.
     rank = os.environ.get(LAUNCHERS[cfg.launcher][0], '') if cfg.launcher in LAUNCHERS else ''
     file = os.path.join(cfg.work_dir, f'test_labels{rank}.json')
-    write_coco(split.labels, file)
-    return file, split.images or None
+    Outputs(source).claim(file, COCO_LABELS)
+    write_coco(part.split.labels, file)
+    return file, folder
 
 
 def _redirect_coco(
@@ -172,4 +211,3 @@ def _redirect_coco(
             metric.ann_file = os.path.abspath(annotations)
         if prefix:
             metric.outfile_prefix = os.fspath(prefix)
-            prepare_file(f'{prefix}.bbox.json')

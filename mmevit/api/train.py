@@ -49,6 +49,7 @@ def train(
     compile: bool = False,
     save_every: Positive | None = None,
     sync_bn: bool = False,
+    total_batch_size: Positive | None = None,
     auto_scale_lr: bool = False,
     no_validate: bool = False,
     launcher: Launcher = 'none',
@@ -69,7 +70,9 @@ def train(
         compile: Compile the backbone.
         save_every: Save every this many iterations too.
         sync_bn: Share BatchNorm's statistics across GPUs.
-        auto_scale_lr: Scale the learning rate with the batch size.
+        total_batch_size: The pictures in a step, reached by accumulating gradients. By default
+            the recipe's on COCO and ImageNet, and on other data what the loaders give.
+        auto_scale_lr: Scale the learning rate with the total batch.
         no_validate: Skip validation.
         launcher: What started the processes of a distributed run: 'pytorch', 'slurm' or 'mpi'.
         local_rank: Set by launchers.
@@ -91,6 +94,8 @@ def train(
     if save_every is not None:
         check_positive('save_every', save_every)
         cfg.merge_from_dict({'default_hooks.checkpoint.every_n_iters': save_every})
+    if total_batch_size is not None:
+        cfg.total_batch_size = total_batch_size
     if auto_scale_lr:
         if 'base_batch_size' not in (cfg.get('auto_scale_lr') or {}):
             raise InputError(
@@ -125,6 +130,7 @@ def _set_starting_weights(
                 'Drop the flag, or pass --cfg-options load_from=None.'
             )
         cfg.model.backbone.init_cfg = dict(type='Pretrained', checkpoint=os.fspath(pretrained))
+        cfg.model.backbone.pop('pretrained', None)
     if resume is True or resume == 'auto':
         cfg.resume = 'auto'  # `load_from` stays, for a run with no checkpoint yet
     elif resume:

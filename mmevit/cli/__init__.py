@@ -102,13 +102,14 @@ def _check_inputs_exist(call: Call) -> None:
 
 
 def _is_url_or_exists(path: str) -> bool:
-    return '://' in path or os.path.exists(os.path.expanduser(path))
+    is_weights = re.fullmatch(r'(mmevit::)?evit(2024)?-[a-z-]+', path, re.IGNORECASE)
+    return bool(is_weights) or '://' in path or os.path.exists(os.path.expanduser(path))
 
 
 def _run(call: Call) -> None:
     _check_inputs_exist(call)
     if call.command not in WITHOUT_TORCH:
-        import_module('mmevit.api.public')
+        import_module('mmevit.plugin')
     if 'device' in call.options:
         from ..accelerate.device import choose_device
 
@@ -140,6 +141,6 @@ def main(argv: Sequence[str] | None = None) -> int:
     return 0
 
 
-if 'mmevit.api.public' in sys.modules:  # imported by a program, which has waited for torch already
+if 'mmevit.plugin' in sys.modules:  # imported by a program, which has waited for torch already
     for _command in COMMANDS:
         _module_of(_command)

@@ -1,6 +1,7 @@
 import platform
 from importlib import import_module
 
+import torch
 from mmengine.device import get_device
 
 from ..accelerate.device import check_gpu_is_usable, describe_device
@@ -20,7 +21,7 @@ def run() -> None:
     parts = {
         'python': f'{platform.python_version()} on {platform.system()} {platform.machine()}',
         **{name: version_of(import_module(name)) for name in packages},
-        'device': describe_device(get_device()),
+        'device': describe_device(get_device(), torch.cuda.device_count()),
         'operators': f"{ops.provider()}'s NMS, RoIAlign and focal loss",
     }
     print(table(['Part', 'In use'], parts.items(), justify='left'))

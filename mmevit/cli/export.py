@@ -11,8 +11,6 @@ def run(out: str, **options: Any) -> None:
         print(f'Wrote {out}, with 8-bit weights.')
     else:
         print(f"Wrote {out}. ONNX Runtime gives PyTorch's results at another size than the traced.")
-    if exported.form == 'tensors' and 'form' not in options:
-        print('It takes prepared tensors. For a file that takes a picture, pass --form picture.')
 
 
 def _comparison(trials: dict[str, Trial]) -> str:

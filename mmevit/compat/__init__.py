@@ -9,10 +9,10 @@ def install(config_path: Callable[[str], str]) -> None:
     """Check the installed packages, then apply the fixes that they need."""
     check_stack()
 
-    from . import checkpoints, classifiers, config_paths, ops, runner
+    from . import classifiers, config_paths, ops, safe_globals, worker_ops
 
     ops.install()
-    checkpoints.install()
+    worker_ops.install(ops.provider())
+    safe_globals.install()
     classifiers.install()
-    runner.install()
     config_paths.install(config_path)

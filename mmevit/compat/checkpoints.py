@@ -1,4 +1,4 @@
-"""Read checkpoint files safely, for mmevit and for mmengine's own loaders.
+"""Read checkpoint files safely.
 
 mmengine 0.10 calls `torch.load` with its defaults: before torch 2.6 that runs code from the file,
 and from 2.6 on it refuses mmengine's own checkpoints.
@@ -8,8 +8,11 @@ import hashlib
 import io
 import json
 import zipfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any
+from unittest import mock
 from urllib.parse import urlparse
 
 import safetensors.torch
@@ -35,7 +38,7 @@ def load_from_local(filename: str, map_location: Any = 'cpu') -> Any:
         cause = 'is a folder' if path.is_dir() else 'does not exist'
         raise InputError(f'The checkpoint {filename} {cause}. Give the path of a checkpoint file.')
     with path.open('rb') as file:
-        return _read(file, filename, map_location)
+        return _read(file, filename)
 
 
 def load_from_url(url: str, map_location: Any = 'cpu') -> Any:
@@ -46,7 +49,7 @@ def load_from_url(url: str, map_location: Any = 'cpu') -> Any:
         path = _cached_file(folder / name, url)
     try:
         with path.open('rb') as file:
-            return _read(file, url, map_location)
+            return _read(file, url)
     except DamagedCheckpoint:
         path.unlink(missing_ok=True)  # so that the next run downloads it again
         raise
@@ -70,29 +73,37 @@ def _cached_file(path: Path, url: str) -> Path:
 
 
 def load_from_bucket(url: str, map_location: Any = 'cpu') -> Any:
-    return _read(io.BytesIO(get(url)), url, map_location)
+    return _read(io.BytesIO(get(url)), url)
 
 
-def _read(file: IO[bytes], name: str, map_location: Any) -> Any:
-    start = file.read(64)
+def _read(file: IO[bytes], name: str) -> Any:
+    start, is_whole = file.read(64), False
     file.seek(0)
     try:
         if start[8:10] == b'{"':  # a header's length, then its JSON
             record, state = safetensors_record(file), safetensors.torch.load(file.read())
-            return {'state_dict': state, 'meta': {'mmevit': record}} if record else state
+            meta = record.pop('meta', {}) | {'mmevit': record}
+            return {'state_dict': state, 'meta': meta} if record else state
         if start.startswith(b'PK'):
             _check_archive(file)
-        return torch.load(file, map_location, pickle_module=safe_pickle, weights_only=False)
+            is_whole = True
+        return torch.load(file, 'cpu', pickle_module=safe_pickle, weights_only=False)
     except safe_pickle.ForbiddenObject as error:
         if start.startswith((b'PK', b'\x80')):  # plain text can read as a pickle by chance
             raise InputError(
                 f'{name} holds {error}, which is not plain data. Loading it could run code, so '
-                'mmevit refuses. Ask its author for a state dict or a safetensors file.'
+                'mmevit refuses. Ask its author for a state dict or a safetensors file. In '
+                'Python, you can allow a class with torch.serialization.add_safe_globals.'
             ) from None
         raise _damaged(name, start, error) from None
     except MemoryError:
         raise
     except Exception as error:  # damaged bytes fail with errors of every type
+        if is_whole:
+            raise InputError(
+                f'{name} is whole, but this torch cannot load it ({error}). Upgrade torch, or '
+                'ask its author for a state dict or a safetensors file.'
+            ) from None
         raise _damaged(name, start, error) from None
 
 
@@ -130,11 +141,24 @@ def _damaged(name: str, start: bytes, error: Exception) -> DamagedCheckpoint:
     return DamagedCheckpoint(f'{name} {cause}. Download or copy it again.')
 
 
-def install() -> None:
-    CheckpointLoader.register_scheme('', load_from_local, force=True)
-    CheckpointLoader.register_scheme(('http://', 'https://'), load_from_url, force=True)
-    CheckpointLoader.register_scheme(
-        [r'(\S+\:)?s3://', r'(\S+\:)?petrel://'], load_from_bucket, True
-    )
-    # torchvision:// and open-mmlab:// names call this function, not the scheme.
-    checkpoint.load_from_http = load_from_url
+def read_checkpoint(name: str) -> Any:
+    """Onto the CPU, from a path or any address that mmengine knows."""
+    if name.startswith(('http://', 'https://')):
+        return load_from_url(name)
+    if '://' not in name:
+        return load_from_local(name)
+    with restricted_loading():
+        return CheckpointLoader.load_checkpoint(name, 'cpu', logger='silent')
+
+
+@contextmanager
+def restricted_loading() -> Iterator[None]:
+    """Inside the block, mmengine's own loaders accept only plain data."""
+    ours = {'': load_from_local, 'http://': load_from_url, 'https://': load_from_url}
+    ours |= dict.fromkeys([r'(\S+\:)?s3://', r'(\S+\:)?petrel://'], load_from_bucket)
+    with (
+        mock.patch.dict(CheckpointLoader._schemes, ours),
+        # torchvision:// and open-mmlab:// names call this function, not the scheme.
+        mock.patch.object(checkpoint, 'load_from_http', load_from_url),
+    ):
+        yield

@@ -1,14 +1,19 @@
 """Messages of mmengine 0.10 that bury or contradict what a run has to say."""
 
 import logging
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 NOISE = (
     'paramwise_options --',  # up to three lines for each tensor
     'Resumed iteration number is not divisible',  # our loops save only after a step
+    'Gradient accumulative may slightly decrease',  # the statistics are as on more GPUs
     '"FileClient" will be deprecated',  # mmengine's own use of it
     '"HardDiskBackend" is the alias',
     'The prefix is not set in metric class IoUMetric',  # mmseg's own choice
 )
+FROZEN = 'is skipped since its requires_grad=False'  # a line for each tensor
 DETAIL = (  # for the log file alone
     '\n' + '-' * 60 + '\nSystem environment',
     'Config:\n',
@@ -26,4 +31,13 @@ def is_detail(record: logging.LogRecord) -> bool:
 
 
 def is_worth_logging(record: logging.LogRecord) -> bool:
-    return not str(record.msg).startswith(NOISE)
+    message = str(record.msg)
+    return not message.startswith(NOISE) and not message.endswith(FROZEN)
+
+
+@contextmanager
+def without_mmdets_own_deprecations() -> Iterator[None]:
+    """mmdet 3.3's GFL head reads an attribute that mmdet has deprecated."""
+    with warnings.catch_warnings():
+        warnings.filterwarnings('ignore', 'DeprecationWarning: `num_anchors`')
+        yield

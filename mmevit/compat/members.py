@@ -1,5 +1,6 @@
 """Private members of mmengine 0.10 and mmdet 3.3 that our subclasses need, under public names."""
 
+import copy
 from typing import Any
 
 
@@ -35,3 +36,20 @@ def current_val_interval(loop: Any) -> int:
     """It follows `dynamic_intervals`."""
     loop._decide_current_val_interval()
     return loop.val_interval
+
+
+def hub_models(hub: Any) -> dict[str, Any]:
+    """mmpretrain's table of names. Its public way to fill it parses a file at every import."""
+    return hub._models_dict
+
+
+def unbuilt_train_parts(runner: Any) -> tuple[Any, Any]:
+    """The loader and the loop that a runner will build, as copies that are its own to change."""
+    for name in ('_train_dataloader', '_train_loop'):
+        if isinstance(part := getattr(runner, name), dict):
+            setattr(runner, name, copy.copy(part))
+    return runner._train_dataloader, runner._train_loop
+
+
+def accumulative_counts(wrapper: Any) -> int:
+    return wrapper._accumulative_counts

@@ -125,5 +125,6 @@ def provider() -> str:
 
 
 def install() -> None:
-    if find_spec(NAME) is None:
+    spec = find_spec(NAME)
+    if spec is None or spec.origin is None:  # or `worker_ops` offers it
         sys.modules[NAME] = TorchvisionOps()

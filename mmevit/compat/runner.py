@@ -5,11 +5,11 @@ from typing import Any
 from mmengine.hooks import CheckpointHook
 from mmengine.runner import Runner
 
-_stock_from_cfg = Runner.from_cfg.__func__
+from .checkpoints import restricted_loading
 
 
 class OpenRunner(Runner):
-    """Adds no behaviour, only public names."""
+    """Gives public names to what a subclass needs."""
 
     _has_loaded: bool
     _resume: bool | str
@@ -42,6 +42,10 @@ class OpenRunner(Runner):
     def set_seed(self, seed: int) -> None:
         self._randomness_cfg['seed'] = seed
         self.set_randomness(**self._randomness_cfg)
+
+    def _init_model_weights(self) -> None:
+        with restricted_loading():  # any part's `init_cfg` may name a file
+            super()._init_model_weights()
 
     def compile_model(self) -> None:
         """Called once the weights are loaded, in place of compiling the whole step."""
@@ -92,20 +96,3 @@ class OpenCheckpointHook(CheckpointHook):
             self.best_ckpt_path: str | None = next(iter(paths.values()))
         else:
             self.best_ckpt_path_dict: dict[str, str | None] = paths
-
-
-def _from_cfg(cls: type[Runner], cfg: Any) -> Runner:
-    # It only warns: EViTRunner refuses things that a program may rely on, such as weights that
-    # half fit.
-    runner = _stock_from_cfg(cls, cfg)
-    if cls is Runner and cfg.get('runner_type') == 'EViTRunner':
-        runner.logger.warning(
-            "Runner.from_cfg ignores runner_type, so this run has none of mmevit's data checks, "
-            'strict loading, safe saving, exact resume or non-finite guard. Use mmevit.train(cfg) '
-            "or mmevit.test, or mmengine's RUNNERS.build(cfg) for a runner that has them."
-        )
-    return runner
-
-
-def install() -> None:
-    Runner.from_cfg = classmethod(_from_cfg)

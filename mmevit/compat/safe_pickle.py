@@ -88,11 +88,19 @@ ALLOWED: dict[str, object] = {
 
 class Unpickler(pickle.Unpickler):
     def find_class(self, module: str, name: str) -> Any:
+        given = f'{module}.{name}'
         module = module.replace('__builtin__', 'builtins').replace('numpy._core', 'numpy.core')
         module = module.removesuffix('._local')  # Python 3.13's pathlib
-        if f'{module}.{name}' not in ALLOWED:
-            raise ForbiddenObject(f'{module}.{name}')
-        return ALLOWED[f'{module}.{name}']
+        if f'{module}.{name}' in ALLOWED:
+            return ALLOWED[f'{module}.{name}']
+        if given in (chosen := _allowed_by_the_user()):
+            return chosen[given]
+        raise ForbiddenObject(f'{module}.{name}')
+
+
+def _allowed_by_the_user() -> dict[str, Any]:
+    """Through `torch.serialization.add_safe_globals`, which torch 2.1 lacks."""
+    return getattr(torch._weights_only_unpickler, '_get_user_allowed_globals', dict)()
 
 
 def load(file: IO[bytes], **options: Any) -> Any:

@@ -13,13 +13,13 @@ from mmengine.logging import MMLogger
 from mmengine.utils import ManagerMixin
 from mmengine.visualization import Visualizer
 
-_turn = threading.RLock()  # they are global, so threads take turns
+turn = threading.RLock()  # they are global, so threads take turns
 
 
 @contextmanager
 def separate_singletons() -> Iterator[None]:
     """Start with none. Afterwards close those that were made, and put the caller's back."""
-    with _turn:
+    with turn:
         before = {kind: dict(kind._instance_dict) for kind in _kinds(ManagerMixin)}
         for kind in before:
             kind._instance_dict.clear()

@@ -1,6 +1,7 @@
 """Build what a config describes."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import AbstractContextManager
 from typing import Any
 
 from mmengine.config import Config
@@ -8,21 +9,42 @@ from mmengine.dataset import Compose
 from mmengine.registry import MODELS, DefaultScope
 from torch import nn
 
+from ..compat.log_noise import without_mmdets_own_deprecations
 from ..data.locations import datasets
 
 
 def build_model(cfg: Config) -> nn.Module:
     """The config's model in eval mode, with no weights loaded."""
-    model = cfg.model.copy()
+    model = without_loading(cfg.model)
     if 'data_preprocessor' in cfg:  # mmpretrain keeps it outside the model
         model.setdefault('data_preprocessor', cfg.data_preprocessor.copy())
-    with DefaultScope.overwrite_default_scope(scope_of(cfg)):
+    with _in_scope_of(cfg), without_mmdets_own_deprecations():
         return MODELS.build(model).eval()
 
 
+def without_loading(model: Any) -> Any:
+    """A copy whose EViT reads no file as it is built, for a model that gets other weights."""
+    model, backbone = model.copy(), model.get('backbone')
+    if is_evit(backbone) and backbone.get('pretrained') not in (None, False, 'auto'):
+        model['backbone'] = type(backbone)(backbone, pretrained=None)
+    return model
+
+
+def is_evit(backbone: Any) -> bool:
+    kind = backbone.get('type') if isinstance(backbone, Mapping) else None
+    return str(kind).rpartition('.')[2] in ('EViT', 'EViT2024')
+
+
 def build_pipeline(cfg: Config, steps: Sequence[Mapping[str, Any]]) -> Compose:
-    with DefaultScope.overwrite_default_scope(scope_of(cfg)):
+    with _in_scope_of(cfg):
         return Compose(steps)
+
+
+def _in_scope_of(cfg: Config) -> AbstractContextManager:
+    """The scope is global, so one that is right already is not touched."""
+    current = DefaultScope.get_current_instance()
+    is_right = current is not None and current.scope_name == scope_of(cfg)
+    return DefaultScope.overwrite_default_scope(None if is_right else scope_of(cfg))
 
 
 def scope_of(cfg: Config) -> str:

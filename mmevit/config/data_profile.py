@@ -11,6 +11,7 @@ from ..data.labels.label_set import LabelSet
 from ..data.labels.values import Id
 from ..evaluation.scorer import MAX_DETS
 from ..utils.console import warn
+from ..utils.errors import InputError
 
 LARGEST_SIZE = (1333, 800)
 STOCK_ANCHOR = 4.0  # RetinaNet's smallest, in strides
@@ -40,6 +41,28 @@ def size_for_objects(labels: LabelSet) -> Size:
     small = min(np.percentile(sides, 10), *map(np.median, by_class.values()))
     shrink = min(max(CLEAR / small, MODEST_SIDE / long), 1)
     return round(long * shrink), max(round(short * shrink), 1)
+
+
+def least_size(labels: LabelSet) -> Size:
+    """The smallest at which nine objects in ten can still be found."""
+    long, short = typical_size(labels)
+    zoom = 1.02 * TINY / np.percentile(_object_sides(labels, (long, short)), 10, method='lower')
+    size = math.ceil(long * zoom), math.ceil(short * zoom)
+    if size[0] > 2 * LARGEST_SIZE[0]:
+        raise InputError(
+            f'The objects in {labels.path} are so small that finding them takes a size of '
+            f'{size[0]}x{size[1]}. Cut the pictures up, or give that --size if the memory allows.'
+        )
+    return size
+
+
+def check_not_too_thin(labels: LabelSet, size: Size) -> None:
+    for key, (long, short) in _sides(labels).items():
+        if short * min(size[0] / long, size[1] / short) < 0.5:
+            raise InputError(
+                f'{labels.images[key]["file_name"]} in {labels.path} is {long}x{short}, and would '
+                f'shrink to nothing at {size[0]}x{size[1]}. Cut it into pieces, or remove it.'
+            )
 
 
 def anchor_scale(labels: LabelSet, size: Size) -> float:

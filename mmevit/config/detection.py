@@ -4,6 +4,7 @@ import copy
 from typing import Any
 
 from mmengine.config import Config
+from torch import nn
 
 from ..utils.errors import InputError
 from .building import inference_dataset
@@ -45,3 +46,25 @@ def with_limits(
             raise InputError("The model's test pipeline has no plain Resize, so its size is fixed.")
         step['scale'] = (max(size), min(size)) if step.get('keep_ratio') else tuple(size)
     return cfg
+
+
+def make_room(test_cfg: Any, limit: int) -> None:
+    """Change a detector's `test_cfg` so that it can report this many objects in a picture."""
+    stages = {'rpn': 2 * limit, 'rcnn': limit} if 'rcnn' in test_cfg else {'': limit}
+    for name, most in stages.items():
+        stage = test_cfg.get(name, test_cfg)
+        stage['max_per_img'] = max(most, stage.get('max_per_img', 0))
+        if stage.get('nms_pre', 0) > 0:
+            stage['nms_pre'] = max(10 * limit, stage['nms_pre'])
+
+
+def raise_limit(cfg: Config, model: nn.Module, limit: int) -> None:
+    """In a model that is built already, and in its config."""
+    before = copy.deepcopy(cfg.model.test_cfg)
+    make_room(cfg.model.test_cfg, limit)
+    stages = [name for name in ('rpn', 'rcnn') if name in before]
+    changes = [(before[name], cfg.model.test_cfg[name]) for name in stages]
+    for part in model.modules():
+        for old, new in changes or [(before, cfg.model.test_cfg)]:
+            if getattr(part, 'test_cfg', None) == old:
+                part.test_cfg = new

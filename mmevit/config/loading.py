@@ -24,6 +24,7 @@ OPTIONAL_KEYS = {
     *RUNNER_KEYS,
     *('activation_checkpointing', 'compile', 'efficient_conv_bn_eval', 'find_unused_parameters'),
     *('model_wrapper_cfg', 'runner_type', 'sync_bn', 'tensorboard', 'tta_model', 'tta_pipeline'),
+    'total_batch_size',
 }
 # How Python and mmengine's registries report a mistyped key or type.
 MISTAKES = re.compile(

@@ -9,9 +9,9 @@ from ..data.labels.label_set import LabelSet
 from ..models.arch import positive_ints
 from ..models.variants import BY_NAME, Variant
 from ..utils.errors import InputError, check_choice, check_positive
-from .data_profile import size_for_objects, typical_size
+from .data_profile import least_size, size_for_objects, typical_size
 
-DETECTORS = ('retinanet', 'mask_rcnn')
+DETECTORS = {'gfl': 'GFL', 'retinanet': 'RetinaNet', 'mask_rcnn': 'MaskRCNN'}  # and mmdet's types
 ITERATIONS = 3000  # what a default schedule aims at
 ENOUGH_EPOCHS = 16  # with little time, the size gives way before the schedule falls below this
 SMALLEST_SIDE = 192  # the longer one, when the size gives way
@@ -22,6 +22,8 @@ ATTENTION_SHARE = 0.15  # of that, which grows with the square of the pixels
 FROZEN_SHARE = 0.2  # of the backbone's work, which a frozen stem and first stage save
 # By detector and `light`: the head's work for each UNIT of pixels, and for each picture.
 HEAD_WORK = {
+    ('gfl', True): (0.3, 0.0),
+    ('gfl', False): (0.3, 0.0),
     ('retinanet', True): (0.3, 0.0),
     ('retinanet', False): (2.0, 0.0),
     ('mask_rcnn', True): (0.5, 1.0),
@@ -46,7 +48,7 @@ class Recipe:
     backbone: str | None = None  # timm/NAME, in place of the variant
     # These follow from the weights, the backbone or the machine.
     slows_deep_fovea: bool = field(default=False, compare=False)
-    continued: dict[str, Any] | None = field(default=None, compare=False)  # a whole model's anchors
+    continued: dict[str, Any] | None = field(default=None, compare=False)  # a whole model's config
     channels: list[int] | None = field(default=None, compare=False)
     workers: int | None = field(default=None, compare=False)
 
@@ -77,22 +79,25 @@ class Recipe:
 
     def suited_to(self, train: LabelSet, work: float | None = None) -> 'Recipe':
         """With `work`, the size and the head leave room for enough epochs within it."""
-        recipe = replace(self, size=self.size or typical_size(train))
+        least = None if self.size else least_size(train)
+        recipe = replace(self, size=self.size or max(typical_size(train), least or (0, 0)))
         if work is not None:
-            wanted = recipe if self.size else replace(recipe, size=size_for_objects(train))
-            recipe = wanted.within(work / len(train.images), resizable=not self.size)
+            if least:
+                recipe = replace(recipe, size=max(size_for_objects(train), least))
+            recipe = recipe.within(work / len(train.images), least)
         long, short = recipe.sides
         batch_size = self.batch_size or (4 if long * short <= 640 * 640 else 2)
         steps = math.ceil(len(train.images) / batch_size)
         epochs = self.epochs or min(max(round(ITERATIONS / steps), 12), 300)
         return replace(recipe, epochs=epochs, batch_size=batch_size, light=bool(recipe.light))
 
-    def within(self, work_a_picture: float, resizable: bool) -> 'Recipe':
-        allowed, recipe = work_a_picture / (self.epochs or ENOUGH_EPOCHS), self
+    def within(self, work_a_picture: float, least: Size | None) -> 'Recipe':
+        """Shrinks the size towards `least`, whatever epochs were asked for. None keeps it."""
+        allowed, recipe = work_a_picture / ENOUGH_EPOCHS, self
         if self.light is None:  # a longer schedule gains more than a wider head
             recipe = replace(self, light=replace(self, light=False).work() > allowed / 4)
         long, short = self.sides
-        for side in range(long // 32 * 32, SMALLEST_SIDE - 1, -32) if resizable else ():
+        for side in range(long // 32 * 32, max(SMALLEST_SIDE, least[0]) - 1, -32) if least else ():
             if recipe.work() <= allowed:
                 break
             recipe = replace(recipe, size=(side, max(round(short * side / long), 1)))

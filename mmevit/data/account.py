@@ -1,10 +1,12 @@
 """The account of a data set: what is in each split, and what became of every file."""
 
+import os
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from ..utils.console import table
 from ..utils.errors import first_few
+from ..utils.files import without_local_folders
 from .labels.label_set import LabelSet
 from .labels.notes import Remark
 from .layouts.layout import FORMATS, Kind, Reason
@@ -68,6 +70,29 @@ class Account:
     set_aside: list[SetAside]
     remarks: list[Remark]
     drawn: int  # the validation pictures that were drawn, as the set has none of its own
+    undeclared_test: str | None = None  # a labelled folder for which data.yaml has no line
+
+    @property
+    def test_advice(self) -> str:
+        file = os.path.basename(self.layout.declared_by or '')
+        return (
+            f'{file} has no `test:` line, so {self.undeclared_test} is set aside. To have it '
+            f'scored, add the line `test: {self.undeclared_test}`.'
+        )
+
+    def for_sharing(self) -> 'Account':
+        """Without the folders of this machine."""
+
+        def short(paths: tuple[str, ...]) -> tuple[str, ...]:
+            return tuple(map(without_local_folders, paths))
+
+        declared_by = self.layout.declared_by and without_local_folders(self.layout.declared_by)
+        return replace(
+            self,
+            layout=replace(self.layout, declared_by=declared_by),
+            set_aside=[replace(each, files=short(each.files)) for each in self.set_aside],
+            remarks=[replace(each, examples=short(each.examples)) for each in self.remarks],
+        )
 
     def __str__(self) -> str:
         counts = self.splits.values()
@@ -77,6 +102,8 @@ class Account:
             rows.append([f'  {name}', *(Counter(each.classes)[name] for each in counts)])
         drawn = f'The set has no validation split, so {self.drawn} pictures were drawn for one.'
         lines = [*[drawn] * bool(self.drawn), *self.files, *self.set_aside, *self.remarks]
+        if self.undeclared_test:
+            lines.append(self.test_advice)
         parts = (
             f'Labels: {self.layout}',
             table(['', *self.splits], rows),

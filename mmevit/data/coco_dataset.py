@@ -11,6 +11,7 @@ from ..compat.members import editable_metainfo
 from ..utils.console import inform, warn
 from ..utils.errors import InputError, first_few
 from .files import no_garbage_collection
+from .fingerprints import Fingerprint, fingerprints_at, packed_boxes
 from .images import ImageReader
 from .labelled_images import fill_sizes, image_problems, locate_images, reader_for, refuse_images
 from .labels.coco import read_coco
@@ -50,6 +51,7 @@ class EViTCocoDataset(CocoDataset):
             with fileio.get_local_path(self.ann_file, self.backend_args) as path:
                 labels = read_coco(path)
             labels.report()
+            self.is_all_of_coco = labels.is_official and len(labels.images) > 100_000
             self._prepare_images(labels)
             samples = self._samples(labels)
         if any(getattr(step, 'with_mask', False) for step in self.pipeline.transforms):
@@ -129,6 +131,26 @@ class EViTCocoDataset(CocoDataset):
             warn(message)
         else:
             inform(message)
+
+    def fingerprints(self) -> list[Fingerprint]:
+        """For a checkpoint to record. Each rank does a share.
+
+        COCO's own splits are known to be apart, and would take minutes and megabytes.
+        """
+        if not self.is_local or self.is_all_of_coco:
+            return []
+        classes, paths, boxes = self.metainfo['classes'], [], []
+        for index in range(dist.get_rank(), len(self), dist.get_world_size()):
+            sample = self.get_data_info(index)
+            objects = [
+                (classes[each['bbox_label']], [x1, y1, x2 - x1, y2 - y1])
+                for each in sample['instances']
+                for x1, y1, x2, y2 in [each['bbox']]
+            ]
+            paths.append(sample['img_path'])
+            boxes.append(packed_boxes(objects, sample))
+        shares = dist.all_gather_object(fingerprints_at(paths, boxes))
+        return [fingerprint for share in shares for fingerprint in share]
 
     def check_images(self) -> None:
         """Check that each image is there, whole, and of its stated size. Each rank does a share."""

@@ -2,25 +2,55 @@
 
 import os
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 from ..utils.console import inform, warn
 from ..utils.errors import InputError, check_choice, first_few
 from ..utils.files import FilePath
 from .account import LABEL_FILES, PICTURES, Account, FileCounts, Origin, SetAside, SplitCounts
+from .copies import trained_pictures
 from .files import no_garbage_collection
-from .images import EXTENSIONS, ImageReader
-from .index import real_paths, suffix_of, with_suffix
-from .labelled_images import Split, check_pictures, joined, reader_for
+from .fingerprints import Fingerprint
+from .images import EXTENSIONS, ImageReader, check_jpeg_file
+from .index import parts_of, real_paths, suffix_of, with_suffix
+from .labelled_images import (
+    Split,
+    check_pictures,
+    image_problems,
+    joined,
+    reader_for,
+    refuse_images,
+)
 from .labels.notes import Caution, Remark
+from .labels.values import Id
 from .layouts.finding import find_layout, is_labelled
 from .layouts.label_files import format_of
 from .layouts.layout import FORMATS, Kind, Layout, Reason, Search, is_voc_mask
-from .layouts.split_names import STANDARD, WHOLE, split_called
+from .layouts.split_names import STANDARD, WHOLE, split_called, split_in
 from .reading import Labels, read_layout
-from .splits import check_classes, choose_validation, copies_of_training, without_shared_pictures
+from .splits import check_classes, kept_apart
+
+
+class AllLearnt(InputError):
+    """No labelled picture is left to score."""
+
+
+class Scored(NamedTuple):
+    """The pictures to score."""
+
+    name: str
+    split: Split
+    left_out: int = 0  # that the model was trained on
+    learnt: int = 0  # that it was trained on, and that were asked for
+
+    def __str__(self) -> str:
+        where = 'the set' if self.name == WHOLE else self.name
+        text = f'Scored {len(self.split.labels.images)} pictures of {where}.'
+        if self.left_out:
+            return f'{text} Left out {self.left_out} that the model was trained on.'
+        return f'{text} The model was trained on {self.learnt} of them.' if self.learnt else text
 
 
 @dataclass(frozen=True)
@@ -87,29 +117,61 @@ class DataSet:
         others = [splits.pop(name) for name in list(splits) if name not in STANDARD]
         return {'train': joined(others, self.source), **splits}
 
-    def training_split(self) -> Split:
-        """Without any picture that the set holds out. A single file is taken whole."""
-        if self.is_one_file:
-            return self.split(WHOLE)
-        return self._checked(without_shared_pictures(self._standard_splits())[0]['train'])
+    def for_scoring(self, name: str | None, trained_on: Sequence[Fingerprint]) -> 'Scored':
+        """The split without what a model has learnt, unless `name` asks for just that."""
+        split = self.split(name)
+        return self.without(split, trained_pictures(split, trained_on), is_asked=bool(name))
 
-    def for_training(self, train: str | None = None) -> 'DataSet':
+    def without(self, split: Split, trained: Collection[Id], is_asked: bool) -> 'Scored':
+        name, unseen = self.name_of(split), split.labels.images.keys() - set(trained)
+        if is_asked and (name not in ('val', 'test') or not unseen):
+            return Scored(name, split, learnt=len(trained))
+        if trained and not split.subset(unseen).labels.annotations:
+            raise AllLearnt(
+                f'The model was trained on the labelled pictures of {self.source}, so their score '
+                f'would be too good. Give other pictures, or ask for these with --split {WHOLE}.'
+            )
+        return Scored(name, split.subset(unseen), left_out=len(trained))
+
+    def declared_training(self) -> Split:
+        """For a caller that has a validation split from elsewhere."""
+        splits = self.standard_splits()
+        self._checked(splits['train'])
+        return kept_apart(splits, draws=False).splits['train']
+
+    def training_split(self) -> Split:
+        """What `fit` would train on, or all that is not held out if the set is too small."""
+        splits = self.standard_splits()
+        self._checked(splits['train'])
+        try:
+            return kept_apart(splits).splits['train']
+        except InputError:
+            return splits['train']
+
+    def for_training(
+        self, train: str | None = None, trained_on: Sequence[Fingerprint] = ()
+    ) -> 'DataSet':
         """With train, val and perhaps test, which share no picture. val is drawn if need be."""
         self._refuse_absent('val')
-        splits, shared = without_shared_pictures(self._standard_splits(train))
-        for split in splits.values():
+        given = self.standard_splits(train)
+        for split in given.values():
             self._refuse_without_pictures(self._checked(split))
-        remarks = [each for each in self.remarks if each.note != Caution.TWO_SPLITS] + shared
-        drawn = set() if 'val' in splits else choose_validation(splits['train'])
-        if drawn:
-            both = splits['train']
-            splits['val'] = both.subset(drawn)
-            splits['train'] = both.subset(both.labels.images.keys() - drawn)
+        splits, remarks, drawn = kept_apart(given, trained_on)
         splits = {name: splits[name] for name in STANDARD if name in splits}
-        held_out = list(splits.values())[1:]
-        copies = [path for split in held_out for path in copies_of_training(splits['train'], split)]
-        remarks += check_classes(splits) + Remark.naming(Caution.COPIES, copies)
-        return replace(self, splits=splits, whole=None, remarks=remarks, drawn=len(drawn))
+        for name in splits.keys() - {'train'} if self.image_options is not None else ():
+            problems = image_problems(splits[name].paths(), check_jpeg_file, 'Checking images')
+            refuse_images(splits[name].labels.path, problems)  # as predicting would, at the end
+        earlier = [each for each in self.remarks if each.note != Caution.TWO_SPLITS]
+        remarks = earlier + remarks + check_classes(splits)
+        return replace(self, splits=splits, whole=None, remarks=remarks, drawn=drawn)
+
+    def files(self) -> list[str]:
+        """Every picture and label file, used or not, and the file that declares them."""
+        return [
+            self.origin.declared_by or self.source,
+            *self.found[PICTURES],
+            *self.found[LABEL_FILES],
+        ]
 
     def account(self) -> Account:
         pictures = {path for split in self.splits.values() for path in split.paths()}
@@ -126,7 +188,20 @@ class DataSet:
             counts.append(FileCounts(kind, len(found), len(found) - len(unused), len(unused)))
         splits = {name: SplitCounts.of(split.labels) for name, split in self.splits.items()}
         remarks = [replace(r, examples=tuple(map(self._short, r.examples))) for r in self.remarks]
-        return Account(self.origin, splits, counts, set_aside, remarks, self.drawn)
+        test = None if 'test' in splits else self._undeclared_test(set_aside)
+        return Account(self.origin, splits, counts, set_aside, remarks, self.drawn, test)
+
+    def _undeclared_test(self, set_aside: Sequence[SetAside]) -> str | None:
+        """The folder of labelled test pictures that a data.yaml leaves out, from its own."""
+        if suffix_of(self.origin.declared_by or '') not in ('.yaml', '.yml'):
+            return None
+        folders = {
+            group.kind: os.path.dirname(file)
+            for group in set_aside
+            for file in reversed(group.files)
+            if group.reason == Reason.NOT_NAMED and 'test' in map(split_in, parts_of(file)[:-1])
+        }
+        return folders.get(PICTURES) if LABEL_FILES in folders else None
 
     def report(self) -> None:
         """What a single file leaves out is no news, and pictures may not be needed."""
@@ -135,7 +210,7 @@ class DataSet:
         if lines := [*([] if self.is_one_file else account.set_aside), *remarks]:
             warn('\n  '.join([f'{self.source}:', *map(str, lines)]))
 
-    def _standard_splits(self, train: str | None = None) -> dict[str, Split]:
+    def standard_splits(self, train: str | None = None) -> dict[str, Split]:
         """Where none is called train, those that are not held out are for training."""
         if train:
             ((name, chosen),) = self.only(train).splits.items()

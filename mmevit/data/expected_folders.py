@@ -51,11 +51,12 @@ LAYOUTS = {
         ('car_ims/*.jpg', 'cars_annos.mat'),
         "mmpretrain's StanfordCars also takes the layout with cars_train/, cars_test/ and devkit/.",
     ),
-    'INaturalist': Layout(
+    'EViTINaturalist': Layout(
         ('trainYEAR.json', 'valYEAR.json', 'train_valYEAR/GROUP/CLASS/*.jpg'),
         'Get them from https://github.com/visipedia/inat_comp.',
     ),
 }
+LAYOUTS['EViTFolderDataset'] = LAYOUTS['CustomDataset']
 
 
 def needed_paths(dataset: ConfigDict) -> tuple[str, ...]:

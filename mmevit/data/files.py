@@ -68,4 +68,4 @@ def read_rows(path: str, comments: bool = True) -> list[str]:
 
 
 def digest(path: str) -> bytes:
-    return hashlib.blake2b(Path(path).read_bytes()).digest()
+    return hashlib.blake2b(Path(path).read_bytes(), digest_size=16).digest()

@@ -1,6 +1,8 @@
 """Read an image as its labels saw it, or say why that cannot be done."""
 
 import io
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import IO, NamedTuple
 
@@ -76,7 +78,8 @@ class ImageReader:
     def decode(self, data: bytes, name: str, size: Size | None = None) -> np.ndarray:
         """The pixels as 8-bit BGR. `size` is what the annotations state, if they do."""
         header = self._header(io.BytesIO(data), name, size)
-        pixels = _turned(self._to_8_bits(decoding.decode(data, name), name), header.turn)
+        with _within_memory(name):
+            pixels = _turned(self.to_8_bits(decoding.decode(data, name), name), header.turn)
         if pixels.shape[1::-1] != header.size:
             raise InputError(f'{name} decodes to another size than it states. Save it as PNG.')
         return pixels
@@ -95,10 +98,21 @@ class ImageReader:
         size = [int(n * side / min(pixels.shape[:2]) + 0.5) for n in pixels.shape[1::-1]]
         return cv2.resize(pixels, size, interpolation=cv2.INTER_AREA), True
 
+    def read_roughly(self, path: str, side: int) -> np.ndarray:
+        """BGR of the file's own depth. A JPEG skips the detail that `side` pixels do not need."""
+        with _opened(path) as file, _within_memory(path):
+            data = file.read()
+            image = decoding.open_image(io.BytesIO(data), path)
+            IMAGE_SIZE.check(path, image.width * image.height / 1e6)
+            if decoding.is_deep(image, data[:32]):
+                return decoding.decode(data, path)
+            image.draft('RGB', (side, side))
+            return self.from_pil(image, path)
+
     def from_pil(self, image: Image.Image, name: str = 'The picture') -> np.ndarray:
         """As `read` gives the same picture's file."""
         if image.mode.startswith(('I', 'F')):
-            grey = self._to_8_bits(np.asarray(image), name)
+            grey = self.to_8_bits(np.asarray(image), name)
             pixels = cv2.cvtColor(grey, cv2.COLOR_GRAY2BGR)
         else:
             pixels = decoding.flattened(image, name)
@@ -141,9 +155,10 @@ class ImageReader:
             "exif='ignore' (--exif on a command); `mmevit check --draw` shows which is right."
         )
 
-    def _to_8_bits(self, pixels: np.ndarray, name: str) -> np.ndarray:
+    def to_8_bits(self, pixels: np.ndarray, name: str) -> np.ndarray:
         if pixels.dtype == np.uint8:
             return pixels
+        pixels = pixels.astype(pixels.dtype.newbyteorder('='), copy=False)
         if pixels.dtype != np.uint16:
             raise InputError(f'{name} holds {pixels.dtype} values. Save it with 8 or 16 bits.')
         used = int(pixels.max()).bit_length()
@@ -168,6 +183,34 @@ def _orientation_tag(image: Image.Image) -> int:
 def _turned(pixels: np.ndarray, orientation: int) -> np.ndarray:
     swap, rows, columns = UPRIGHT.get(orientation, (False, 1, 1))
     return np.ascontiguousarray((pixels.swapaxes(0, 1) if swap else pixels)[::rows, ::columns])
+
+
+@contextmanager
+def _within_memory(name: str) -> Iterator[None]:
+    try:
+        yield
+    except (MemoryError, cv2.error) as error:
+        if isinstance(error, cv2.error) and error.code != cv2.Error.StsNoMem:
+            raise
+        raise InputError(f'{name} is too large for the free memory. Cut it into pieces.') from None
+
+
+def refuse_pages(path: str) -> None:
+    """A smaller second page is only a preview."""
+    with _opened(path) as file:
+        image = decoding.open_image(file, path)
+        if image.format != 'MPO' and getattr(image, 'is_animated', False):
+            first = image.size
+            image.seek(1)
+            if image.size == first:
+                raise InputError(
+                    f'{path} has {image.n_frames} pages or frames. Save each as a file of its own.'
+                )
+
+
+def check_jpeg_file(path: str) -> None:
+    with _opened(path) as file:
+        decoding.check_jpeg(file.read(), path)
 
 
 def _opened(path: str) -> IO[bytes]:

@@ -12,7 +12,7 @@ from .files import read_json
 
 
 @DATASETS.register_module()
-class INaturalist(BaseDataset):
+class EViTINaturalist(BaseDataset):
     """Takes `data_root`, and an `ann_file` such as train2018.json. Labels follow category ids."""
 
     def load_data_list(self) -> list[dict[str, Any]]:

@@ -15,7 +15,7 @@ from .index import is_within, suffix_of, without_suffix
 from .labelled_images import Split, joined, locate_images, name_from
 from .labels.coco import MAX_LISTED, parse_coco, read_coco
 from .labels.label_file import LabelFile
-from .labels.label_set import LabelSet, Record
+from .labels.label_set import LabelSet, Record, plainly_spelt
 from .labels.labelme import NOT_OBJECTS, read_labelme
 from .labels.notes import Caution, Note, Remark, Repair
 from .labels.png_masks import ClassSources, has_one_value, read_labelmap, read_png_mask
@@ -96,6 +96,9 @@ def _label_set(
     name: str, pictures: Sequence[str], files: Sequence[LabelFile], declared: Sequence[str]
 ) -> LabelSet:
     """The declared classes come first, and any others follow in alphabetical order."""
+    for each in (each for file in files for each in file.objects):
+        each['name'] = plainly_spelt(each['name'])
+    declared = list(map(plainly_spelt, declared))
     used = sorted({each['name'] for file in files for each in file.objects})
     ids = {label: number for number, label in enumerate(dict.fromkeys([*declared, *used]), start=1)}
     if not ids:
@@ -278,7 +281,7 @@ def _split_one_file(
 ) -> None:
     """By lists beside it, or by the folders in its pictures' names."""
     names = {key: image['file_name'] for key, image in whole.labels.images.items()}
-    lists = Lists(names).among(lists_near(search, is_folder))
+    lists = Lists(names).among(lists_near(search, is_folder), is_whole_set=is_folder)
     keys = by_lists(lists, names) if lists else by_folders(names)
     if 'train' not in keys or all(len(each) == len(names) for each in keys.values()):
         return

@@ -1,55 +1,89 @@
 """Make a set's splits fit to train on: apart from each other, and with one for validation."""
 
-import os
-import random
 from collections import Counter, defaultdict
-from collections.abc import Mapping
-from functools import cache
-from pathlib import PurePath
+from collections.abc import Collection, Mapping, Sequence
+from typing import NamedTuple
 
 from ..utils.errors import InputError, first_few
-from .files import digest
+from .copies import groups_of
+from .fingerprints import Fingerprint, fingerprints_of
 from .index import real_paths
 from .labelled_images import Split
 from .labels.label_set import LabelSet, match_names
-from .labels.notes import Caution, Remark
+from .labels.notes import Caution, Note, Remark
 from .labels.values import Id
 
-VAL_SHARE, SEED = 0.2, 0
+VAL_SHARE = 0.2
 
 
-def without_shared_pictures(splits: Mapping[str, Split]) -> tuple[dict[str, Split], list[Remark]]:
-    """A picture stays held out. Only if that left none to train on does the other split lose it."""
-    paths = {
-        name: dict(zip(split.labels.images, real_paths(split.paths()), strict=True))
-        for name, split in splits.items()
-    }
+class KeptApart(NamedTuple):
+    splits: dict[str, Split]
+    remarks: list[Remark]
+    drawn: int  # validation pictures
+
+
+class _Member(NamedTuple):
+    """A picture of a split."""
+
+    path: str
+    group: int  # which its copies share
+    digest: bytes
+
+
+def kept_apart(
+    splits: Mapping[str, Split], trained_on: Sequence[Fingerprint] = (), draws: bool = True
+) -> KeptApart:
+    """Train, val and perhaps test, with no held-out picture that is or was trained on.
+
+    `trained_on` is the record of the weights that training will start from.
+    """
+    members, learnt = _members(splits, trained_on)
     remarks = []
+    for name in sorted(members.keys() - {'train'}):
+        known = [member.path for member in members[name].values() if member.group in learnt]
+        remarks += Remark.naming(Caution.LEARNT, known)
+        members[name] = {k: m for k, m in members[name].items() if m.group not in learnt}
     for first, second in (('train', 'val'), ('train', 'test'), ('val', 'test')):
-        own = set(paths.get(first, {}).values())
-        if not (shared := own & set(paths.get(second, {}).values())):
-            continue
-        if first == 'val':
-            loser, note = second, Caution.VALIDATED
-        elif shared == own:
-            loser, note = second, Caution.NOT_HELD_OUT
-        else:
-            loser, note = first, Caution.HELD_OUT
-        paths[loser] = {key: path for key, path in paths[loser].items() if path not in shared}
-        remarks += Remark.naming(note, sorted(shared))
-    return {name: splits[name].subset(keys) for name, keys in paths.items() if keys}, remarks
+        if members.get(first) and members.get(second):
+            remarks += _separate(members, first, second)
+    paths_by_note: dict[Note, list[str]] = defaultdict(list)
+    for remark in remarks:
+        paths_by_note[remark.note] += remark.examples
+    remarks = [Remark(note, len(paths), tuple(paths)) for note, paths in paths_by_note.items()]
+    kept = {name: splits[name].subset(keys) for name, keys in members.items() if keys}
+    if 'val' in kept or not draws:
+        return KeptApart(kept, remarks, 0)
+    both = kept['train']
+    drawn = _choose_validation(both, members['train'], learnt)
+    kept |= dict(train=both.subset(both.labels.images.keys() - drawn), val=both.subset(drawn))
+    return KeptApart(kept, remarks, len(drawn))
 
 
-def copies_of_training(train: Split, held_out: Split) -> list[str]:
-    """The same file, or a copy under another name."""
-    by_length = defaultdict(list)
-    for path in train.paths():
-        by_length[os.path.getsize(path)].append(path)
-    digests = cache(lambda length: set(map(digest, by_length[length])))
+def _members(
+    splits: Mapping[str, Split], trained_on: Sequence[Fingerprint]
+) -> tuple[dict[str, dict[Id, _Member]], set[int]]:
+    """Each split's pictures, and the groups that are in `trained_on`."""
+    fingerprints = [each for split in splits.values() for each in fingerprints_of(split)]
+    paths = [path for split in splits.values() for path in split.paths()]
+    groups = groups_of([*fingerprints, *trained_on], paths, known=len(trained_on))
+    every = map(_Member, real_paths(paths), groups, (each.digest for each in fingerprints))
+    members = {name: {k: next(every) for k in s.labels.images} for name, s in splits.items()}
+    return members, set(groups[len(paths) :])
+
+
+def _separate(members: dict[str, dict[Id, _Member]], first: str, second: str) -> list[Remark]:
+    """A picture stays held out. Only if that left none to train on does the other split lose it."""
+    own, other = ({m.group for m in members[name].values()} for name in (first, second))
+    shared = own & other
+    loser = second if first == 'val' or shared == own else first
+    lost = sorted(m.path for m in members[loser].values() if m.group in shared)
+    members[loser] = {k: m for k, m in members[loser].items() if m.group not in shared}
+    if loser == second:
+        return Remark.naming(Caution.VALIDATED if first == 'val' else Caution.NOT_HELD_OUT, lost)
+    held_out = {member.path for member in members[second].values()}
     return [
-        path
-        for path in held_out.paths()
-        if (length := os.path.getsize(path)) in by_length and digest(path) in digests(length)
+        *Remark.naming(Caution.HELD_OUT, [path for path in lost if path in held_out]),
+        *Remark.naming(Caution.COPIES, [path for path in lost if path not in held_out]),
     ]
 
 
@@ -94,10 +128,15 @@ def check_classes(splits: Mapping[str, Split]) -> list[Remark]:
     return remarks
 
 
-def choose_validation(split: Split) -> set[Id]:
-    """About a fifth of the pictures. Copies stay together, and every class stays in training."""
-    groups = _groups_of_copies(split)
-    random.Random(SEED).shuffle(groups)
+def _choose_validation(
+    split: Split, members: Mapping[Id, _Member], learnt: Collection[int]
+) -> set[Id]:
+    """About a fifth of the groups of copies. Every class stays in training."""
+    by_group = defaultdict(list)
+    for key, member in members.items():
+        by_group[member.group].append(key)
+    # By content, so that renaming or adding pictures moves few others.
+    groups = sorted(by_group.values(), key=lambda keys: min(members[key].digest for key in keys))
     classes_of = defaultdict(set)
     for annotation in split.labels.annotations:
         if not annotation['iscrowd']:
@@ -107,7 +146,8 @@ def choose_validation(split: Split) -> set[Id]:
     chosen: set[int] = set()
 
     def hold_out(index: int) -> bool:
-        if index in chosen or any(in_training[name] < 2 for name in classes[index]):
+        is_learnt = members[groups[index][0]].group in learnt
+        if is_learnt or index in chosen or any(in_training[name] < 2 for name in classes[index]):
             return False
         chosen.add(index)
         in_training.subtract(classes[index])
@@ -115,22 +155,21 @@ def choose_validation(split: Split) -> set[Id]:
 
     for name in sorted(in_training, key=lambda name: (in_training[name], name)):  # rarest first
         if not any(name in classes[index] for index in chosen):
-            any(hold_out(index) for index, names in enumerate(classes) if name in names)
+            for index, names in enumerate(classes):
+                if name in names and hold_out(index):
+                    break
     for index in range(len(groups)):
         if len(chosen) < VAL_SHARE * len(groups):
             hold_out(index)
     if not any(classes[index] for index in chosen):
+        if any(member.group in learnt for member in members.values()):
+            raise InputError(
+                f'The starting weights have learnt the pictures of {split.labels.path}, so none is '
+                'left to validate on. Add labelled pictures that are new to them, or drop '
+                '--pretrained.'
+            )
         raise InputError(
-            f'{split.labels.path} has too few labelled pictures to hold any out for validation. '
-            'Label more: dozens for each class.'
+            f'{split.labels.path} has too few labelled pictures to hold any out for validation: '
+            f'{len(groups)}, if copies count as one. Label more: dozens for each class.'
         )
     return {key for index in chosen for key in groups[index]}
-
-
-def _groups_of_copies(split: Split) -> list[list[Id]]:
-    """Equal files, and Roboflow's variants of one picture, which are named NAME.rf.HASH."""
-    groups: dict[object, list[Id]] = defaultdict(list)
-    for key, image in sorted(split.labels.images.items(), key=lambda item: item[1]['file_name']):
-        source, is_variant, _ = PurePath(image['file_name']).name.partition('.rf.')
-        groups[source if is_variant else digest(split.path_of(image))].append(key)
-    return list(groups.values())

@@ -22,6 +22,7 @@ from ..utils.console import progress
 from ..utils.errors import InputError
 from ..utils.files import make_folder
 from . import label_studio
+from .files import digest, read_json
 from .index import fold
 from .labelled_images import Split, reader_for
 from .labels.label_set import Record, size_of
@@ -29,17 +30,7 @@ from .labels.masks import outline, to_rle
 from .labels.notes import Note, Remark, Skip
 from .labels.writing import write_coco
 
-# What a folder that is written here can hold, beside a folder for each split.
-ENTRIES = (
-    'annotations',
-    'data.yaml',
-    'images',
-    'imagesets',
-    'jpegimages',
-    'labelmap.txt',
-    'labels',
-    'labels.txt',
-)
+MANIFEST = '.mmevit-files.json'  # the digest of each file as it was written
 LABELME_VERSION = '5.4.0'  # the first with mask shapes
 
 
@@ -51,11 +42,13 @@ class Picture(NamedTuple):
 def write_set(
     splits: Mapping[str, Split], out: Path, format: str, image_options: Mapping[str, Any]
 ) -> list[Remark]:
-    """Replaces what `out` holds. It is written beside it first, so a failure leaves no half."""
+    """Replaces an earlier one. It is written beside it first, so a failure leaves no half."""
+    check_replaceable(out)
     make_folder(out.absolute().parent)
     try:
         with tempfile.TemporaryDirectory(prefix='.mmevit', dir=out.resolve().parent) as partial:
             losses = Writer(splits, Path(partial, 'set'), image_options).write(format)
+            Path(partial, 'set', MANIFEST).write_text(json.dumps(_digests(Path(partial, 'set'))))
             out.mkdir(exist_ok=True)
             for entry in out.iterdir():
                 shutil.move(entry, partial)
@@ -64,6 +57,29 @@ def write_set(
     except OSError as error:
         raise InputError(f'Cannot write {out}: {error.strerror}. Choose another folder.') from None
     return losses
+
+
+def check_replaceable(out: Path) -> None:
+    """Refuses a folder with any file that a person has put there or corrected."""
+    if out.exists() and not out.is_dir():
+        raise InputError(f'{out} is a file. Give the name of a folder.')
+    written = read_json(out / MANIFEST) if (out / MANIFEST).is_file() else {}
+    for name, path in _files(out).items():
+        if name not in written or path.is_symlink() or written[name] != digest(str(path)).hex():
+            cause = 'has changed since it was written' if name in written else 'no conversion wrote'
+            raise InputError(
+                f'{out} holds {name}, which {cause}, so it is not replaced. Choose another folder.'
+            )
+
+
+def _files(folder: Path) -> dict[str, Path]:
+    paths = [path for path in folder.rglob('*') if path.is_symlink() or not path.is_dir()]
+    files = {path.relative_to(folder).as_posix(): path for path in paths}
+    return {name: path for name, path in files.items() if path.name not in (MANIFEST, '.DS_Store')}
+
+
+def _digests(folder: Path) -> dict[str, str]:
+    return {name: digest(str(path)).hex() for name, path in _files(folder).items()}
 
 
 class Writer:

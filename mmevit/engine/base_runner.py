@@ -1,6 +1,7 @@
 """How a run is set up: its processes, its log, and the config that it records."""
 
 import inspect
+import os
 from functools import partial
 from importlib.util import find_spec
 from itertools import count
@@ -20,12 +21,17 @@ from ..accelerate import precision
 from ..accelerate.compiling import compile_backbone
 from ..accelerate.device import check_gpu_is_usable
 from ..compat import cpu_distributed
+from ..compat.device import is_device_chosen
 from ..compat.loaders import start_worker
-from ..compat.log_noise import is_worth_logging
+from ..compat.log_noise import is_worth_logging, without_mmdets_own_deprecations
 from ..compat.runner import OpenRunner
+from ..config.backbone_fit import check_neck
+from ..config.building import is_evit
 from ..config.loading import escape_templates
+from ..models.pyramid import Pyramid
 from ..utils.errors import InputError
 from ..utils.files import write_text
+from ..utils.modules import check_norms_are_plain
 from .console import take_over_console
 from .parts import own_parts
 
@@ -42,6 +48,9 @@ class BaseRunner(OpenRunner):
             for key, part in parts.items():
                 cfg[key] = part
             cfg['tensorboard'] = _uses_tensorboard(cfg)
+        load_from, resume = settings.get('load_from'), settings.get('resume')
+        if isinstance(settings['model'], dict) and (load_from or resume):
+            parts['model'] = _loading_later(settings['model'])
         super().__init__(**settings | parts)
 
     @property
@@ -53,7 +62,10 @@ class BaseRunner(OpenRunner):
         return model
 
     def setup_env(self, env_cfg: dict) -> None:
-        check_gpu_is_usable()
+        if not is_device_chosen():
+            check_gpu_is_usable()
+        if self.launcher == 'mpi' and 'OMPI_COMM_WORLD_LOCAL_RANK' in os.environ:
+            os.environ['LOCAL_RANK'] = os.environ['OMPI_COMM_WORLD_LOCAL_RANK']  # its GPU
         if self.distributed and not dist.is_distributed() and get_device() == 'cpu':
             cpu_distributed.init_gloo(self.launcher, **env_cfg.get('dist_cfg', {}))
         super().setup_env(env_cfg)
@@ -77,8 +89,17 @@ class BaseRunner(OpenRunner):
             visualizer = {**visualizer, 'vis_backends': backends}
         return super().build_visualizer(visualizer)
 
+    def build_model(self, model: Any) -> nn.Module:
+        with without_mmdets_own_deprecations():
+            built = super().build_model(model)
+        if isinstance(model, dict) and isinstance(getattr(built, 'backbone', None), Pyramid):
+            check_neck(model, built.backbone)
+        return built
+
     def wrap_model(self, model_wrapper_cfg: dict | None, model: nn.Module) -> nn.Module:
         precision.keep_boxes_in_fp32(model)
+        if self.cfg.get('sync_bn'):
+            check_norms_are_plain(model)
         if any(hasattr(module, 'assigner') for module in model.modules()):
             from ..accelerate.assigner import bound_assigners  # imports all of mmdet's models
 
@@ -131,6 +152,16 @@ class BaseRunner(OpenRunner):
         if (options := self.cfg.get('compile')) not in (None, False):
             compile_backbone(self.bare_model.backbone, **({} if options is True else options))
             self.logger.info('Compiling the backbone: the first iteration will take minutes.')
+
+
+def _loading_later(model: Any) -> Any:
+    """A run that has other weights must not need the backbone's file, which may be gone."""
+    backbone = model.get('backbone')
+    file = backbone.get('pretrained') if is_evit(backbone) else None
+    if not isinstance(file, str) or file == 'auto' or backbone.get('init_cfg'):
+        return model
+    start = dict(pretrained=None, init_cfg=dict(type='Pretrained', checkpoint=file))
+    return type(model)(model, backbone=type(backbone)(backbone, **start))
 
 
 def _uses_tensorboard(cfg: Any) -> bool:

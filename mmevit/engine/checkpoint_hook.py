@@ -42,7 +42,7 @@ class EViTCheckpointHook(OpenCheckpointHook):
         super().before_train(runner)
         self._saved_at = (runner.epoch, runner.iter)
         if is_main_process():
-            for partial in self.files(runner).folder.glob(f'*.pth{PARTIAL}'):
+            for partial in self.files(runner).folder.glob(f'*.pth*{PARTIAL}'):
                 partial.unlink()
             self._set_later_files_aside(runner)
 

@@ -8,12 +8,18 @@ from mmengine.optim import DefaultOptimWrapperConstructor, OptimWrapper, OptimWr
 from mmengine.registry import OPTIM_WRAPPER_CONSTRUCTORS
 from torch import nn
 
+from ..compat.members import accumulative_counts
 from ..utils.errors import InputError
 from . import muon  # noqa: F401
 
 
 def each_wrapper(wrapper: OptimWrapper) -> list[OptimWrapper]:
     return list(wrapper.values()) if isinstance(wrapper, OptimWrapperDict) else [wrapper]
+
+
+def accumulation_of(wrapper: OptimWrapper) -> int:
+    """The batches in one step of the optimiser."""
+    return max(map(accumulative_counts, each_wrapper(wrapper)))
 
 
 def choose_constructor(cfg: dict[str, Any]) -> dict[str, Any]:
@@ -37,8 +43,9 @@ def fuse_on_cpu(cfg: dict[str, Any]) -> dict[str, Any]:
 
 @OPTIM_WRAPPER_CONSTRUCTORS.register_module()
 class EViTOptimWrapperConstructor(DefaultOptimWrapperConstructor):
-    """Apply `layer_decay_rate`, and merge the parameters that get equal settings.
+    """Apply `layer_decay_rate` and `backbone_lr_mult`, and merge groups of equal settings.
 
+    A rate in `custom_keys` would turn off `norm_decay_mult` and `bias_decay_mult` for that part.
     mmengine makes a group for each tensor, and torch steps one group at a time.
     """
 
@@ -50,6 +57,11 @@ class EViTOptimWrapperConstructor(DefaultOptimWrapperConstructor):
             return
         if (rate := self.paramwise_cfg.get('layer_decay_rate')) is not None:
             self._decay_by_layer(params, module, rate)
+        if (factor := self.paramwise_cfg.get('backbone_lr_mult')) is not None:
+            backbone = set(module.get_submodule('backbone').parameters())
+            for group in params:
+                if group['params'][0] in backbone:
+                    group['lr'] = group.get('lr', self.base_lr) * factor
         merged: dict[str, dict] = {}
         for group in params:
             tensors = group.pop('params')

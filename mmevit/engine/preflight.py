@@ -9,10 +9,15 @@ from mmengine.evaluator import Evaluator
 from mmengine.runner import BaseLoop, TestLoop, ValLoop
 from torch import nn
 
+from ..config.data_profile import detection_limit
+from ..config.detection import raise_limit
 from ..data.coco_dataset import EViTCocoDataset
+from ..data.fingerprints import Fingerprint
+from ..data.labels.label_set import match_names
 from ..data.metainfo import classes_in
 from ..evaluation.metric import EViTCocoMetric
-from ..utils.console import warn
+from ..evaluation.scorer import MAX_DETS
+from ..utils.console import inform, warn
 from ..utils.errors import InputError, first_few
 from ..utils.modules import parts_named
 
@@ -25,6 +30,11 @@ def check_images(dataset: Any) -> None:
     for part in _parts(dataset):
         if isinstance(part, EViTCocoDataset):
             part.check_images()
+
+
+def fingerprints_of(dataset: Any) -> list[Fingerprint]:
+    ours = [part for part in _parts(dataset) if isinstance(part, EViTCocoDataset)]
+    return [fingerprint for part in ours for fingerprint in part.fingerprints()]
 
 
 def _parts(dataset: Any) -> list[Any]:
@@ -51,7 +61,8 @@ def check_evaluation(loop: ValLoop | TestLoop) -> None:
     check_images(dataset)
 
 
-def check_detection_limit(cfg: Config, loop: ValLoop | TestLoop) -> None:
+def fit_detection_limit(cfg: Config, model: nn.Module, loop: ValLoop | TestLoop) -> None:
+    """Raises the limit that a config has from COCO. Any other is its author's choice."""
     settings, key = (cfg.get('model') or {}).get('test_cfg'), ''
     if isinstance(settings, Mapping) and 'rcnn' in settings:
         settings, key = settings['rcnn'], 'rcnn.'
@@ -59,7 +70,12 @@ def check_detection_limit(cfg: Config, loop: ValLoop | TestLoop) -> None:
     for metric in loop.evaluator.metrics:
         if isinstance(metric, EViTCocoMetric) and metric.labels:
             counts = Counter(a['image_id'] for a in metric.labels.annotations if not a['iscrowd'])
-            if 0 < limit < (most := max(counts.values(), default=0)):
+            most = max(counts.values(), default=0)
+            if limit == MAX_DETS < most:
+                limit = detection_limit(metric.labels)
+                raise_limit(cfg, model, limit)
+                inform(f'A picture has {most} objects, so the model reports up to {limit}.')
+            elif 0 < limit < most:
                 warn(
                     f'{metric.labels.path} has up to {most} objects in a picture, but the model '
                     f'keeps only {limit}. Raise model.test_cfg.{key}max_per_img.'
@@ -104,19 +120,12 @@ def check_trained_classes(meta: Mapping[str, Any], dataset: Any, name: str) -> N
     """A label is a position, so a class in another position would be scored as another class."""
     classes = classes_of(dataset)
     trained = classes_in(meta.get('dataset_meta'))
-    if not trained or not classes or trained == classes:
+    if not trained or not classes or match_names(trained, classes) == list(classes):
         return
-    if _have_moved(trained, classes):
-        raise InputError(
-            f'{name} was trained on the classes {first_few(trained, 8)}, but the data has '
-            f'them in other positions: {first_few(classes, 8)}. Use the order of the training.'
-        )
-    warn(
-        f'{name} was trained on classes with other names ({first_few(trained)}). '
-        "They are matched to the data's by position."
+    is_reordered = None not in match_names(trained, classes)
+    difference = 'them in other positions' if is_reordered else 'other names'
+    raise InputError(
+        f'{name} was trained on the classes {first_few(trained, 8)}, but the data has '
+        f'{difference}: {first_few(classes, 8)}. Give metainfo.classes the names and the order '
+        'of the training, or score with `mmevit test MODEL DATA`, which matches them by name.'
     )
-
-
-def _have_moved(trained: tuple[str, ...], classes: tuple[str, ...]) -> bool:
-    known = set(trained)
-    return any(new != old and new in known for old, new in zip(trained, classes, strict=False))

@@ -1,23 +1,24 @@
 """Continue a run from a checkpoint. Where the config has changed since, the config wins."""
 
 import copy
+import math
 import warnings
 from typing import Any
 
 from mmengine import dist
 from mmengine.config import Config
-from mmengine.runner import CheckpointLoader
 from torch import Tensor
 
 from ..compat.checkpoints import DamagedCheckpoint, load_from_local
 from ..config.changes import Change, config_changes
 from ..config.stored import stored_config
+from ..models.pretrained import open_checkpoint
 from ..utils.console import warn
 from ..utils.errors import InputError, first_few
 from .parts import own_parts
 from .work_dir import WorkDir
 
-SCHEDULE = ('optim_wrapper', 'param_scheduler', 'train_cfg', 'auto_scale_lr')
+SCHEDULE = ('optim_wrapper', 'param_scheduler', 'train_cfg', 'auto_scale_lr', 'total_batch_size')
 REPORTED = ('model', 'train_dataloader', 'custom_hooks', *SCHEDULE)
 # The optimiser's stored state would not fit.
 FIXED = ('.frozen_stages', 'optimizer.type', 'optimizer.amsgrad', 'optim_wrapper.constructor')
@@ -43,6 +44,7 @@ class ResumePoint:
             change
             for change in config_changes(self.earlier or cfg, cfg, REPORTED)
             if not any(word in change.key for word in UNIMPORTANT)
+            and (change.key != 'total_batch_size' or change.key in cfg)  # or else it is kept
         ]
         for key, old, new in self.changes:
             if key.endswith(FIXED) and (old, new) not in ((None, -1), (-1, None)):
@@ -64,7 +66,7 @@ class ResumePoint:
 
 def find_resume_point(file: str | None, work_dir: WorkDir, cfg: Config) -> ResumePoint | None:
     """In `file`, or else in the work directory's newest checkpoint. Every rank must call this."""
-    found = (file, CheckpointLoader.load_checkpoint(file, 'cpu')) if file else _newest(work_dir)
+    found = (file, open_checkpoint(file)) if file else _newest(work_dir)
     point = ResumePoint(found[0], found[1], cfg) if found else None
     meta = point.meta if point else {}
     if len(set(dist.all_gather_object((meta.get('iter'), meta.get('time'))))) > 1:
@@ -207,6 +209,7 @@ def _replay_schedule(runner: Any, batches: int) -> None:
     with warnings.catch_warnings():
         warnings.simplefilter('ignore')  # that the optimiser has not stepped
         for _ in range(loop.epoch):
-            step(by_epoch=False, times=batches)
+            step(by_epoch=False, times=math.ceil(batches / runner.batches_a_step))
             step(by_epoch=True, times=1)
-        step(by_epoch=False, times=loop.iter - getattr(loop, 'epoch_start', loop.epoch * batches))
+        done = loop.iter - getattr(loop, 'epoch_start', loop.epoch * batches)
+        step(by_epoch=False, times=done // runner.batches_a_step)

@@ -3,13 +3,16 @@
 from pathlib import Path
 from typing import Any
 
+import torch
 from mmengine import dist
+from mmengine.config import Config
 from mmengine.registry import RUNNERS
-from mmengine.runner import CheckpointLoader
 from torch import nn
 
 from ..accelerate import precision
 from ..compat.members import set_progress
+from ..config.backbone_fit import check_normalisation
+from ..data.fingerprints import Fingerprint, as_text, from_text
 from ..data.labels.label_set import match_names
 from ..data.locations import check_data_exists, datasets
 from ..data.metainfo import classes_in
@@ -17,6 +20,7 @@ from ..evaluation.metric import EViTCocoMetric
 from ..inference.large_pictures import encode_large_masks
 from ..models.class_layers import with_classes_moved
 from ..models.layouts import State, model_state
+from ..models.pretrained import PREFIX, locate, open_checkpoint
 from ..models.pyramid import Pyramid
 from ..models.timm_backbone import EViTTimmBackbone
 from ..models.weights import format_record, load_model, read_meta
@@ -24,10 +28,10 @@ from ..tasks import task_of
 from ..utils.errors import InputError, first_few
 from ..utils.files import atomic
 from . import preflight
-from .base_runner import BaseRunner
+from .batch_runner import BatchRunner
 from .checkpoint_hook import checkpoint_hook_of
 from .parts import autocast_dtype
-from .plan import announce
+from .plan import announce, memory_advice
 from .resume import ResumePoint, find_resume_point, restore_optimisation
 from .safe_loop import SafeLoop
 from .seeding import seed_all
@@ -35,12 +39,12 @@ from .work_dir import WorkDir
 
 
 @RUNNERS.register_module()
-class EViTRunner(BaseRunner):
+class EViTRunner(BatchRunner):
     """The `runner_type` of mmevit's configs."""
 
-    optim_wrapper: Any
     param_schedulers: Any
     is_training = False
+    trained_on = ''  # the fingerprints of the pictures that the weights have learnt, as text
     _resume_point: ResumePoint | None = None  # from `train` until mmengine asks for the weights
 
     def train(self) -> nn.Module:
@@ -55,6 +59,7 @@ class EViTRunner(BaseRunner):
                 file = None if resume == 'auto' else load_from
                 self._resume_point = find_resume_point(file, work_dir, self.cfg)
                 self._adopt_seed(self._resume_point)
+            self.share_out_batch(self._resume_point and (self._resume_point.earlier or Config()))
             weights = self._prepare_starting_weights(load_from, self._resume_point)
 
             seed_all('build', self.seed, self.rank)  # a sampler may draw a seed of its own
@@ -63,12 +68,16 @@ class EViTRunner(BaseRunner):
                     'A custom train loop has no exact resume, stop signals or non-finite guard.'
                 )
             preflight.check_training(self.bare_model, self.train_loop, self.val_loop)
+            self._remember(preflight.fingerprints_of(self.train_dataloader.dataset))
             if self.val_loop:
-                preflight.check_detection_limit(self.cfg, self.val_loop)
+                preflight.fit_detection_limit(self.cfg, self.bare_model, self.val_loop)
                 self._bound_mask_memory(self.val_loop)
             self.optim_wrapper = self.build_optim_wrapper(self.optim_wrapper)
             announce(self, self.train_loop, weights, precision.is_mixed(self.optim_wrapper))
-            return super().train()
+            try:
+                return super().train()
+            except torch.cuda.OutOfMemoryError:
+                raise InputError(memory_advice(self)) from None
 
     def val(self) -> dict:
         with precision.default_autocast_dtype(autocast_dtype(self.cfg)):
@@ -78,7 +87,7 @@ class EViTRunner(BaseRunner):
         self.is_training = False
         check_data_exists(self.cfg, 'test')
         preflight.check_evaluation(self.test_loop)
-        preflight.check_detection_limit(self.cfg, self.test_loop)
+        preflight.fit_detection_limit(self.cfg, self.bare_model, self.test_loop)
         self._bound_mask_memory(self.test_loop)
         self.compile_model()
         is_mixed = getattr(self.test_loop, 'fp16', False)
@@ -91,6 +100,9 @@ class EViTRunner(BaseRunner):
         is_ours = all(isinstance(metric, EViTCocoMetric) for metric in loop.evaluator.metrics)
         if is_ours and not any(getattr(hook, 'draw', False) for hook in self.hooks):
             encode_large_masks(self.bare_model)
+
+    def _remember(self, fingerprints: list[Fingerprint]) -> None:
+        self.trained_on = as_text([*from_text(self.trained_on), *fingerprints])
 
     def _adopt_seed(self, point: ResumePoint | None) -> None:
         if point and point.seed is not None:
@@ -109,8 +121,16 @@ class EViTRunner(BaseRunner):
         if not isinstance(backbone, Pyramid):
             return 'as the config initialises them'
         if backbone.init_cfg:
-            backbone.init_weights()  # a file that does not fit fails before the data is read
-            return f'the backbone from {backbone.pretrained_file or "its init_cfg"}'
+            if not backbone.is_loaded:  # a file that does not fit fails before the data is read
+                backbone.init_weights()
+            # A model's own `init_cfg` overwrites every layer of a kind, so the file comes after it.
+            backbone.is_init = not getattr(self.bare_model, 'init_cfg', None)
+            file = backbone.pretrained_file
+            self._remember(from_text(backbone.trained_on))
+            if file and locate(file).startswith(PREFIX) and 'model' in self.cfg:
+                check_normalisation(self.cfg, backbone, file)
+            return f'the backbone from {file or "its init_cfg"}'
+        backbone.is_init = True  # the warning below knows more than the backbone's own
         is_imagenet = any(data.get('type') == 'ImageNet' for data in datasets(self.cfg, 'train'))
         if task_of(self.cfg).needs_pretraining and not is_imagenet:
             self.logger.warning(
@@ -131,7 +151,7 @@ class EViTRunner(BaseRunner):
     def resume(self, filename: str, *args: Any, **options: Any) -> None:
         if args or options:  # only part of the state is wanted
             return super().resume(filename, *args, **options)
-        point = ResumePoint(filename, CheckpointLoader.load_checkpoint(filename, 'cpu'), self.cfg)
+        point = ResumePoint(filename, open_checkpoint(filename), self.cfg)
         self._adopt_seed(point)
         self.optim_wrapper = self.build_optim_wrapper(self.optim_wrapper)
         if self.param_schedulers is not None:
@@ -150,7 +170,7 @@ class EViTRunner(BaseRunner):
         self.logger.info(f'resumed epoch: {self.epoch}, iter: {self.iter}')
 
     def load_checkpoint(self, filename: str, *args: Any, **options: Any) -> dict:
-        stored = CheckpointLoader.load_checkpoint(filename, 'cpu')
+        stored = open_checkpoint(filename)
         return self._load_weights(stored, filename, is_resumed=False)
 
     def _load_weights(self, stored: dict, name: str, is_resumed: bool) -> dict:
@@ -166,6 +186,8 @@ class EViTRunner(BaseRunner):
         if not is_new_run and dataset is not None:
             preflight.check_class_count(self.bare_model, dataset)
             preflight.check_trained_classes(meta, dataset, name)
+        if self.is_training:
+            self._remember(from_text(meta.get('mmevit', {}).get('trained_on')))
         self.mark_loaded()
         return checkpoint
 
@@ -192,6 +214,8 @@ class EViTRunner(BaseRunner):
                 'Earlier checkpoints are intact. Lower the learning rate.'
             )
         meta['mmevit'] = format_record(getattr(model, 'backbone', None))
+        if self.trained_on:
+            meta['mmevit']['trained_on'] = self.trained_on
         if 'iter' in meta and isinstance(self.train_loop, SafeLoop):
             meta['mmevit']['position'] = self.train_loop.position(meta['epoch'], meta['iter'])
         if '://' in out_dir:  # an object store's upload is whole or absent

@@ -1,7 +1,10 @@
 """Test-time augmentation: the config's own, or else a horizontal flip."""
 
+import copy
+
 from mmengine.config import Config
 
+from ..config.detection import final_test_cfg
 from ..data.locations import datasets
 from ..tasks import task_of
 from ..utils.errors import InputError
@@ -25,7 +28,11 @@ def enable_tta(cfg: Config) -> None:
         raise InputError(f'A {task.noun} has no test-time augmentation. Run without --tta.')
     if 'data_preprocessor' in cfg:  # the wrapper would not pass it on
         cfg.model.setdefault('data_preprocessor', cfg.pop('data_preprocessor'))
-    cfg.model = dict(cfg.get('tta_model', merger), module=cfg.model)
+    merger = copy.deepcopy(dict(cfg.get('tta_model', merger)))
+    if 'tta_cfg' in merger:  # mmdet's own has COCO's limit, whatever the model's is
+        own = final_test_cfg(cfg).get('max_per_img', 0)
+        merger['tta_cfg']['max_per_img'] = max(own, merger['tta_cfg'].get('max_per_img', 0))
+    cfg.model = dict(merger, module=cfg.model)
     for dataset in datasets(cfg, 'test'):
         *load, pack = dataset.pipeline
         flips = [dict(type='RandomFlip', prob=prob) for prob in (1.0, 0.0)]

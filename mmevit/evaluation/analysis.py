@@ -97,7 +97,7 @@ def analyse(
         false_alarms_per_object_interval=false_alarm_interval,
         mistakes={mistake.key: len(kept.having(mistake)) for mistake in MISTAKES},
         missed_under_threshold=int((is_missed & is_findable).sum()),
-        lost_ap50=lost_ap(matches),
+        lost_ap50=lost_ap(matches, score_thr),
         likely_unlabelled=len(likely_unlabelled(kept)),
         small_objects=_small_objects(kept, input_size),
         classes=_by_class(kept, scores),
@@ -117,6 +117,23 @@ def worst_pictures(kept: Matches) -> list[int]:
     """Those with a mistake, the one with the most first."""
     images = np.concatenate([kept.having(mistake)['image'] for mistake in MISTAKES])
     return [image for image, _ in Counter(np.sort(images).tolist()).most_common()]
+
+
+def is_f1_better(kept: Matches, than: Matches) -> bool:
+    """Beyond the noise: on 95% of the resamplings of the pictures, which both share."""
+    counts = np.array(
+        [
+            [np.bincount(table['image'], minlength=len(each.images)) for table in tables]
+            for each in (kept, than)
+            for tables in [(each.having(Outcome.CORRECT), each.detections, each.objects)]
+        ]
+    )
+    rng, pictures, wins = np.random.default_rng(0), len(kept.images), 0
+    for _ in range(RESAMPLES):
+        correct, detections, objects = counts[..., rng.integers(0, pictures, pictures)].sum(2).T
+        new, old = correct / np.maximum(detections + objects, 1)
+        wins += new > old
+    return wins >= 0.95 * RESAMPLES
 
 
 def _share(part: float, whole: float) -> float | None:

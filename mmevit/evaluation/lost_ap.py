@@ -1,18 +1,19 @@
-"""What each kind of mistake costs: the AP50 that is gained if it alone is put right, as in TIDE."""
+"""What each kind of mistake costs: the AP50 that is gained if it alone is put right."""
 
 import numpy as np
 
-from .matching import MISTAKES, ONE_AN_OBJECT, Matches, Outcome
+from .matching import DETECTION, MISTAKES, ONE_AN_OBJECT, Matches, Outcome
 
 RECALLS = np.linspace(0, 1, 101)
 
 
-def lost_ap(matches: Matches) -> dict[str, float]:
-    """From 0 to 1, over detections of every score. The gains overlap, so they have no sum."""
-    labels = np.unique(matches.objects['label'])
+def lost_ap(matches: Matches, score_thr: float) -> dict[str, float]:
+    """From 0 to 1, for the very mistakes that are counted at a threshold. They have no sum."""
+    labels, kept = np.unique(matches.objects['label']), matches.above(score_thr)
+    lower = matches.detections[matches.detections['score'] < score_thr]
     before = ap50(matches.detections, matches.objects, labels)
-    gains = {kind.key: ap50(*_without(matches, kind), labels) - before for kind in MISTAKES}
-    return {key: max(gain, 0.0) for key, gain in gains.items()}
+    after = {kind: ap50(_put_right(kept, lower, kind), kept.objects, labels) for kind in MISTAKES}
+    return {kind.key: max(ap - before, 0.0) for kind, ap in after.items()}
 
 
 def ap50(detections: np.ndarray, objects: np.ndarray, labels: np.ndarray) -> float:
@@ -22,25 +23,25 @@ def ap50(detections: np.ndarray, objects: np.ndarray, labels: np.ndarray) -> flo
         found = is_correct[detections['label'] == label].cumsum()
         count = np.count_nonzero(objects['label'] == label)
         precision = np.maximum.accumulate((found / np.arange(1, len(found) + 1))[::-1])[::-1]
-        steps = np.searchsorted(found / max(count, 1), RECALLS)
-        # A class whose objects were all missed is perfect once that is put right.
-        aps.append(np.append(precision, 0)[steps].mean() if count else 1.0)
+        steps = np.searchsorted(found / count, RECALLS)
+        aps.append(np.append(precision, 0)[steps].mean())
     return float(np.mean(aps))
 
 
-def _without(matches: Matches, mistake: Outcome) -> tuple[np.ndarray, np.ndarray]:
-    detections, objects = matches.detections.copy(), matches.objects
+def _put_right(kept: Matches, lower: np.ndarray, mistake: Outcome) -> np.ndarray:
+    """All detections, by falling score. `lower` are those under the threshold."""
+    detections = kept.detections.copy()
     is_mistake = detections['outcome'] == mistake
-    if mistake == Outcome.MISSED:
-        objects = objects[matches.object_outcomes() != mistake]
+    if mistake == Outcome.MISSED:  # each is found, with the highest score
+        targets = np.flatnonzero(kept.object_outcomes() == mistake)
+        found = np.zeros(len(targets), DETECTION)
+        found['label'], found['outcome'] = kept.objects['label'][targets], Outcome.CORRECT
+        detections = np.concatenate([found, detections])
     elif mistake in ONE_AN_OBJECT:
-        # It becomes its object's correct detection, in place of any with a lower score.
         targets = detections['object'][is_mistake]
-        is_displaced = detections['outcome'] == Outcome.CORRECT
-        is_displaced &= np.isin(detections['object'], targets)
-        detections['label'][is_mistake] = objects['label'][targets]
+        detections['label'][is_mistake] = kept.objects['label'][targets]
         detections['outcome'][is_mistake] = Outcome.CORRECT
-        detections = detections[~is_displaced]
     else:
-        detections = detections[~is_mistake]
-    return detections, objects
+        targets, detections = np.zeros(0, int), detections[~is_mistake]
+    is_displaced = (lower['outcome'] == Outcome.CORRECT) & np.isin(lower['object'], targets)
+    return np.concatenate([detections, lower[~is_displaced]])

@@ -3,6 +3,7 @@
 import json
 import tempfile
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -19,7 +20,16 @@ from ..data.picture_index import PictureIndex
 from ..utils.console import inform, percent, table, warn
 from ..utils.errors import InputError, check_choice, check_positive
 from ..utils.files import write_text
-from .scorer import COLUMN_TITLES, COLUMNS, MAX_DETS, Rules, Scores, check_labelled, score
+from .scorer import (
+    COLUMN_TITLES,
+    COLUMNS,
+    MAX_DETS,
+    Rules,
+    Scores,
+    check_labelled,
+    results_that_count,
+    score,
+)
 
 # mmdet's names for average recall, with the place in `proposal_nums` and the size of each.
 RECALLS = {
@@ -38,13 +48,15 @@ class EViTCocoMetric(CocoMetric):
 
     Args:
         max_dets: How many results of one class in one picture count for AP. By default COCO's 100
-            if `proposal_nums` holds that, and else the largest of those.
+            if `proposal_nums` holds that, and else the largest of those. All count if the
+            labels have more objects than that.
     """
 
     def __init__(
         self, ann_file: str | None = None, *args: Any, max_dets: int | None = None, **options: Any
     ) -> None:
         super().__init__(None, *args, **options)
+        is_chosen = max_dets is not None
         if max_dets is None:
             max_dets = MAX_DETS if MAX_DETS in self.proposal_nums else max(self.proposal_nums)
         check_positive('max_dets', max_dets)
@@ -56,6 +68,8 @@ class EViTCocoMetric(CocoMetric):
             with fileio.get_local_path(ann_file, self.backend_args) as path:
                 self.labels = read_coco(path)
             self.labels.report()
+            if not is_chosen and (needed := results_that_count(self.labels)) > MAX_DETS:
+                self.rules = replace(self.rules, max_dets=needed)
             self.format_only |= bool(self.outfile_prefix and not self.labels.annotations)
 
     @property

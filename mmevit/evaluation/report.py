@@ -13,7 +13,7 @@ from .advice import Training, advise
 from .analysis import Analysis, analyse
 from .matching import Matches, match
 from .results_file import kinds_to_score, parse_results
-from .scorer import COLUMNS, Rules, Scores, score
+from .scorer import COLUMNS, Rules, Scores, results_that_count, score
 
 FORMAT = 1  # of report.json
 
@@ -25,9 +25,12 @@ class ScoredResults:
     scores: dict[str, Scores]  # for 'bbox', and for 'segm' if there are masks
 
     @classmethod
-    def of(cls, labels: LabelSet, content: Any, name: str, max_dets: int) -> 'ScoredResults':
+    def of(
+        cls, labels: LabelSet, content: Any, name: str, max_dets: int | None = None
+    ) -> 'ScoredResults':
         """`content` is that of the COCO results file `name`."""
         results, classes = parse_results(content, name, labels), list(labels.class_counts())
+        max_dets = max_dets or results_that_count(labels)
         kinds = progress(kinds_to_score(labels, results, name), 'Scoring')
         scores = {kind: score(labels, results, kind, classes, Rules(max_dets)) for kind in kinds}
         return cls(labels, results, scores)
@@ -74,7 +77,8 @@ class ModelFacts:
 class Report:
     """The first of `splits` gives the headline and the advice.
 
-    `threshold_source` is 'given', 'default', or where F1 is best: 'validation' or 'same_labels'.
+    `threshold_source` is 'given', 'stored' in the model, 'default', or
+    where F1 is best: 'validation' or 'same_labels'.
     """
 
     def __init__(
@@ -88,7 +92,7 @@ class Report:
         model: ModelFacts | None = None,
         training: Training | None = None,
     ) -> None:
-        self.name, self.splits, self.data = name, splits, data
+        self.name, self.splits, self.data = name, splits, data.for_sharing()
         self.score_thr, self.threshold_source = score_thr, threshold_source
         self.model, self.training = model, training
         size = model.input_size if model else None

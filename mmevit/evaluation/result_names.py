@@ -8,14 +8,19 @@ from typing import Any
 from ..data.labels.label_set import LabelSet, match_names
 from ..data.labels.values import Id
 from ..data.picture_index import PictureIndex
-from ..utils.console import inform, warn
+from ..utils.console import inform
 from ..utils.errors import InputError, first_few
 
 NAMES = ('file_name', 'category_name')
 
 
 def renumbered(
-    content: Any, name: str, labels: LabelSet, paths: Mapping[Id, str], others: Collection[str]
+    content: Any,
+    name: str,
+    labels: LabelSet,
+    paths: Mapping[Id, str],
+    others: Collection[str],
+    is_yolo: bool = False,
 ) -> Any:
     """Leaves out the results for other pictures and classes.
 
@@ -23,15 +28,20 @@ def renumbered(
         content: That of the results file `name`.
         paths: Where each picture of `labels` is.
         others: The pictures of the other splits, which may have the same names.
+        is_yolo: The classes have an order, by which Ultralytics numbers its results from 1.
     """
     if type(content) is not list or not content or any(type(r) is not dict for r in content):
         return content  # for the parser to refuse, if need be
+    if is_yolo and all('category_name' not in result for result in content):
+        names = {key: category['name'] for key, category in labels.categories.items()}
+        if all(result.get('category_id') in list(names) for result in content):
+            content = [r | {'category_name': names[r['category_id']]} for r in content]
     if not all(field in result for result in content for field in NAMES):
-        warn(
-            f'{labels.path} has no ids of its own, and {name} does not name its pictures and '
-            'classes. The scores hold only if its ids are those that `mmevit convert` writes.'
+        raise InputError(
+            f'{labels.path} has no ids of its own, so each result in {name} needs a file_name '
+            'and a category_name. Add them, or score against the COCO file that the results were '
+            'made for, such as one from `mmevit convert`.'
         )
-        return content
     files, classes = (list(dict.fromkeys(str(r[field]) for r in content)) for field in NAMES)
     image_ids = _image_ids(files, name, paths, others)
     ids = {category['name']: category['id'] for category in labels.categories.values()}

@@ -3,14 +3,16 @@
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+
 from ..data.images import Size
 from ..data.labels.coco import each_record
 from ..data.labels.label_set import LabelSet, Record, match_names, size_of
 from ..data.labels.masks import box_of, parse_segmentation, to_rle
 from ..data.labels.values import BadRecord, Id, id_key, number, numbers
 from ..data.picture_index import PictureIndex
-from ..utils.console import warn
-from ..utils.errors import InputError
+from ..utils.console import inform, warn
+from ..utils.errors import InputError, first_few
 
 SAME_IDS = 'Run `mmevit predict` with --annotations to get the same ids'
 
@@ -24,6 +26,13 @@ def parse_results(content: Any, name: str, labels: LabelSet) -> list[Record]:
         )
     parser = _Parser(labels)
     each_record(name, 'results', content, parser.add)
+    if others := sorted(parser.others):
+        if not parser.results:
+            raise InputError(
+                f'None of the classes in {name} ({first_few(others)}) is in {labels.path}. '
+                'Score the results against the file that they were made for.'
+            )
+        inform(f'Left out the results for {len(others)} other classes: {first_few(others)}.')
     return parser.results
 
 
@@ -33,9 +42,12 @@ class _Parser:
         self.pictures = PictureIndex(labels.images)
         self.sizes: dict[Id, Size | None] = {k: size_of(i) for k, i in labels.images.items()}
         self.results: list[Record] = []
+        self.others: set[str] = set()
 
     def add(self, given: Record) -> None:
         image = self.key(given, 'image_id', self.labels.images)
+        if self.is_of_another_class(given):
+            return
         category = self.key(given, 'category_id', self.labels.categories)
         self.check_names(given, image, category)
         result: Record = dict(
@@ -44,11 +56,21 @@ class _Parser:
         box = given.get('bbox')
         if given.get('segmentation'):
             mask = result['segmentation'] = self.mask(given['segmentation'], image)
-            box = box or box_of(mask)
-        box = numbers(box, 'bbox')
+            box = box_of(mask) if box is None or not np.size(box) else box
+        box = [number(value, 'bbox') for value in numbers(box, 'bbox')]
         if len(box) != 4 or min(box[2:]) < 0:
             raise BadRecord(f'has the bbox {box}. Write [x, y, width, height]')
         self.results.append(result | {'bbox': box})
+
+    def is_of_another_class(self, given: Record) -> bool:
+        """Named as a class that the labels lack, under an id that they do not use either."""
+        name, key = given.get('category_name'), given.get('category_id')
+        if name is None or key is None or id_key(key) in self.labels.categories:
+            return False
+        if match_names([str(name)], [c['name'] for c in self.labels.categories.values()]) != [None]:
+            return False
+        self.others.add(str(name))
+        return True
 
     def key(self, given: Record, field: str, table: dict[Id, Record]) -> Id:
         if given.get(field) is None or id_key(given[field]) not in table:

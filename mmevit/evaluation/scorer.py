@@ -16,6 +16,7 @@ from ..utils.console import warn
 from ..utils.errors import InputError
 
 MAX_DETS = 100  # COCO's limit on the results of one class in one picture
+NO_LIMIT = 10**6
 IOU_THRS = tuple(np.linspace(0.5, 0.95, 10))
 RECALL_STEPS = 101
 SIZES = ('all', 's', 'm', 'l')
@@ -105,7 +106,7 @@ def score(
         ]
 
     truth, found = renumbered(labels.annotations, False), renumbered(results, True)
-    _warn_of_the_rules(labels, truth, rules.max_dets)
+    _warn_of_a_chosen_limit(labels, truth, rules.max_dets)
     pictures = {
         numbers[key]: dict(id=numbers[key], width=sizes[key][0], height=sizes[key][1])
         for key in keys
@@ -155,7 +156,20 @@ def _evaluate(
     return evaluation.eval
 
 
+def results_that_count(labels: LabelSet) -> int:
+    """COCO's limit, or none for labels on which even perfect results would pass it."""
+    counts = Counter(
+        (a['image_id'], a['category_id']) for a in labels.annotations if not a['iscrowd']
+    )
+    return MAX_DETS if max(counts.values(), default=0) <= MAX_DETS else NO_LIMIT
+
+
 def check_labelled(labels: LabelSet, positions: Mapping[Id, int], masks: bool) -> None:
+    if any('neg_category_ids' in image for image in labels.images.values()):
+        raise InputError(
+            f'{labels.path} is an LVIS file, whose pictures are not labelled for every class. '
+            "COCO's rules would count those objects as false alarms. Use mmdet's LVISMetric."
+        )
     scored = [a for a in labels.annotations if a['category_id'] in positions]
     if not scored:
         raise InputError(
@@ -196,17 +210,11 @@ def _indexed(common: Record, annotations: list[Record]) -> COCO:
     return COCO(common | {'annotations': numbered})
 
 
-def _warn_of_the_rules(labels: LabelSet, truth: list[Record], max_dets: int) -> None:
+def _warn_of_a_chosen_limit(labels: LabelSet, truth: list[Record], max_dets: int) -> None:
     counts = Counter((a['image_id'], a['category_id']) for a in truth if not a['iscrowd'])
     if (most := max(counts.values(), default=0)) > max_dets:
         warn(
             f'{labels.path} has up to {most} objects of one class in a picture, but only the best '
             f'{max_dets} results count, so even perfect ones score low. Raise the limit: '
             f'--max-dets {most}, or max_dets={most} in the evaluator.'
-        )
-    if any('neg_category_ids' in image for image in labels.images.values()):
-        warn(
-            f'{labels.path} is an LVIS file, whose pictures are not labelled for every class. '
-            "COCO's rules count those objects as false alarms, so this is not LVIS AP. "
-            "For that, use mmdet's LVISMetric."
         )

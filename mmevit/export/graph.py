@@ -74,12 +74,16 @@ class Graph:
 
     def nms(self, boxes: str, scores: str, limit: int, iou_thr: float, score_thr: float) -> str:
         """The rows to keep of boxes (N, 4), by falling score."""
-        boxes, scores = self.Unsqueeze(boxes, [0]), self.Unsqueeze(scores, [0, 1])
+        boxes, scores = self.Unsqueeze(boxes, [0]), self.Unsqueeze(scores, [0])
+        return self.Gather(self.batched_nms(boxes, scores, limit, iou_thr, score_thr), 1, axis=1)
+
+    def batched_nms(
+        self, boxes: str, scores: str, limit: int, iou_thr: float, score_thr: float
+    ) -> str:
+        """The picture and the row of each to keep, of boxes (B, N, 4)."""
+        scores = self.Unsqueeze(scores, [1])
         rows = self.NonMaxSuppression(boxes, scores, [limit], [float(iou_thr)], [float(score_thr)])
-        return self.Gather(rows, 2, axis=1)
+        return self.Gather(rows, [0, 2], axis=1)
 
     def rows_where(self, condition: str) -> str:
         return self.Squeeze(self.NonZero(condition), [0])
-
-    def take(self, rows: str, *columns: str) -> list[str]:
-        return [self.Gather(column, rows) for column in columns]

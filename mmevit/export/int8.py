@@ -11,6 +11,8 @@ import numpy as np
 
 from ..accelerate.device import cpu_has_vnni
 
+GROUP_NORM = ('Reshape', 'InstanceNormalization', 'Mul', 'Add')  # as opset 18 spells it
+
 
 class _Pictures:
     """What ONNX Runtime calls a calibration data reader."""
@@ -61,11 +63,19 @@ def _quiet() -> Iterator[None]:
 
 def _dense_convolutions(model: Any) -> list[str]:
     """Depthwise ones gain no speed, and those that emit scores and offsets lose too much."""
-    users = {name: node.op_type for node in model.graph.node for name in node.input}
+    users = {
+        name: node for node in model.graph.node if node.op_type != 'Shape' for name in node.input
+    }
+
+    def leads_to_relu(name: str) -> bool:
+        while name in users and users[name].op_type in GROUP_NORM:
+            name = users[name].output[0]
+        return name in users and users[name].op_type == 'Relu'
+
     return [
         node.name
         for node in model.graph.node
         if node.op_type == 'Conv'
         and all(attribute.i == 1 for attribute in node.attribute if attribute.name == 'group')
-        and users[node.output[0]] == 'Relu'
+        and leads_to_relu(node.output[0])
     ]

@@ -6,9 +6,9 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from .dense import anchor_candidates, apart, clipped
 from .graph import INT64, Graph
 from .onnx_model import TRACED, random_images, trace
-from .retinanet import anchor_candidates, apart, clipped
 
 EXAMPLES = 3  # regions, for tracing
 
@@ -82,7 +82,6 @@ def _stretch(start: Tensor, end: Tensor, pixels: int, cells: int) -> Tensor:
 class MaskRCNNParts:
     def __init__(self, detector: Any) -> None:
         self.detector, head = detector, detector.roi_head
-        self.classes = head.bbox_head.num_classes
         sizes, boxes = (
             torch.full((1, 2), 256.0),
             torch.tensor([[1.0, 2, 30, 40]]).repeat(EXAMPLES, 1),
@@ -112,7 +111,8 @@ class MaskRCNNParts:
         kept = graph.nms(separated, scores, cfg.max_per_img, cfg.nms.iou_threshold, 0.0)
         regions = graph.Gather(boxes, kept)
         features = _roi_align(graph, self.detector.roi_head.bbox_roi_extractor, self.maps, regions)
-        return graph.include('box_head', self.boxes, features, regions, size)
+        found = graph.include('box_head', self.boxes, features, regions, size)
+        return [graph.Unsqueeze(column, [0]) for column in found]
 
     def masks(self, graph: Graph, boxes: str, labels: str, placed: str, picture: str) -> str:
         # Not every operator takes an empty batch, so a spare object goes along.

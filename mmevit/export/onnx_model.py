@@ -15,6 +15,7 @@ from .graph import OPSET
 IMAGE_AXES = {0: 'batch', 2: 'height', 3: 'width'}
 TRACED, CHECKED = (2, 288, 416), (3, 173, 235)  # batch, height, width
 TOLERANCE = 1e-3
+TIE = 1e-5  # of a score
 
 
 def check_installed() -> None:
@@ -52,7 +53,16 @@ def check_same_detections(boxes: Tensor, scores: Tensor, labels: Tensor, expecte
         & (labels[:, None] == expected.labels)
     )
     # Rounding can swap two scores that all but tie, and so change a few of NMS's choices.
-    if same.any(0).sum() < 0.95 * max(len(boxes), len(expected)):
+    if same.any(0).sum() >= 0.95 * max(len(boxes), len(expected)):
+        return
+    # Among many ties, the two keep other boxes. Only the scores above and at the tie can agree.
+    theirs = expected.scores.sort(descending=True).values
+    is_tied = -theirs.diff() <= TIE * theirs[1:]
+    if is_tied.sum() < max(0.05 * len(theirs), 1) or not len(scores):
+        raise _mismatch('detections')
+    first_tie = theirs[1:][is_tied][0]
+    is_clear = expected.scores > first_tie * (1 + 2 * TIE)
+    if not same.any(0)[is_clear].all() or (scores - first_tie).abs().min() >= TOLERANCE:
         raise _mismatch('detections')
 
 

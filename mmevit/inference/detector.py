@@ -11,11 +11,15 @@ from torch import nn
 
 from ..config.detection import final_test_cfg, with_limits
 from ..data.data_set import read_data_set
+from ..data.labelled_images import Split
+from ..data.labels.label_set import Record
 from ..data.labels.masks import as_text
 from ..evaluation.report import ScoredResults
-from ..evaluation.scorer import MAX_DETS
+from ..evaluation.scorer import MAX_DETS, results_that_count
+from ..utils.console import inform
 from ..utils.errors import InputError
 from ..utils.files import FilePath
+from .class_filter import choose_classes
 from .large_pictures import encode_large_masks
 from .pictures import as_rgb
 from .predictor import Predictor
@@ -45,6 +49,9 @@ class Detector(Predictor):
     def max_dets(self) -> int:
         return self.selection.max_dets or final_test_cfg(self.cfg).get('max_per_img', MAX_DETS)
 
+    def record(self) -> dict[str, Any]:
+        return super().record() | dict(agnostic_nms=bool(self.selection.agnostic_nms))
+
     def choosing(self, **choices: Any) -> 'Detector':
         """A copy with these fields of `Selection`. This one stays as it is, for other threads."""
         chosen, asked = copy.copy(self), Selection(**choices)
@@ -52,18 +59,33 @@ class Detector(Predictor):
         asked.labels_among(self.classes)
         if asked.iou_thr is not None or asked.size or (asked.max_dets or 0) > self.max_dets:
             chosen.reconfigure(with_limits(self.cfg, asked.iou_thr, asked.max_dets, asked.size))
+        if asked.classes is not None:
+            chosen.keep_classes(asked.labels_among(self.classes))
         return chosen
 
+    def keep_classes(self, labels: list[int]) -> None:
+        """Before the model's limit counts. Another kind of head gets room for every class."""
+        self.model = self._sharing_weights()
+        has_nms = 'nms' in final_test_cfg(self.cfg)
+        if not choose_classes(self.model, labels, len(self.classes)) and has_nms:
+            self.selection = self.selection.updated(max_dets=self.max_dets)
+            self.reconfigure(with_limits(self.cfg, None, self.max_dets * len(self.classes), None))
+
     def reconfigure(self, cfg: Config) -> None:
-        """Take another test_cfg and input size, on a network that shares this one's weights."""
+        """Take another test_cfg and input size."""
         before, after = final_test_cfg(self.cfg), final_test_cfg(cfg)
         if before != after:
-            weights = {id(x): x for x in (*self.model.parameters(), *self.model.buffers())}
-            self.model = copy.deepcopy(self.model, weights)
+            self.model = self._sharing_weights()
             for part in self.model.modules():
                 if getattr(part, 'test_cfg', None) == before:
                     part.test_cfg = after
         self.configure(cfg)
+
+    def _sharing_weights(self) -> Any:
+        """A copy of the network whose settings can be changed."""
+        shared: list[Any] = [*self.model.parameters(), *self.model.buffers()]
+        shared.append(getattr(self.model, 'backbone', None))
+        return copy.deepcopy(self.model, {id(each): each for each in shared})
 
     def evaluate(
         self,
@@ -77,16 +99,20 @@ class Detector(Predictor):
 
         Args:
             data: A labelled folder, or a label file, in any format. Classes are matched by name.
-            split: By default the validation split, or all of a set that has no splits.
+            split: By default the validation split, or all of a set that has no splits. Pictures
+                that the model was trained on are left out, unless this asks for them.
             images: The folder of the pictures, if it is not found.
             **choices: As in a call.
         """
         model = self.choosing(**choices)
-        part = read_data_set(data, images, **self.image_options).split(split)
-        limit = max(model.max_dets, MAX_DETS)
-        return ScoredResults.of(
-            part.labels, records_for(model, part).records, 'The results', limit
-        ).figures()
+        part = read_data_set(data, images, **self.image_options).for_scoring(split, self.trained_on)
+        figures = model.scored(part.split, records_for(model, part.split).records).figures()
+        inform(str(part))
+        return figures
+
+    def scored(self, split: Split, records: list[Record]) -> ScoredResults:
+        limit = max(self.selection.max_dets or 0, results_that_count(split.labels))
+        return ScoredResults.of(split.labels, records, 'The results', limit)
 
     def run_in_tiles(self, pixels: np.ndarray, side: int) -> Detections:
         windows = tile_windows(pixels.shape[1], pixels.shape[0], side)

@@ -22,6 +22,7 @@ from .selection import Selection
 
 NOTES = {'classes', 'category_ids', 'score_thr', 'iou_thr', 'agnostic_nms', 'max_dets'}
 NOTES |= {'image_options', 'detector', 'backbone', 'size'}
+LATER = {'threshold_source', 'trained_on'}  # which older files lack
 
 
 class OnnxDetector(Detector):
@@ -37,10 +38,12 @@ class OnnxDetector(Detector):
         if [entry.name for entry in self.session.get_inputs()] != ['picture']:
             raise InputError(
                 f'{name} takes prepared tensors, and does not say how to prepare them. '
-                'Export the detector again with --form picture.'
+                'Export the detector again without --form tensors.'
             )
         stored = self.session.get_modelmeta().custom_metadata_map
-        self.notes = notes = {key: json.loads(x) for key, x in stored.items() if key in NOTES}
+        self.notes = notes = {
+            key: json.loads(x) for key, x in stored.items() if key in NOTES | LATER
+        }
         if NOTES - set(notes):
             raise InputError(
                 f'{name} lacks the metadata that `mmevit export` writes. Export again.'
@@ -52,8 +55,7 @@ class OnnxDetector(Detector):
         )
         cfg = Config(dict(model=model, test_dataloader=dict(dataset=dataset)))
         super().__init__(nn.Identity(), cfg, notes)
-        if notes['score_thr'] is not None:
-            self.score_thr = self.tuned_score_thr = notes['score_thr']
+        self.adopt(notes)
 
     def __repr__(self) -> str:
         return f'{type(self).__name__}({Path(self.name).name}, {len(self.classes)} classes)'
@@ -67,6 +69,9 @@ class OnnxDetector(Detector):
                 'built in. Export the checkpoint again with those options.'
             )
         return super().choosing(**choices)
+
+    def keep_classes(self, labels: list[int]) -> None:
+        """The file's limit is built in, so `selected` can only choose among what it gives."""
 
     def prepare(self, pixels: np.ndarray, source: object = None) -> Prepared:
         return Prepared(as_rgb(pixels), {})

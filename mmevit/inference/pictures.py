@@ -11,7 +11,7 @@ import numpy as np
 from PIL import Image
 
 from ..data.image_inputs import find_images
-from ..data.images import ImageReader, Size
+from ..data.images import ImageReader, Size, refuse_pages
 from ..utils.console import warn
 from ..utils.errors import InputError, first_few
 from ..utils.files import FilePath
@@ -61,6 +61,8 @@ def pixels_of(
         raise InputError(
             f'A picture is a path, a PIL image or an RGB array, not a {type(picture).__name__}.'
         )
+    if channels != 4 and picture.dtype == np.uint8 and picture.shape[2:] == (4,) and picture.size:
+        return pixels_of(Image.fromarray(picture), channels, reader)
     return _converted(picture, channels)
 
 
@@ -71,8 +73,12 @@ def as_rgb(pixels: np.ndarray) -> np.ndarray:
 
 
 def _read(path: str, channels: int, reader: ImageReader, size: Size | None) -> np.ndarray:
+    if not size:  # labels are for the first page
+        refuse_pages(path)
     if channels == 3:
         return reader.read(path, size, strict=True)
+    if channels == 1 and reader.bit_depth:
+        return cv2.cvtColor(reader.read(path, size, strict=True), cv2.COLOR_BGR2GRAY)
     reader.probe(path)
     # Such models train on mmcv's own loading step.
     pixels = mmcv.imfrombytes(
@@ -86,7 +92,7 @@ def _read(path: str, channels: int, reader: ImageReader, size: Size | None) -> n
 def _converted(array: np.ndarray, channels: int) -> np.ndarray:
     given = np.atleast_3d(array).shape[2] if array.ndim in (2, 3) and array.size else 0
     if array.dtype == np.uint8 and given == channels == 1:
-        return array.reshape(array.shape[:2])
+        return array.reshape(array.shape[:2]).copy()
     if array.dtype != np.uint8 or (given, channels) not in CONVERSIONS:
         raise InputError(
             f'An array must be RGB, of shape (height, width, 3) and type uint8, but this one is '

@@ -17,6 +17,7 @@ from mmengine.dataset import pseudo_collate
 from torch import nn
 
 from ..config.building import arrives_as_rgb, build_pipeline, inference_dataset, is_loading_step
+from ..data.fingerprints import Fingerprint, as_text, from_text
 from ..data.images import ImageReader, Size
 from ..utils.errors import InputError, check_positive
 from ..utils.files import FilePath
@@ -38,8 +39,8 @@ class Predictor(ABC):
     """
 
     score_thr: float
-    drawing_thr = 0.5  # for `predict`
-    tuned_score_thr: float | None = None  # the one with the best F1, in a published model
+    threshold_source = 'default'  # or 'stored' in the file; 'validation' if it was tuned there
+    trained_on: Sequence[Fingerprint] = ()
 
     def __init__(self, model: nn.Module, cfg: Config, metainfo: Mapping[str, Any]) -> None:
         self.model: Any = model
@@ -48,6 +49,22 @@ class Predictor(ABC):
         self.channels = getattr(getattr(model, 'backbone', None), 'in_channels', 3)
         self.device = next(model.parameters(), torch.empty(0)).device.type
         self.configure(cfg)
+
+    def record(self) -> dict[str, Any]:
+        """What a file of this model has to keep, beside the network."""
+        is_stored = self.threshold_source != 'default'
+        return dict(
+            score_thr=self.score_thr if is_stored else None,
+            threshold_source=self.threshold_source,
+            trained_on=as_text(self.trained_on),
+        )
+
+    def adopt(self, record: Mapping[str, Any]) -> None:
+        """The reverse of `record`. Older files lack some of it."""
+        self.trained_on = from_text(record.get('trained_on'))
+        if record.get('score_thr') is not None:
+            self.score_thr = float(record['score_thr'])
+            self.threshold_source = record.get('threshold_source', 'stored')
 
     def configure(self, cfg: Config) -> None:
         self.cfg, dataset = cfg, inference_dataset(cfg)
@@ -106,12 +123,13 @@ class Predictor(ABC):
     def results(
         self, pictures: Iterator[Picture], count: int, tile: int | None
     ) -> Iterator[Prediction]:
-        while batch := list(islice(pictures, count)):
+        # Each is read as it comes, since a camera may fill one array again and again.
+        while batch := [(each, self.read(each)) for each in islice(pictures, count)]:
             if tile is None:
-                results = self.run([self.prepare(self.read(each), each) for each in batch])
+                results = self.run([self.prepare(pixels, each) for each, pixels in batch])
             else:
-                results = [self.run_in_tiles(self.read(each), tile) for each in batch]
-            for each, result in zip(batch, results, strict=True):
+                results = [self.run_in_tiles(pixels, tile) for _, pixels in batch]
+            for (each, _), result in zip(batch, results, strict=True):
                 path = os.fspath(each) if isinstance(each, str | os.PathLike) else None
                 yield replace(result, path=path)
 

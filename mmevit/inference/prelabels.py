@@ -13,7 +13,7 @@ import numpy as np
 from ..data.labelled_images import Split
 from ..data.labels.label_set import LabelSet
 from ..data.labels.masks import area_of
-from ..utils.files import atomic
+from ..utils.files import explaining_writes
 from .results import Detections, Prediction
 
 SMOOTHING = 0.7  # pixels by which a polygon may leave its mask, so that it has few corners to drag
@@ -66,11 +66,14 @@ class Table:
 
 
 @contextmanager
-def open_table(path: Path) -> Iterator[Table]:
+def open_table(path: Path, partial: Path) -> Iterator[Table]:
+    """The rows of a run that is cut short stay in `partial`."""
     # Without the byte order mark, Excel reads the file in the system's own encoding.
     options: Any = dict(encoding='utf-8-sig', errors='backslashreplace', newline='')
-    with atomic(path) as partial, partial.open('w', **options) as file:
-        yield Table(file)
+    with explaining_writes(path):
+        with partial.open('w', **options) as file:
+            yield Table(file)
+        partial.replace(path)
 
 
 def _as_text(cell: str) -> str:

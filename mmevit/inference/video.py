@@ -1,7 +1,7 @@
 """Read and write video a frame at a time, with PyAV."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from fractions import Fraction
 from pathlib import Path
@@ -9,6 +9,7 @@ from typing import Any
 
 import av
 import numpy as np
+from av.video.reformatter import ColorRange, Colorspace
 
 from ..data.index import FileIndex, with_suffix
 from ..data.limits import IMAGE_SIZE
@@ -16,6 +17,7 @@ from ..utils.errors import InputError
 
 VIDEO_EXTENSIONS = ('.avi', '.m4v', '.mkv', '.mov', '.mp4', '.mpeg', '.mpg', '.webm', '.wmv')
 TICK = Fraction(1, 90_000)  # seconds, in a written file
+BT709 = 1  # FFmpeg's code, as a matrix, as primaries and as a curve
 
 
 def is_video(path: str) -> bool:
@@ -40,13 +42,19 @@ class VideoReader:
         self.path, self.time = path, 0.0
         try:
             # An absolute path is never taken for a URL, and a playlist reaches no network.
-            self.file = av.open(os.path.abspath(path), options={'protocol_whitelist': 'file'})
+            options = {'protocol_whitelist': 'file'}
+            self.file = av.open(os.path.abspath(path), options=options, metadata_errors='replace')
             self.stream = self.file.streams.video[0]
         except (av.FFmpegError, IndexError):
             raise InputError(f'{path} is damaged or not a video. Save it again as MP4.') from None
         IMAGE_SIZE.check(path, self.stream.width * self.stream.height / 1e6)
         self.fps = float(self.stream.average_rate or self.stream.guessed_rate or 25)
         self.stated_frames = self.stream.frames
+        self._aspect, self._is_turned = self.stream.sample_aspect_ratio or Fraction(1), False
+
+    def pixel_aspect(self) -> Fraction:
+        """A pixel's width against its height, in the latest frame."""
+        return 1 / self._aspect if self._is_turned else self._aspect
 
     def __iter__(self) -> Iterator[np.ndarray]:
         count, start = 0, None
@@ -55,12 +63,22 @@ class VideoReader:
                 shown = count / self.fps if frame.time is None else frame.time
                 start = shown if start is None else start
                 self.time, count = shown - start, count + 1
-                upright = np.rot90(frame.to_ndarray(format='rgb24'), round(frame.rotation / 90))
-                yield np.ascontiguousarray(upright)
+                yield np.ascontiguousarray(self._as_shown(frame))
         except (av.FFmpegError, EOFError):
             raise self._cut_short(count) from None
         if not count or self.time + (start or 0) + 1 < 0.9 * self._tagged_end():
             raise self._cut_short(count)
+
+    def _as_shown(self, frame: Any) -> np.ndarray:
+        """The display matrix takes (x, y) to (ax + cy, bx + dy): a turn, a mirror or both."""
+        rgb, matrix = frame.to_ndarray(format='rgb24'), frame.side_data.get('DISPLAYMATRIX')
+        if matrix is None:
+            return rgb
+        a, b, _, c, d = np.frombuffer(bytes(matrix), np.int32)[:5].tolist()
+        self._is_turned = abs(b) > abs(a)
+        if self._is_turned:
+            rgb, a, d = rgb.swapaxes(0, 1), c, b
+        return rgb[:: -1 if d < 0 else 1, :: -1 if a < 0 else 1]
 
     def _frames(self) -> Iterator[Any]:
         for packet in self.file.demux(self.stream):
@@ -84,12 +102,16 @@ class VideoReader:
 class VideoWriter:
     """An H.264 MP4 file, which takes its size from the first frame."""
 
-    def __init__(self, path: Path, fps: float) -> None:
-        self.path, self.fps = path, fps
+    def __init__(
+        self, path: Path, fps: float, pixel_aspect: Callable[[], Fraction] = lambda: Fraction(1)
+    ) -> None:
+        self.path, self.fps, self.pixel_aspect = path, fps, pixel_aspect
         self.file = av.open(os.path.abspath(path), 'w', format='mp4')
         rate = Fraction(fps).limit_denominator(1001)
         self.stream: Any = self.file.add_stream('h264', rate, {'preset': 'veryfast', 'crf': '20'})
-        self.stream.codec_context.time_base = TICK
+        codec = self.stream.codec_context
+        codec.time_base, codec.color_range = TICK, ColorRange.MPEG
+        codec.colorspace = codec.color_primaries = codec.color_trc = BT709
         self.frames, self.tick = 0, -1
 
     def write(self, rgb: np.ndarray, time: float | None = None) -> None:
@@ -98,7 +120,10 @@ class VideoWriter:
         even = np.pad(rgb, [(0, height % 2), (0, width % 2), (0, 0)], 'edge')  # as H.264 needs
         if not self.frames:
             self.stream.height, self.stream.width = even.shape[:2]
-        frame = av.VideoFrame.from_ndarray(even, format='rgb24')
+            self.stream.codec_context.sample_aspect_ratio = self.pixel_aspect()
+        frame = av.VideoFrame.from_ndarray(even, format='rgb24').reformat(
+            format='yuv420p', dst_colorspace=Colorspace.ITU709, dst_color_range=ColorRange.MPEG
+        )
         seconds = self.frames / self.fps if time is None else time
         self.frames, self.tick = self.frames + 1, max(round(seconds / TICK), self.tick + 1)
         frame.pts, frame.time_base = self.tick, TICK

@@ -2,9 +2,11 @@
 
 from contextlib import ExitStack
 
+import torch.nn.functional as F
 from torch import Tensor, nn
 
-from ..accelerate.kernels import attention
+from ..accelerate.kernels import attention, is_compiling
+from .key_pooling import pooled, pooled_for_any_size
 
 
 def split_heads(x: Tensor, heads: int) -> Tensor:
@@ -26,9 +28,11 @@ def multi_head_attention(q: Tensor, k: Tensor, v: Tensor, heads: int) -> Tensor:
 class FoveaAttention(nn.Module):
     """Every position attends to the smaller map that `reduce` makes. SFA and DFA differ in that."""
 
-    def __init__(self, dim: int, heads: int, reduce: nn.Module) -> None:
+    def __init__(
+        self, dim: int, heads: int, reduce: nn.Module, max_keys: int | None = None
+    ) -> None:
         super().__init__()
-        self.heads = heads
+        self.heads, self.max_keys = heads, max_keys
         self.kernel = multi_head_attention
         self.reduce = reduce
         self.q = nn.Linear(dim, dim)
@@ -39,7 +43,15 @@ class FoveaAttention(nn.Module):
     def attend(self, x: Tensor) -> Tensor:
         """The heads, concatenated (Eq. 5)."""
         reduced = self.reduce(x)
+        if self.max_keys and is_compiling():
+            return self._attend_at_any_size(x, *pooled_for_any_size(reduced, self.max_keys))
+        if self.max_keys:
+            reduced = pooled(reduced, self.max_keys)
         return self.kernel(self.q(x), self.k(reduced), self.v(reduced), self.heads)
+
+    def _attend_at_any_size(self, x: Tensor, cells: Tensor, is_used: Tensor) -> Tensor:
+        q, k, v = (split_heads(y, self.heads) for y in (self.q(x), self.k(cells), self.v(cells)))
+        return merge_heads(F.scaled_dot_product_attention(q, k, v, is_used[None]), like=x)
 
     def forward(self, x: Tensor) -> Tensor:
         return self.proj(self.attend(x))

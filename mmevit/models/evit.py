@@ -5,7 +5,7 @@ from typing import Any
 
 from torch import nn
 
-from ..utils.errors import InputError, check_choice
+from ..utils.errors import InputError, check_choice, check_positive
 from .arch import positive_ints
 from .attention import FoveaAttention
 from .bfsa import BFSA, CONNECTIONS, LIA
@@ -29,6 +29,8 @@ class EViT(Pyramid):
         deep_ratios: DFA's reduction ratio f in each stage.
         fovea_norms: Normalise LIA's output and the DFA's input. Loading weights sets this to
             what they were trained with.
+        max_keys: Where a fovea would have more keys, its reduced map is pooled first. None is the
+            paper's network.
         **options: The arguments of `Pyramid`.
     """
 
@@ -44,11 +46,15 @@ class EViT(Pyramid):
         shallow_ratios: Sequence[int] = (8, 4, 2, 1),
         deep_ratios: Sequence[int] = (4, 2, 1, 1),
         fovea_norms: bool = True,
+        max_keys: int | None = None,
         **options: Any,
     ) -> None:
         check_choice('connection', connection, CONNECTIONS)
         check_choice('reduction', reduction, REDUCTIONS)
         check_choice('fovea_norms', fovea_norms, (False, True))
+        if max_keys is not None:
+            check_positive('max_keys', max_keys)
+        self.max_keys = max_keys
         self._built_with_norms = fovea_norms
         self.connection = connection
         self.reduction = reduction
@@ -68,8 +74,9 @@ class EViT(Pyramid):
 
     def make_block(self, stage: int, drop_path_rate: float) -> nn.Module:
         dim, hidden_dim = self.arch.widths[stage], self.arch.hidden_width(stage)
+        heads, reduction = self.arch.heads[stage], REDUCTIONS[self.reduction]
         sfa, dfa = (
-            FoveaAttention(dim, self.arch.heads[stage], REDUCTIONS[self.reduction](dim, ratio))
+            FoveaAttention(dim, heads, reduction(dim, ratio), self.max_keys)
             for ratio in (self.shallow_ratios[stage], self.deep_ratios[stage])
         )
         bfsa = BFSA(sfa, LIA(dim, hidden_dim), dfa, self.connection, self._built_with_norms)

@@ -7,18 +7,22 @@ from typing import Any
 
 from mmengine.runner import CheckpointLoader
 
-from ..compat.checkpoints import load_from_local, safetensors_record
+from ..compat.checkpoints import read_checkpoint, safetensors_record
 from ..utils.errors import InputError
 from ..utils.files import FilePath
 from .variants import BY_NAME, Variant
 
 FOLDER = Path(__file__).parents[1] / 'pretrained'
 PREFIX = 'mmevit::'
-NAMES = [variant.name.lower() for variant in BY_NAME.values()]
+READY_DETECTOR = 'evit-tiny-coco'
+BACKBONES = [variant.name.lower() for variant in BY_NAME.values()]
+NAMES = [*BACKBONES, READY_DETECTOR]
+FILES = {'evit-tiny': READY_DETECTOR}  # the backbone of a detector needs no file of its own
+MEAN, STD = (123.675, 116.28, 103.53), (58.395, 57.12, 57.375)  # of the RGB that all of them take
 
 
 def shipped() -> dict[str, Path]:
-    files = {name: FOLDER / f'{name}.safetensors' for name in NAMES}
+    files = {name: FOLDER / f'{FILES.get(name, name)}.safetensors' for name in NAMES}
     return {name: path for name, path in files.items() if path.is_file()}
 
 
@@ -28,34 +32,57 @@ def shipped_for(variant: Variant) -> str | None:
 
 
 def shipped_like(architecture: Mapping[str, Any]) -> str | None:
-    """The same, for the network that `architecture` describes."""
+    """The same, for the network that `architecture` describes, with any input channels."""
     for name, path in shipped().items():
         with path.open('rb') as file:
-            if safetensors_record(file).get('architecture') == architecture:
+            if safetensors_record(file).get('architecture') == {**architecture, 'in_channels': 3}:
                 return PREFIX + name
     return None
 
 
 def no_weights(network: Variant | str) -> str:
     name = network if isinstance(network, str) else network.name
-    return f'mmevit has no weights for {name}. It has them for: {", ".join(shipped()) or "none"}.'
+    backbones = ', '.join(name for name in shipped() if name in BACKBONES)
+    return f'mmevit has no weights for {name}. It has them for: {backbones or "none"}.'
 
 
 def locate(source: FilePath) -> str:
     """A name, address or path of weights, in a form that holds in any working directory."""
     text = os.fspath(source)
-    if text.startswith(PREFIX) or (text.lower() in NAMES and not os.path.isfile(text)):
-        return PREFIX + _file_of(text).stem
-    return text if '://' in text else os.path.abspath(text)
+    if _is_a_name(text):
+        file_of(text)  # which must be there
+        return PREFIX + text.removeprefix(PREFIX).lower()
+    return text if '://' in text else os.path.abspath(os.path.expanduser(text))
 
 
-def _file_of(name: str) -> Path:
-    name = name.removeprefix(PREFIX).lower()
+def file_of(source: FilePath) -> str:
+    """The file behind a name. A path or an address stays as it is."""
+    text = os.fspath(source)
+    if not _is_a_name(text):
+        return text
+    name = text.removeprefix(PREFIX).lower()
     if name not in shipped():
         raise InputError(f'{no_weights(name)} `mmevit distill` makes weights for any variant.')
-    return shipped()[name]
+    return str(shipped()[name])
 
 
-@CheckpointLoader.register_scheme([PREFIX, f'(?i)({"|".join(NAMES)})$'])
-def _load_by_name(name: str, map_location: Any = 'cpu') -> Any:
-    return load_from_local(name if os.path.isfile(name) else str(_file_of(name)), map_location)
+def _is_a_name(text: str) -> bool:
+    return text.startswith(PREFIX) or (text.lower() in NAMES and not os.path.isfile(text))
+
+
+@CheckpointLoader.register_scheme(PREFIX)
+def open_checkpoint(source: str, map_location: Any = 'cpu') -> Any:
+    """What a name, a path or an address holds. Nothing in it is executed."""
+    checkpoint = read_checkpoint(file_of(source))
+    if _is_a_name(source) and source.removeprefix(PREFIX).lower() in FILES:
+        return _backbone_of(checkpoint)
+    return checkpoint
+
+
+def _backbone_of(detector: dict[str, Any]) -> dict[str, Any]:
+    """With the distillation's head, so that `distill` can go on from it."""
+    state, record = detector['state_dict'], detector['meta']['mmevit']
+    return {
+        'state_dict': {k: v for k, v in state.items() if not k.startswith(('neck.', 'bbox_head.'))},
+        'meta': {'mmevit': {key: x for key, x in record.items() if not key.startswith('score_')}},
+    }

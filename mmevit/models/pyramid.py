@@ -1,5 +1,6 @@
 """The four-stage backbone that both revisions of EViT share."""
 
+import os
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict
@@ -13,11 +14,13 @@ import torch.nn.functional as F
 from mmengine.model import BaseModule, initialize
 from torch import Tensor, nn
 
+from ..utils.console import warn
 from ..utils.errors import InputError, check_choice
+from ..utils.files import FilePath
 from ..utils.modules import freeze_statistics
 from .arch import STAGES, resolve_arch
 from .layers import to_nchw, to_nhwc
-from .pretrained import PREFIX, no_weights, shipped_for, shipped_like
+from .pretrained import MEAN, PREFIX, STD, no_weights, shipped_for, shipped_like
 from .stage import Stage
 from .variants import VARIANTS, Variant
 from .weights import load_trunk, read_weights
@@ -37,17 +40,22 @@ class Pyramid(BaseModule):
         frozen_stages: -1 freezes nothing, 0 the stem, and n the stem and the first n stages.
         norm_eval: Keep BatchNorm's statistics fixed during training.
         with_cp: Recompute each block in the backward pass, to save memory.
-        pretrained: True loads the weights that come with mmevit, at once. 'auto' makes them the
-            `init_cfg`, if there are some for this architecture and no other `init_cfg` is given.
+        pretrained: Weights to load at once: True for those that come with mmevit, or a name, a
+            file or an address. 'auto' makes mmevit's the `init_cfg`, if there are some for this
+            architecture and no other `init_cfg` is given.
         init_cfg: `dict(type='Pretrained', checkpoint=FILE)` loads weights in `init_weights()`.
 
     Attributes:
         out_channels: The channels of each emitted map.
         out_strides: The stride of each emitted map.
+        mean, std: For each channel of an RGB picture from 0 to 255, what mmevit's weights expect
+            to be subtracted from it, and what it is then divided by.
     """
 
     network: ClassVar[str]  # its name in VARIANTS
     eps: ClassVar[float]  # of the blocks' and the outputs' LayerNorms
+    is_loaded = False
+    trained_on: str | None = None  # what the loaded file records of its training pictures
     is_init: bool
     init_cfg: dict | list[dict] | None
 
@@ -61,7 +69,7 @@ class Pyramid(BaseModule):
         frozen_stages: int = -1,
         norm_eval: bool = False,
         with_cp: bool = False,
-        pretrained: bool | str = False,
+        pretrained: bool | FilePath | None = None,
         init_cfg: dict | list[dict] | None = None,
     ) -> None:
         super().__init__(init_cfg)
@@ -71,12 +79,14 @@ class Pyramid(BaseModule):
         check_choice('frozen_stages', frozen_stages, range(-1, built + 1))
         check_choice('norm_eval', norm_eval, (False, True))
         check_choice('with_cp', with_cp, (False, True))
-        check_choice('pretrained', pretrained, (False, True, 'auto'))
+        if not isinstance(pretrained, bool | str | os.PathLike | None):
+            raise InputError(f'pretrained must be True, a name or a file, not {pretrained!r}.')
         if type(in_channels) is not int or in_channels < 1:
             raise InputError(f'in_channels must be a positive integer, not {in_channels!r}.')
         if not isinstance(drop_path_rate, int | float) or not 0 <= drop_path_rate < 1:
             raise InputError(f'drop_path_rate must be from 0 to below 1, not {drop_path_rate!r}.')
         self.in_channels = in_channels
+        self.mean, self.std = _by_channel(MEAN, in_channels), _by_channel(STD, in_channels)
         self.frozen_stages = int(frozen_stages)
         self.norm_eval = norm_eval
         self.out_channels = tuple(self.arch.widths[i] for i in self.out_indices)
@@ -95,24 +105,27 @@ class Pyramid(BaseModule):
             for i in range(built)
         )
         self.train()
-        if pretrained is True:
-            self._load_shipped_weights()
+        if pretrained and pretrained != 'auto':
+            self._load_now(pretrained)
         elif pretrained and not init_cfg and (name := shipped_like(self.architecture())):
             self.init_cfg = dict(type='Pretrained', checkpoint=name)
 
-    def _load_shipped_weights(self) -> None:
+    def _load_now(self, pretrained: bool | FilePath) -> None:
         if self.init_cfg:
-            raise InputError('pretrained=True and init_cfg both choose the weights. Drop one.')
-        if not (name := shipped_like(self.architecture())):
+            raise InputError(f'{pretrained=} and init_cfg both choose the weights. Drop one.')
+        name = shipped_like(self.architecture()) if isinstance(pretrained, bool) else pretrained
+        if not name:
             raise InputError(f'{no_weights(self._description())} Drop pretrained=True.')
-        self.init_cfg = dict(type='Pretrained', checkpoint=name)
+        self.init_cfg = dict(type='Pretrained', checkpoint=os.fspath(name))
         self.init_weights()
+        self.is_init = False  # the `init_cfg` of a model around it may yet overwrite its layers
 
-    def weights_advice(self) -> str:
+    def weights_advice(self, option: str = '--pretrained ') -> str:
         """For one that starts from random weights."""
         if name := shipped_like(self.architecture()):
-            return f'Pass --pretrained {name.removeprefix(PREFIX)}.'
-        making = 'Make some with `mmevit distill`, and give them with --pretrained.'
+            name = name.removeprefix(PREFIX)
+            return f'Pass {option}{name if option.startswith("-") else repr(name)}.'
+        making = f'Make some with `mmevit distill`, and give them with {option.strip()}.'
         return f'{no_weights(self._description())} {making}'
 
     def _description(self) -> str:
@@ -170,10 +183,14 @@ class Pyramid(BaseModule):
         if self.is_init:
             return
         steps = self._init_steps()
+        if not self.pretrained_file:
+            warn(f'{self.network} starts from random weights. {self.weights_advice("pretrained=")}')
         initialize(self, [step for step in steps if step['type'] != 'Pretrained'])
         for step in steps:
             if step['type'] == 'Pretrained':
-                load_trunk(self, *read_weights(str(step['checkpoint']), step.get('prefix')))
+                weights = read_weights(str(step['checkpoint']), step.get('prefix'))
+                load_trunk(self, *weights)
+                self.is_loaded, self.trained_on = True, weights.record.get('trained_on')
         self.is_init = True
 
     @property
@@ -209,6 +226,12 @@ def register_backbone(network: Network) -> Network:
     for registry in (mmdet.registry, mmpretrain.registry, mmengine.registry):
         registry.MODELS.register_module(module=network)
     return network
+
+
+def _by_channel(rgb: tuple[float, ...], channels: int) -> tuple[float, ...]:
+    if channels == 1:
+        return (round(sum(rgb) / 3, 3),)
+    return tuple(rgb[channel % 3] for channel in range(channels))
 
 
 def _stage_indices(out_indices: int | Sequence[int]) -> tuple[int, ...]:

@@ -6,7 +6,6 @@ from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 import torch
-from mmengine.runner import CheckpointLoader
 from torch import nn
 
 from ..utils.console import inform
@@ -16,6 +15,7 @@ from .arch import STAGES
 from .bfsa import BFSA
 from .class_layers import CLASS_LAYERS
 from .layouts import State, model_state
+from .pretrained import open_checkpoint
 from .variants import VARIANTS
 
 FORMAT_VERSION = 2  # 2 added the normalisations of BFSA
@@ -42,9 +42,14 @@ class Weights(NamedTuple):
     meta: dict[str, Any]
     name: str
 
+    @property
+    def record(self) -> dict[str, Any]:
+        """What mmevit has noted in the file."""
+        return self.meta.get('mmevit', {})
+
 
 def read_weights(name: str, prefix: str | None = None) -> Weights:
-    checkpoint = CheckpointLoader.load_checkpoint(name, 'cpu', logger='silent')
+    checkpoint = open_checkpoint(name)
     return Weights(model_state(checkpoint, name, prefix), read_meta(checkpoint, name), name)
 
 
@@ -58,7 +63,23 @@ def save_torch(content: object, path: FilePath) -> None:
 def load_trunk(backbone: nn.Module, state: State, meta: Mapping[str, Any], name: str) -> None:
     """Load the backbone alone, and leave whatever was trained on top of it."""
     holder = nn.ModuleDict({'backbone': backbone})
+    if (channels := getattr(backbone, 'in_channels', 3)) != 3:
+        state, meta = _for_channels(state, meta, channels)
     _load(holder, state, meta, name, may_differ=lambda key: False)
+
+
+def _for_channels(state: State, meta: Mapping[str, Any], channels: int) -> tuple[State, Any]:
+    """Colour weights for another number of channels, by timm's rule."""
+    key = 'backbone.stem.conv1.weight'
+    if key not in state or state[key].shape[1] != 3:
+        return state, meta
+    colour = state[key].float()
+    if channels == 1:
+        kernel = colour.sum(1, keepdim=True)
+    else:
+        kernel = colour[:, torch.arange(channels) % 3] * 3 / channels
+    architecture = meta.get('mmevit', {}).get('architecture', {}) | {'in_channels': channels}
+    return state | {key: kernel}, {'mmevit': {'architecture': architecture}}
 
 
 def load_model(

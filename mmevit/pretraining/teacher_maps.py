@@ -14,6 +14,7 @@ from mmdet.registry import TRANSFORMS
 from mmdet.structures import DetDataSample
 from torch import Tensor
 
+from ..accelerate.device import cpu_has_bf16
 from ..models.distiller import STRIDE
 from ..models.teacher import Teacher
 from ..utils.files import atomic, make_folder
@@ -52,7 +53,8 @@ class EViTLoadTeacherMap(BaseTransform):
         rows = max(round(math.sqrt(self.patches * height / width)), 1)
         columns = max(round(self.patches / rows), 1)
         rgb = torch.from_numpy(bgr).flip(2).permute(2, 0, 1)[None] / 255
-        return self.teacher(rgb, (rows, columns))[0].half().numpy()
+        with torch.autocast('cpu', torch.bfloat16, enabled=cpu_has_bf16()):
+            return self.teacher(rgb, (rows, columns))[0].half().numpy()
 
 
 def view_targets(sample: DetDataSample, grid: tuple[int, int]) -> tuple[Tensor, Tensor]:

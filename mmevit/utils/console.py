@@ -2,7 +2,9 @@
 
 import logging
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import TypeVar
 
 from rich import box
@@ -12,10 +14,23 @@ from rich.table import Column, Table
 from rich.text import Text
 
 T = TypeVar('T')
+_is_aside = ContextVar('is_aside', default=False)
+
+
+@contextmanager
+def apart_from_any_run() -> Iterator[None]:
+    """In this thread, only warnings are shown, and nothing goes to a log that is not ours."""
+    token = _is_aside.set(True)
+    try:
+        yield
+    finally:
+        _is_aside.reset(token)
 
 
 def inform(message: str) -> None:
     """To the log of the run in progress, or else to the console."""
+    if _is_aside.get():
+        return
     if logger := _run_logger():
         logger.info(message)
     else:
@@ -23,7 +38,7 @@ def inform(message: str) -> None:
 
 
 def warn(message: str) -> None:
-    if logger := _run_logger():
+    if not _is_aside.get() and (logger := _run_logger()):
         logger.warning(message)
     else:
         show_warning(message)

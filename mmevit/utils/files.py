@@ -17,18 +17,14 @@ PARTIAL = '.partial'
 def atomic(path: FilePath) -> Iterator[Path]:
     """Yield a temporary path to write, which replaces `path` only once it is whole on the disk."""
     path = Path(path)
-    partial = path.with_name(path.name + PARTIAL)
+    partial = path.with_name(f'{path.name}.{os.getpid()}{PARTIAL}')  # processes may write at once
     try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        yield partial
-        with partial.open('rb+') as file:
-            os.fsync(file.fileno())
-        partial.replace(path)
-    except OSError as error:
-        raise InputError(
-            f'Cannot write {path}: {error.strerror or error}. Earlier files are intact. '
-            'Free some space, or choose another folder.'
-        ) from None
+        with explaining_writes(path):
+            path.parent.mkdir(parents=True, exist_ok=True)
+            yield partial
+            with partial.open('rb+') as file:
+                os.fsync(file.fileno())
+            partial.replace(path)
     finally:
         with suppress(OSError):
             partial.unlink()
@@ -40,14 +36,24 @@ def atomic(path: FilePath) -> Iterator[Path]:
             os.close(folder)
 
 
+@contextmanager
+def explaining_writes(path: FilePath) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise InputError(
+            f'Cannot write {path}: {error.strerror or error}. Earlier files are intact. '
+            'Free some space, or choose another folder.'
+        ) from None
+
+
 def write_text(path: FilePath, text: str) -> None:
     with atomic(path) as partial:
         partial.write_text(text, encoding='utf-8')
 
 
-def check_not_an_input(output: FilePath, *inputs: FilePath) -> None:
-    if any(Path(output).resolve() == Path(path).resolve() for path in inputs):
-        raise InputError(f'Writing {output} would overwrite an input. Choose another name.')
+def without_local_folders(path: str) -> str:
+    return os.path.basename(path) if os.path.isabs(path) else path
 
 
 def make_folder(folder: FilePath) -> None:
@@ -58,9 +64,3 @@ def make_folder(folder: FilePath) -> None:
     except OSError as error:
         cause = 'it is a file' if os.path.isfile(folder) else error.strerror
         raise InputError(f'Cannot write in {folder}: {cause}. Choose another folder.') from None
-
-
-def prepare_file(path: FilePath) -> None:
-    if os.path.isdir(path):
-        raise InputError(f'Cannot write {path}: it is a folder. Give the name of a file.')
-    make_folder(Path(path).parent)

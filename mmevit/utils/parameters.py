@@ -39,6 +39,6 @@ Existing = Annotated[FilePath, Flag(metavar='PATH', must_exist=True)]  # or a UR
 Exif = Annotated[str, Flag(choices=('apply', 'ignore'))]
 Launcher = Annotated[str, Flag(choices=('none', 'pytorch', 'slurm', 'mpi'))]
 LabelFormat = Annotated[str, Flag(choices=('coco', 'voc', 'yolo', 'labelme', 'masks'))]
-DetectorName = Annotated[str, Flag(choices=('retinanet', 'mask_rcnn'))]
+DetectorName = Annotated[str, Flag(choices=('gfl', 'retinanet', 'mask_rcnn'))]
 VariantName = Annotated[str, Flag(type=str.lower, choices=VARIANT_NAMES, metavar='NAME')]
 Remainder = Annotated[Sequence[str], Flag(nargs=REMAINDER)]  # all that follows, flags too

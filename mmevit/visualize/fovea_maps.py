@@ -8,6 +8,7 @@ from matplotlib.figure import Figure
 from torch import Tensor
 
 from ..utils.files import atomic
+from ..utils.outputs import STAMP
 
 TITLES = {'sfa': 'Shallow fovea', 'dfa': 'Deep fovea'}
 
@@ -30,4 +31,7 @@ def draw_fovea_maps(
         axes.set_axis_off()
         figure.colorbar(heat, shrink=0.8, label='times an even spread')
     with atomic(path) as partial:
-        figure.savefig(partial, format=path.suffix[1:], dpi=90)
+        if path.suffix == '.jpg':
+            figure.savefig(partial, format='jpg', dpi=90, pil_kwargs=dict(comment=STAMP))
+        else:
+            figure.savefig(partial, format=path.suffix[1:], dpi=90, metadata=dict(Creator=STAMP))

@@ -1,11 +1,11 @@
 """The report's pictures: small JPEGs, and the marks that the page lays over them."""
 
 import base64
-import math
 import os
 from collections import Counter
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import product
 
 import cv2
 import numpy as np
@@ -18,6 +18,7 @@ from ..evaluation.analysis import likely_unlabelled, worst_pictures
 from ..evaluation.matching import MISTAKES, NO_OBJECT, Matches, Outcome
 from ..evaluation.report import ScoredSplit
 from ..utils.errors import InputError
+from ..utils.files import without_local_folders
 
 # These bound the size of the page, whatever the data.
 PICTURES, PICTURE_BYTES = 6, 60_000
@@ -25,7 +26,7 @@ CROPS, CROP_BYTES = 8, 9_000
 MARKS = 50  # on one picture: of mistakes, and again of correct detections
 CORNERS = 40  # of one mask's outline
 LONGEST_SIDE = 1200
-TAG_ROOM = 0.08  # of a picture's longer side
+TAG_WIDTH, TAG_HEIGHT = 6.0, 3.4  # percent of a picture's width
 Window = tuple[int, int, int, int]  # x, y, width and height, in the picture's pixels
 
 
@@ -50,14 +51,24 @@ class Picture:
     counts: Counter[str] = field(default_factory=Counter)
 
     @cached_property
-    def cramped(self) -> set[int]:
-        """The marks whose tags would crowd an earlier one, until the picture is enlarged."""
-        room, corners = TAG_ROOM * max(self.window[2:]), [mark.corner for mark in self.marks]
-        spaced: list[int] = []
-        for index, corner in enumerate(corners):
-            if all(math.dist(corner, corners[other]) > room for other in spaced):
-                spaced.append(index)
-        return set(range(len(corners))) - set(spaced)
+    def tag_places(self) -> dict[int, tuple[float, float]]:
+        """For each mistake's tag, the free place nearest its corner, in percent of the picture."""
+        x, y, width, height = self.window
+        size = np.array([TAG_WIDTH, TAG_HEIGHT * width / height])
+        steps = np.array(
+            sorted(product(range(-3, 4), range(-8, 9)), key=lambda s: abs(2.2 * s[0]) + abs(s[1]))
+        )
+        places: dict[int, tuple[float, float]] = {}
+        for index, mark in enumerate(self.marks):
+            if mark.outcome == Outcome.CORRECT.key:
+                continue
+            corner = 100 * (np.array(mark.corner) - (x, y)) / (width, height) - (0, size[1])
+            tried = (corner + steps * size * 1.01).clip(0, np.maximum(100 - size, 0))
+            taken = np.array(list(places.values())).reshape(-1, 2)
+            is_free = (np.abs(tried[:, None] - taken) >= size).any(2).all(1)
+            if is_free.any():
+                places[index] = tuple(tried[is_free.argmax()].tolist())
+        return places
 
 
 class Gallery:
@@ -82,13 +93,12 @@ class Gallery:
         self, image: int, tables: dict[Outcome, np.ndarray], around: np.void | None = None
     ) -> Picture:
         record = self.kept.labels.images[self.kept.images[image]]
-        name = record['file_name']
+        path = os.path.join(self.split.images or '', record['file_name'])
+        name = without_local_folders(record['file_name'])
         try:
-            bgr = self.split.reader.read(
-                os.path.join(self.split.images or '', name), size_of(record)
-            )
+            bgr = self.split.reader.read(path, size_of(record))
         except InputError as error:
-            return Picture(name, problem=str(error))
+            return Picture(name, problem=str(error).replace(path, name))
         size = (bgr.shape[1], bgr.shape[0])
         window, most_bytes = (0, 0, *size), PICTURE_BYTES
         if around is not None:

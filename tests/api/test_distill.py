@@ -18,6 +18,7 @@ from mmevit.api.distill import CPU, GPU, default_samples
 from mmevit.compat.checkpoints import load_from_local
 from mmevit.config.building import build_model
 from mmevit.config.loading import load_config
+from mmevit.data.data_set import read_data_set
 from mmevit.data.unlabelled import EViTUnlabelledDataset, list_pictures
 from mmevit.engine.tempering_hook import temper
 from mmevit.models.teacher import Teacher
@@ -279,11 +280,13 @@ def test_a_label_file_keeps_validation_pictures_out(shapes):
     labels = str(data / 'annotations/instances_train2017.json')
     assert list_pictures([str(shapes)]) == sorted(map(str, shapes.glob('train2017/*')))
     assert list_pictures([str(shapes)], split='val') == sorted(map(str, shapes.glob('val2017/*')))
-    assert list_pictures([labels]) == sorted(map(str, data.glob('train2017/train_*')))
+    assert list_pictures([labels], split='all') == sorted(map(str, data.glob('train2017/train_*')))
+    drawn = read_data_set(labels).for_training().splits
+    assert list_pictures([labels]) == sorted(drawn['train'].paths())
     shutil.copytree(data / 'train2017', data / 'copy')
     with pytest.raises(InputError, match='--images'):
         list_pictures([labels])
-    assert len(list_pictures([labels], str(data / 'copy'))) == 10
+    assert len(list_pictures([labels], str(data / 'copy'), 'all')) == 10
 
 
 @pytest.mark.parametrize(

@@ -10,6 +10,8 @@ from unittest import mock
 
 import numpy as np
 import pytest
+import torch
+from mmengine.optim import build_optim_wrapper
 from PIL import Image, ImageDraw
 from torch import nn
 
@@ -17,14 +19,18 @@ import mmevit
 from mmevit import InputError
 from mmevit.api import fit_results
 from mmevit.api.estimate import time_a_step
+from mmevit.api.fit_folder import FitFolder
 from mmevit.api.publish import save_published
 from mmevit.compat.checkpoints import load_from_local
+from mmevit.config.building import build_model
 from mmevit.config.loading import load_config
 from mmevit.data.data_set import read_data_set
 from mmevit.inference.records import Predicted
 from mmevit.models.timm_backbone import EViTTimmBackbone
 from mmevit.utils.errors import TrainingStopped
 from tests.data import sets
+from tests.engine import faults  # noqa: F401
+from tests.engine.runs import fault
 from tests.helpers import MINI, ROOT, classifier_config, small_teacher
 
 COMMAND = ['fit', 'd', '--out', 'out', '--light', '--size', 64, 64]
@@ -109,12 +115,18 @@ def test_from_a_folder_to_a_model_and_a_report(cli, shapes, monkeypatch):
     made = load_from_local('out/pretrained.pth')['meta']['mmevit']['distillation']
     assert made['pictures'] < len(train['images']) == 10 - len(val['images'])
     assert 'Epoch 1/1' not in cli(*COMMAND, '--distill', '--epochs', 1)
+    assert sorted(path.name for path in Path('out').rglob('*.pth')) == [
+        'model.pth',
+        'pretrained.pth',
+    ]
 
 
 @pytest.mark.parametrize(
     ('flags', 'start', 'distilled_from'),
     [
-        ([], 'auto', []),
+        ([], 'mmevit::evit-tiny-coco', []),
+        (['--detector', 'retinanet'], 'auto', []),
+        (['--variant', 'small', '--detector', 'gfl'], 'auto', []),
         (['--from-scratch'], False, []),
         (['--variant', 'evit2024-large'], False, []),
         (['--distill'], 'pretrained.pth', ['mmevit::evit-tiny']),
@@ -124,11 +136,13 @@ def test_from_a_folder_to_a_model_and_a_report(cli, shapes, monkeypatch):
 def test_the_weights_that_fit_starts_from(cli, capsys, flags, start, distilled_from):
     sets.voc(*'pqr', train='pq', val='r')
     calls = planned(cli, *flags)
-    backbone = calls.train.call_args.args[0].model.backbone
+    cfg = calls.train.call_args.args[0]
+    backbone = cfg.model.backbone
+    assert cfg.model.type == ('GFL' if not flags or 'gfl' in flags else 'RetinaNet')
     file = backbone.get('init_cfg') and os.path.relpath(backbone.init_cfg.checkpoint, 'out')
-    assert (file or backbone.pretrained) == start
+    assert (cfg.load_from or file or backbone.pretrained) == start
     assert [call.kwargs['pretrained'] for call in calls.distil.mock_calls] == distilled_from
-    assert ('has no weights for' in capsys.readouterr().out) == ('--variant' in flags)
+    assert ('has no weights for' in capsys.readouterr().out) == ('evit2024-large' in flags)
 
 
 def test_with_no_flags_each_job_gets_a_folder(cli, capsys):
@@ -182,7 +196,7 @@ def test_a_released_folder_continues_where_it_is_moved(cli, format):
 @pytest.mark.integration
 def test_it_goes_on_from_a_model_and_knows_its_classes_by_name(cli, shapes):
     options = ['--epochs', 1, '--batch-size', 10]
-    cli('fit', shapes, '--out', 'first', '--light', '--size', 64, 64, *options)
+    cli('fit', shapes, '--out', 'first', *COMMAND[4:], '--detector', 'retinanet', *options)
     shutil.copytree(shapes, 'd')
     for file in Path('d/annotations').iterdir():
         labels = json.loads(file.read_text())
@@ -214,6 +228,18 @@ def test_a_backbone_of_timm_runs_the_same_recipe(cli, shapes):
     assert 'Weights   random' in next(Path('out/train').glob('*/*.log')).read_text()
 
 
+def test_a_timm_backbone_gets_its_own_normalisation_and_no_sync_bn_that_would_break_it(cli):
+    pytest.importorskip('timm')
+    sets.voc(*'pqr', train='pq', val='r')
+    cfg = planned(cli, '--backbone', 'timm/mobilevit_xxs.cvnets_in1k').train.call_args.args[0]
+    assert (cfg.model.data_preprocessor.mean, cfg.model.data_preprocessor.std) == (
+        [0] * 3,
+        [255] * 3,
+    )
+    with pytest.raises(InputError, match='would drop the activation'):
+        mmevit.train(cfg, sync_bn=True)
+
+
 def test_the_statistics_of_a_timm_backbone_stay_fixed_under_sync_bn():
     pytest.importorskip('timm')
     backbone = EViTTimmBackbone('test_resnet', pretrained=True)
@@ -234,7 +260,7 @@ def test_a_stop_promises_to_continue_only_if_it_saved(checkpoint, ending):
     assert raised.value.code == 143
 
 
-def test_agnostic_nms_is_stored_where_it_gives_the_better_f1(trained, shapes, monkeypatch):
+def test_agnostic_nms_is_stored_only_for_a_gain_beyond_the_noise(trained, shapes, monkeypatch):
     model, val = mmevit.load(trained()[1]), read_data_set(shapes).split('val')
     right = [a | dict(score=0.9 - 0.01 * i) for i, a in enumerate(val.labels.annotations)]
     right = [{key: a[key] for key in ('image_id', 'category_id', 'bbox', 'score')} for a in right]
@@ -243,12 +269,116 @@ def test_agnostic_nms_is_stored_where_it_gives_the_better_f1(trained, shapes, mo
         for a in right
         for each in (a, a | dict(category_id=a['category_id'] % 4 + 1, score=a['score'] - 0.001))
     ]
-    for records, expected in ((right, False), (doubled, True)):
+    for records, expected in ((right, False), ([*doubled[:2], *right[1:]], False), (doubled, True)):
         monkeypatch.setattr(fit_results, 'records_for', lambda *_, r=records: Predicted(r, 0.1))
-        agnostic_nms, score_thr, found = fit_results._tune(model, val)
-        assert (agnostic_nms, found.records) == (expected, right)
-    save_published(model.choosing(agnostic_nms=True), model.cfg, 'm.pth', score_thr)
+        agnostic_nms, _, found = fit_results._tune(model, val)
+        assert (agnostic_nms, found.records) == (expected, right if expected else records)
+    save_published(model.choosing(agnostic_nms=True), model.cfg, 'm.pth')
     assert mmevit.load('m.pth').selection.agnostic_nms
+
+
+def test_a_job_is_known_by_its_pictures_its_weights_and_its_options(cli):
+    def folder(*flags):
+        calls = planned(cli, '--size', 64, 64, '--epochs', 1, *flags, command=['fit', 'd'])
+        return calls.train.call_args.kwargs['work_dir'].parent.name
+
+    sets.voc(*'pqr', train='pq', val='r')
+    for name in 'ab':
+        os.mkdir(name)
+        torch.save(mmevit.EViT('tiny').state_dict(), f'{name}/model.pth')
+    assert [folder('--pretrained', f'{name}/model.pth') for name in 'ab'] == ['d', 'd-2']
+    os.rename('a', 'moved')
+    assert [folder('--pretrained', 'moved/model.pth'), folder('--from-scratch')] == ['d', 'd-3']
+    assert folder() == 'd-4'
+    for file in ('JPEGImages/p.jpg', 'Annotations/p.xml'):
+        os.rename(f'd/{file}', f'd/{file}'.replace('/p.', '/z.'))
+    sets.voc(train='zq')
+    assert folder() == 'd-4' and 'z.jpg' in Path('work_dirs/d-4/labels/train.json').read_text()
+    sets.picture('d/JPEGImages/q.jpg')
+    assert folder() == 'd-5'
+    with FitFolder(Path('work_dirs/d-6').absolute()).claimed(0):  # by a run that is still planning
+        assert folder('--seed', 1) == 'd-7'
+
+
+def test_a_size_that_is_given_takes_no_epochs_away(cli, monkeypatch):
+    def seconds(cfg, *_):
+        return cfg.resize.scale[0] ** 2 / 1e4
+
+    monkeypatch.setattr('mmevit.api.fit_plan.time_a_step', seconds)
+    squares()
+    usual, larger = (
+        planned(cli, *flags, command=['fit', 'd']).train.call_args.args[0].train_cfg.max_epochs
+        for flags in ([], ['--size', 640, 640])
+    )
+    assert larger >= usual > 100
+
+
+def test_a_light_run_spares_norms_and_biases_and_slows_the_backbone(cli):
+    sets.voc(*'pqr', train='pq', val='r')
+    cfg = planned(cli).train.call_args.args[0]
+    model = build_model(cfg)
+    groups = build_optim_wrapper(model, cfg.optim_wrapper).optimizer.param_groups
+    settings = {p: (g['lr'], g['weight_decay']) for g in groups for p in g['params']}
+    backbone = model.backbone.stages[3]
+    assert settings[backbone.embed.weight] == pytest.approx((3e-4, 0.05))
+    assert (
+        settings[backbone.norm.weight] == settings[backbone.embed.bias] == pytest.approx((3e-4, 0))
+    )
+    assert settings[model.bbox_head.gfl_reg.weight] == (1e-3, 0.05)
+
+
+def test_it_goes_on_from_any_detector_by_its_stored_config(cli, trained, shapes):
+    command = [
+        'fit',
+        shapes,
+        '--out',
+        'out',
+        '--epochs',
+        1,
+        '--pretrained',
+        trained('mask_rcnn')[1],
+    ]
+    assert 'Train the Mask R-CNN of' in cli(*command)
+    model = mmevit.load('out/model.pth')
+    assert model.model.backbone.out_channels == tuple(MINI['widths'])
+    assert len(model.trained_on) == 10
+    assert 'Epoch 1/1' not in cli(*command)
+    with open('out/config.py', 'a') as config:
+        config.write('train_cfg.update(max_epochs=2)\n')
+    assert 'Epoch 2/2' in cli(*command)
+
+
+@pytest.mark.integration
+def test_the_shipped_detector_learns_continues_and_is_scored_on_new_pictures(cli, monkeypatch):
+    squares()
+    os.remove('d/data.yaml'), sets.write('d/classes.txt', 'square')
+    for kind in ('images', 'labels'):  # a set with no splits
+        for file in list(Path('d', kind).glob('*/*')):
+            file.rename(Path('d', kind, file.name))
+    command = ['fit', 'd', '--size', 64, 64, '--epochs', 12]
+    planned(cli, command=command)
+    with open('work_dirs/d/config.py', 'a') as config:
+        config.write("default_hooks['checkpoint'].update(interval=12)\n" + fault('Signal', at=3))
+    with pytest.raises(SystemExit):
+        cli(*command)
+    text = Path('work_dirs/d/config.py').read_text()
+    Path('work_dirs/d/config.py').write_text(text.replace(fault('Signal', at=3), ''))
+    said = cli(*command)
+    assert 'resumed from' in said and 'WARNING' not in said
+    report = json.loads(Path('work_dirs/d/report.json').read_text())
+    ap, training = report['splits']['val']['bbox']['scores']['mAP'], report['training']
+    assert ap > 0.5
+    assert training['validation_ap']['bbox'][str(training['chosen_epoch'])] == ap
+    model, held_out = 'work_dirs/d/model.pth', report['data']['splits']['val']['pictures']
+    assert mmevit.load(model).evaluate('d')['bbox_mAP'] == ap
+    cli('predict', model, 'd/images', '--out', 'found')
+    for arguments in (
+        ['test', model, 'd'],
+        ['eval', 'd', 'found/results.json'],
+        ['publish', model, '--annotations', 'd', '--out', 'm.pth'],
+    ):
+        assert f'Scored {held_out} pictures of the set. Left out' in cli(*arguments)
+    assert planned(cli, command=command).train.call_args.kwargs['work_dir'].parent.name == 'd-2'
 
 
 def test_a_refusal_names_the_users_labels(cli):
@@ -263,7 +393,7 @@ def test_a_rerun_must_be_the_same_job(cli):
     planned(cli), planned(cli)
     for flags in (['--epochs', 2], ['--from-scratch'], ['--exif', 'apply'], ['--seed', 1]):
         assert f'you ask for {" ".join(map(str, flags))}.' in cli(*COMMAND, *flags, status=1)
-    assert 'with --light, and you ask for no --light' in cli(*COMMAND, '--no-light', status=1)
+    assert 'with --light, and you ask for --no-light' in cli(*COMMAND, '--no-light', status=1)
     sets.write('d/Annotations/s.xml', sets.voc_text([('a', [1, 1, 9, 9])]))
     assert 'other labels or pictures in its test split' in cli(*COMMAND, status=1)
     sets.voc(train='pr', val='q')

@@ -86,7 +86,7 @@ def test_placeholders_do_not_shrink_the_anchors(cli):
 def test_a_dense_scene_raises_both_limits(cli):
     write(cli, train=[[[i, 10, 20, 20] for i in range(150)]])
     cfg = load_config('c.py')
-    assert cfg.model.test_cfg.max_per_img == cfg.val_evaluator.max_dets == 300
+    assert cfg.model.test_cfg.max_per_img == 300
     assert cfg.model.test_cfg.nms.iou_threshold == 0.6
 
 
@@ -96,7 +96,7 @@ def test_tiny_objects_shared_pictures_and_crowds_are_named(cli):
     assert 'also training' not in write(cli)
     shutil.copy('t0.png', 'v0.png')
     files = ['--train', 't.json', '--val', 'v.json', '--images', '.']
-    assert '1 of the 1 validation pictures' in cli('new-config', *files, '--out', 'd.py')
+    assert 'if copies count as one' in cli('new-config', *files, '--out', 'd.py', status=1)
     assert 'is a crowd' in write(cli, iscrowd=1, status=1)
 
 

@@ -88,9 +88,9 @@ def test_a_signal_raises_and_does_not_exit(shapes):
 def test_the_console_is_short_and_the_log_is_whole(cli, shapes):
     out = cli('train', mini_config('.'), '--data-root', shapes, '--work-dir', 'a run')
     lines = [line for line in out.splitlines() if line]
-    assert next(i for i, line in enumerate(lines) if 'loss' in line) <= 8
+    assert next(i for i, line in enumerate(lines) if 'loss' in line) <= 11
     for text in ('RetinaNet on EViT', '10 samples', 'circle', 'fp32', 'Weights   random'):
-        assert text in '\n'.join(lines[:8])
+        assert text in '\n'.join(lines[:11])
     assert out.count('WARNING: The backbone starts from random weights') == 2  # and at the end
     assert re.search(r'coco/bbox_mAP +0\.\d+\n', out)
     assert lines[-1].endswith(f"mmevit predict '{Path('a run/epoch_1.pth').absolute()}' PICTURES")

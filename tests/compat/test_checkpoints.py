@@ -13,15 +13,15 @@ import pytest
 import safetensors.torch
 import torch
 from mmengine.logging import HistoryBuffer
-from mmengine.runner import CheckpointLoader
 
+from mmevit.compat.checkpoints import read_checkpoint
 from mmevit.utils.errors import InputError
 
 pytestmark = pytest.mark.compiled  # torch's unpickling differs
 
 
 def read(path):
-    return CheckpointLoader.load_checkpoint(str(path), 'cpu')
+    return read_checkpoint(str(path))
 
 
 class Calls:
@@ -144,6 +144,10 @@ def test_a_download_is_read_the_same_way(tmp_path, monkeypatch):
             assert [f['a'] for f in ranks.map(read, [f'{address}/other/good.pth'] * 4)] == [0] * 4
         assert read(f'{address}/good.pth')['a'] == 1
         assert len(downloads) == 1
+        with monkeypatch.context() as broken, pytest.raises(InputError, match='is whole'):
+            broken.setattr(torch, 'load', lambda *_, **__: 1 / 0)
+            read(f'{address}/good.pth')
+        assert Path('cache/hub/checkpoints/good.pth').exists()
         with pytest.raises(InputError, match='could run code'):
             read(f'{address}/bad.pth')
         with pytest.raises(InputError, match='Cannot download'):

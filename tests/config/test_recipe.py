@@ -4,6 +4,7 @@ import random
 
 import pytest
 
+from mmevit.config.data_profile import TINY
 from mmevit.config.recipe import ENOUGH_EPOCHS, SMALLEST_SIDE, Recipe
 from mmevit.data.labels.label_set import LabelSet
 
@@ -22,10 +23,14 @@ def test_the_size_gives_way_until_enough_epochs_fit(seed):
     rng = random.Random(seed)
     count, width, height = rng.randint(5, 2000), rng.randint(200, 4000), rng.randint(200, 4000)
     work, detector = 10 ** rng.uniform(3, 7), rng.choice(['retinanet', 'mask_rcnn'])
-    recipe = Recipe(detector).suited_to(labels(count, width, height, rng.randint(5, 190)), work)
+    train = labels(count, width, height, side := rng.randint(12, 190))
+    recipe = Recipe(detector).suited_to(train, work)
     long, short = recipe.size
-    assert recipe.work() * count * ENOUGH_EPOCHS <= work or long == SMALLEST_SIDE
-    assert long <= min(max(width, height), 1333)
+    least = max(TINY * max(width, height) / side, SMALLEST_SIDE)  # where the objects would vanish
+    assert recipe.work() * count * ENOUGH_EPOCHS <= work or long < 1.03 * least + 33
+    assert side * long / max(width, height) >= TINY
+    assert long <= min(max(width, height), max(1333, 1.03 * least))
+    assert Recipe(detector, epochs=200).suited_to(train, work).size == recipe.size
     assert short / long == pytest.approx(min(width, height) / max(width, height), abs=0.01)
 
 

@@ -4,6 +4,7 @@ import itertools
 import json
 from pathlib import Path
 
+import numpy as np
 from PIL import Image
 
 from mmevit.data.data_set import read_data_set
@@ -21,9 +22,8 @@ def write(path, text):
 def picture(path, size=SIZE):
     """No two are copies."""
     Path(path).parent.mkdir(parents=True, exist_ok=True)
-    Image.new('L', size).save(path)
-    with open(path, 'ab') as file:
-        file.write(b'%d' % next(_shades))
+    patches = np.random.default_rng(next(_shades)).integers(0, 256, (6, 6), np.uint8)
+    Image.fromarray(patches).resize(size, Image.NEAREST).save(path)
 
 
 def yolo(*names, row=ROW, root='d'):

@@ -220,7 +220,8 @@ def test_namesakes_and_turned_photographs(cli):
     write('d/all.json', coco_text(['a/0.png', 'b/0.png']))
     cli('convert', 'd', '--to', 'yolo', '--out', 'out')
     scene = [('a', [40, 15, 20, 20])]
-    assert read_back('out') == {'train': {'a_0': scene, 'b_0': scene}}
+    train, val = read_back('out').values()  # Ultralytics needs both
+    assert (len(val), train | val) == (1, {'a_0': scene, 'b_0': scene})
 
 
 def test_nothing_of_the_user_is_overwritten(cli):

@@ -29,7 +29,7 @@ def clips(root, count, is_declared):
 
 def seconds_to_read(root):
     start = time.process_time()
-    account = read_data_set(root).for_training().account()
+    account = read_data_set(root).account()
     return time.process_time() - start, account
 
 

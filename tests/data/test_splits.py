@@ -41,7 +41,7 @@ def stems(data='set'):
 def test_bccd_as_published_gives_its_official_split(shared):
     source = shared / 'data/bccd'
     shutil.copytree(source, 'clone/BCCD', ignore=shutil.ignore_patterns('coco'))
-    parts = find_splits('clone').splits
+    parts = read_data_set('clone').splits
     assert list(parts) == ['train', 'val', 'test']
     for name, split in parts.items():
         official = json.loads((source / f'coco/instances_{name}.json').read_text())
@@ -52,7 +52,7 @@ def test_bccd_as_published_gives_its_official_split(shared):
 
 
 def test_coco_files_are_told_by_their_names(shared):
-    assert {k: len(v) for k, v in stems(shared / 'data/raccoon').items()} == dict(train=140, val=60)
+    assert {k: len(v) for k, v in stems(shared / 'data/raccoon').items()} == dict(train=138, val=60)
 
 
 def test_folders_and_lists():
@@ -114,11 +114,11 @@ def test_a_val_that_is_all_of_train_is_drawn_anew():
 
 
 def test_links_and_copies_across_splits():
-    sets.voc(*'pqrs', train='pq', val='r', test='s')
+    sets.voc(*'pqrst', train='pqt', val='r', test='s')
     shutil.copy('d/JPEGImages/p.jpg', 'd/JPEGImages/s.jpg')
     Path('d/JPEGImages/r.jpg').unlink()
     Path('d/JPEGImages/r.jpg').symlink_to('q.jpg')
-    assert sets.stems(find_splits('d')) == dict(train='p', val='r', test='s')
+    assert sets.stems(find_splits('d')) == dict(train='t', val='r', test='s')
     assert sets.notes(find_splits('d')) == {Caution.HELD_OUT: 1, Caution.COPIES: 1}
 
 

@@ -68,3 +68,23 @@ def test_a_torch_without_muon_is_told_and_uses_adamw(monkeypatch, capsys):
         theirs, torch.optim.AdamW(theirs.parameters(), 1e-3, (0.9, 0.95), weight_decay=0.05)
     )
     torch.testing.assert_close(run(ours, optimiser), expected)
+
+
+@needs_muon
+def test_a_kernel_steps_as_its_flattened_matrix_and_processes_share_the_work(monkeypatch):
+    gradients = torch.randn(2, 6, 2, 3, 3)
+
+    def stepped(shape, rank=0, ranks=1):
+        monkeypatch.setattr(muon.dist, 'get_dist_info', lambda: (rank, ranks))
+        tensors = [torch.ones(shape, requires_grad=True) for _ in gradients]
+        for tensor, gradient in zip(tensors, gradients, strict=True):
+            tensor.grad = gradient.reshape(shape)
+        (optimiser := EViTMuon(tensors, kernels=True)).step()
+        momenta = [optimiser.state[tensor]['momentum_buffer'] for tensor in tensors]
+        return [tensor.detach().flatten(1) for tensor in tensors], momenta
+
+    expected, momenta = stepped((6, 18))
+    for rank in (0, 1):
+        shared, kept = stepped((6, 2, 3, 3), rank, 2)
+        assert torch.equal(shared[rank], expected[rank]) and shared[1 - rank].eq(1).all()
+        torch.testing.assert_close(kept, momenta)

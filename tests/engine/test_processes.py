@@ -69,10 +69,10 @@ def test_kills_at_random_moments_change_nothing(shapes, kills):
         wait_for(partial(has_reached, 5 * kill + rng.randrange(5)), process)
         time.sleep(rng.uniform(0, 0.05))
         if kill % 2:
-            wait_for(lambda: any(Path('run').glob('*.pth.partial')), process)
+            wait_for(lambda: any(Path('run').glob('*.pth.*partial')), process)
         os.killpg(process.pid, signal.SIGKILL)
         finish(process, -signal.SIGKILL)
-        in_a_save += any(Path('run').glob('*.pth.partial'))
+        in_a_save += any(Path('run').glob('*.pth.*partial'))
     assert 'resumed epoch' in finish(start(command))
     print(f'{kills} kills, {in_a_save} during a save')
     assert in_a_save

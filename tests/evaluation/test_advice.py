@@ -53,7 +53,7 @@ def test_objects_are_small_by_the_size_of_the_input():
         analysis = analysis_of(objects, finding(objects[:85]), input_size=size)
         return advice_on(analysis, input_size=size).get('small_objects')
 
-    expected = dict(side=32, count=20, recall=0.25, recall_of_others=1, size=[960, 96])
+    expected = dict(side=32, count=20, recall=0.25, recall_of_others=1, epochs=None, size=[960, 96])
     assert advice((640, 64)) == expected
     assert advice((1280, 128)) is None
 
@@ -79,7 +79,9 @@ def test_a_curve_is_still_rising_only_if_its_end_is_well_above_the_rest(
 ):
     advice = advice_on(perfect, training=Training(12, chosen, {}, {'bbox': curve}))
     assert advice == (
-        {'still_rising': dict(gain=pytest.approx(gain), since=9, epochs=24)} if gain else {}
+        {'still_rising': dict(gain=pytest.approx(gain), since=9, ap=curve[9], size=None, epochs=24)}
+        if gain
+        else {}
     )
 
 

@@ -109,7 +109,16 @@ def test_a_wrong_class_above_the_right_one_is_a_duplicate_once_both_are_kept():
     strict, lenient = (analysis_of(objects, found, score_thr) for score_thr in (0.5, 0.3))
     assert +Counter(strict.mistakes) == {'wrong_class': 1}
     assert +Counter(lenient.mistakes) == {'duplicate': 1}
-    assert +Counter(lenient.lost_ap50) == {'wrong_class': pytest.approx(0.25)}
+    assert +Counter(lenient.lost_ap50) == {'duplicate': pytest.approx(0.25)}
+
+
+def test_the_gain_of_the_misses_is_what_finding_the_counted_ones_adds():
+    objects = [(A, box(50 * i)) for i in range(10)]
+    found = [(A, box(0), 0.9), (A, box(600), 0.8)] + [(A, box(50 * i), 0.1) for i in range(1, 6)]
+    analysis = analysis_of(objects, found, 0.5)
+    mended = analysis_of(objects, found[:2] + [(A, box(50 * i), 1.0) for i in range(1, 10)], 0.5)
+    gain = mended.scores['mAP_50'] - analysis.scores['mAP_50']
+    assert (analysis.mistakes['missed'], analysis.lost_ap50['missed']) == (9, pytest.approx(gain))
 
 
 def test_only_a_confident_detection_away_from_every_label_is_likely_unlabelled():

@@ -67,9 +67,13 @@ def test_results_that_cannot_be_placed_are_refused(given, message):
         mmevit.evaluate('set', [given])
 
 
-def test_bare_ids_are_those_of_convert_and_are_warned_of(cli):
+def test_bare_ids_are_refused_and_those_of_ultralytics_read(cli):
     cli('convert', 'set', '--split', 'val', '--out', 'val.json')
     (label,) = json.loads(Path('val.json').read_text())['annotations']
     Path('r.json').write_text(json.dumps([dict(label, score=1)]))
-    assert 'no ids of its own' in cli('eval', 'set', 'r.json', '--json', 's.json')
+    assert 'no ids of its own' in cli('eval', 'set', 'r.json', status=1)
+    (image,) = json.loads(Path('val.json').read_text())['images']
+    named = dict(label, score=1, image_id='stem', file_name=image['file_name'])
+    Path('r.json').write_text(json.dumps([named]))
+    cli('eval', 'set', 'r.json', '--json', 's.json')
     assert json.loads(Path('s.json').read_text())['bbox_mAP'] == 1

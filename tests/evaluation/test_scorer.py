@@ -121,13 +121,15 @@ def dense():
     )
 
 
-def test_the_metric_and_eval_agree_where_the_limit_binds(dense, cli, capsys):
-    scores = dense(outfile_prefix='r')
-    assert 'max_dets=300' in capsys.readouterr().out
-    assert '--max-dets 300' in cli('eval', 'labels.json', 'r.bbox.json', '--json', 's.json')
+@pytest.mark.parametrize(('limit', 'ap'), [(None, 1.0), (100, 0.337)])
+def test_the_metric_and_eval_count_every_result_of_a_crowd_unless_told(dense, cli, limit, ap):
+    scores = dense(outfile_prefix='r', max_dets=limit)
+    flags = ['--max-dets', limit] if limit else []
+    said = cli('eval', 'labels.json', 'r.bbox.json', '--json', 's.json', *flags)
+    assert ('--max-dets 300' in said) == bool(limit)
     saved = json.loads(Path('s.json').read_text())
     for key in ('bbox_mAP', 'bbox_mAP_50', 'bbox_mAP_s'):
-        assert scores[f'coco/{key}'] == round(saved[key], 3) == 0.337  # 34 of 101 recall steps
+        assert scores[f'coco/{key}'] == round(saved[key], 3) == ap  # 34 of 101 recall steps
 
 
 def test_the_limit_can_be_lifted(dense, cli):
@@ -161,10 +163,10 @@ def test_samples_may_carry_their_own_labels():
     assert metric.evaluate(len(data)) == metric_scores('labels.json', data, metric='bbox')
 
 
-def test_lvis_is_named(cli):
+def test_lvis_is_refused(cli):
     content = clean()
     content['images'][0]['neg_category_ids'] = [2]
-    assert 'not LVIS AP' in cli('eval', save(content), save([], 'r.json'))
+    assert 'LVISMetric' in cli('eval', save(content), save([], 'r.json'), status=1)
 
 
 def test_a_class_name_is_never_markup(cli):

@@ -4,13 +4,14 @@ from pathlib import Path
 import cv2
 import pytest
 import torch
+from mmengine.structures import InstanceData
 from torchvision.ops import nms
 
 import mmevit
 from mmevit.config.building import build_model
 from mmevit.config.loading import load_config
-from mmevit.export.onnx_model import export_network
-from mmevit.export.retinanet import RetinaCandidates
+from mmevit.export.dense import DenseCandidates
+from mmevit.export.onnx_model import check_same_detections, export_network
 from mmevit.models.weights import load_model, read_weights
 from mmevit.utils.errors import InputError
 from tests.helpers import MINI, mini_config, scrambled
@@ -74,7 +75,7 @@ def test_the_candidates_hold_the_detections_of_mmdet(trained):
     model = build_model(load_config(config)).eval()
     load_model(model, *read_weights(str(checkpoint)))
     images = torch.randn(1, 3, 96, 64)
-    boxes, scores, labels, apart, _ = RetinaCandidates(model)(images, torch.tensor([[90.0, 60]]))
+    boxes, scores, labels, apart = DenseCandidates(model)(images, torch.tensor([[90.0, 60]]))
     kept = nms(apart[0], scores[0], 0.5)[:10]
     expected = detections_of_mmdet(model, images, (90, 60))
     assert labels[0, kept].tolist() == expected.labels.tolist()
@@ -90,7 +91,7 @@ def test_retinanet_on_tensors_gives_the_detections_of_mmdet(cli, shapes):
     torch.nn.init.normal_(model.bbox_head.retina_cls.weight, std=0.01)  # scores that do not tie
     meta = dict(dataset_meta=dict(classes=tuple('abcd')), mmevit=dict(score_thr=0.0))
     torch.save(dict(state_dict=model.state_dict(), meta=meta), 'r.pth')
-    assert '--form picture' in cli('export', config, 'r.pth', '--out', 'cells.onnx')
+    cli('export', config, 'r.pth', '--out', 'cells.onnx', '--form', 'tensors')
     images, sizes = torch.randn(1, 3, 96, 64), torch.tensor([[90.0, 60]])
     boxes, scores, labels, index = run('cells.onnx', images=images, sizes=sizes)
     expected = detections_of_mmdet(model, images, (90, 60))
@@ -110,8 +111,34 @@ def test_retinanet_on_tensors_gives_the_detections_of_mmdet(cli, shapes):
     expected = detections_of_mmdet(model, prepared['inputs'], (128, 128))
     torch.testing.assert_close(scores, expected.scores, atol=1e-4, rtol=0)
     assert (notes['classes'], notes['score_thr']) == (list('abcd'), 0.0)
-    with pytest.raises(InputError, match='--form picture'):
+    with pytest.raises(InputError, match='without --form tensors'):
         mmevit.load('cells.onnx')
+
+
+def test_gfl_s_candidates_hold_the_detections_of_mmdet():
+    model, images = mmevit.load('evit-tiny-coco').model, torch.randn(1, 3, 96, 160)
+    model.bbox_head.test_cfg.update(score_thr=0.0, max_per_img=20)
+    boxes, scores, labels, apart = DenseCandidates(model)(images, torch.tensor([[90.0, 150]]))
+    kept = nms(apart[0], scores[0], 0.6)[:20]
+    expected = detections_of_mmdet(model, images, (90, 150))
+    assert labels[0, kept].tolist() == expected.labels.tolist()
+    torch.testing.assert_close(boxes[0, kept], expected.bboxes, atol=1e-2, rtol=0)
+
+
+def test_the_self_check_allows_other_boxes_only_among_tied_scores():
+    boxes, labels = torch.arange(40.0).view(10, 4), torch.zeros(10, dtype=torch.long)
+    tied, distinct = torch.tensor([0.9] + [0.5] * 9), torch.linspace(0.9, 0.1, 10)
+    moved = torch.cat([boxes[:1], boxes[1:] + 100])
+
+    def check(ours, scores):
+        check_same_detections(
+            ours, scores, labels, InstanceData(bboxes=boxes, scores=scores, labels=labels)
+        )
+
+    check(moved, tied)
+    for ours, scores in ((moved, distinct), (boxes + 100, tied)):
+        with pytest.raises(InputError, match='differ'):
+            check(ours, scores)
 
 
 def test_a_graph_that_differs_is_refused():
@@ -126,4 +153,6 @@ def test_a_graph_that_differs_is_refused():
 def test_the_config_is_optional_and_flags_go_anywhere(cli, trained):
     config, checkpoint = trained('mask_rcnn')  # refused once it is loaded, which is quick
     for arguments in ([config, '--out', 'a.onnx', checkpoint], [checkpoint, '--out', 'a.onnx']):
-        assert 'not MaskRCNN' in cli('export', *arguments, '--form', 'tensors', status=1)
+        assert 'MaskRCNN has no --form tensors' in cli(
+            'export', *arguments, '--form', 'tensors', status=1
+        )

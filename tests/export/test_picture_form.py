@@ -15,7 +15,7 @@ from PIL import Image
 import mmevit
 from mmevit import InputError
 from mmevit.cli import main
-from mmevit.export import picture_form
+from mmevit.export import detector as picture_form
 from mmevit.export.graph import FLOAT, UINT8, Graph
 from mmevit.export.int8 import quantise
 from mmevit.export.onnx_model import run_onnx
@@ -31,7 +31,7 @@ def exported(made_once, trained):
     def get(detector):
         def fill(folder):
             checkpoint, out = trained(detector)[1], folder / 'model.onnx'
-            assert main(['export', str(checkpoint), '--form=picture', f'--out={out}']) == 0
+            assert main(['export', str(checkpoint), f'--out={out}']) == 0
 
         return made_once(f'exported_{detector}', fill) / 'model.onnx'
 
@@ -66,7 +66,8 @@ def test_it_prepares_a_picture_as_mmdet_does(trained, keep_ratio):
 @pytest.mark.parametrize('detector', ['retinanet', 'mask_rcnn'])
 def test_it_finds_what_pytorch_finds_at_any_size(cli, exported, trained, shapes, detector):
     ours, theirs = mmevit.load(exported(detector)), mmevit.load(trained(detector)[1])
-    assert (ours.classes, ours.score_thr) == (theirs.classes, theirs.score_thr)
+    assert (ours.classes, ours.record()) == (theirs.classes, theirs.record())
+    assert ours.threshold_source == 'default'
     for size in [(128, 128), (301, 290), (60, 64)]:
         found, expected = (
             model(known_picture(shapes, size), score_thr=0.5) for model in (ours, theirs)
@@ -143,15 +144,29 @@ def test_masks_survive_8_bits_and_a_picture_with_nothing(exported, shapes):
 @pytest.mark.parametrize(
     ('flags', 'message'),
     [
-        (['--form', 'tensors', '--agnostic-nms'], '--agnostic-nms needs a whole detector'),
+        (['--form', 'tensors', '--size', 64, 64], '--size needs --form picture'),
         (['--backbone', '--max-dets', 3], '--max-dets needs a whole detector'),
-        (['--backbone', '--form', 'picture'], 'Only a whole detector'),
+        (['--backbone', '--form', 'picture'], '--form needs a whole detector'),
         (['--classes', 'dog'], "no class 'dog'"),
     ],
 )
 def test_a_flag_that_cannot_act_is_refused(cli, trained, flags, message):
     assert message in cli('export', trained()[1], '--out', 'a.onnx', *flags, status=1)
     assert not Path('a.onnx').exists()
+
+
+@pytest.mark.slow
+def test_the_ready_detector_is_exported_and_quantised(cli, shared):
+    pictures = shared / 'data/coco_boxes/val'
+    cli('export', 'evit-tiny-coco', '--out', 'a.onnx')
+    path = sorted(pictures.iterdir())[0]
+    rgb, floats = np.asarray(Image.open(path).convert('RGB')), onnx.load('a.onnx')
+    quantised = quantise(floats, [rgb])
+    assert sum(node.op_type == 'QuantizeLinear' for node in quantised.graph.node) > 20
+    expected = mmevit.load('evit-tiny-coco')(rgb, score_thr=0)[0]
+    for graph in (floats, quantised):
+        found = OnnxDetector(graph.SerializeToString(), 'file')(rgb, score_thr=0)[:3]
+        assert np.abs(found.boxes - expected.boxes).max(1).min() < 8
 
 
 def test_a_file_that_is_not_onnx_is_named():

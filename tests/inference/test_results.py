@@ -97,7 +97,9 @@ def test_choices_hold_for_one_call(model, picture):
     plain = model(picture, score_thr=0)
     name = str(plain.names[0])
     chosen = model(picture, score_thr=0, classes=[name.upper()])
-    assert chosen.boxes.tolist() == plain.boxes[plain.names == name].tolist()
+    own = plain.boxes[plain.names == name].tolist()
+    assert chosen.boxes.tolist()[: len(own)] == own
+    assert len(chosen) > len(own) and set(chosen.names) == {name}  # the others crowd none out
     assert model(picture, score_thr=0, max_dets=2).scores.tolist() == plain.scores[:2].tolist()
     assert len(model(picture, score_thr=0, max_dets=12)) == 12 > len(plain)
     assert len(model(picture, iou_thr=1)) > len(model(picture, iou_thr=0.1)) > 0

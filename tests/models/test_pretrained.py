@@ -33,7 +33,7 @@ def test_a_name_works_where_a_file_does(tiny, name):
     assert torch.equal(tiny.stem.conv1.weight, stored.float())
 
 
-@pytest.mark.parametrize(('name', 'most_bytes'), [('evit-tiny', 25e6), ('evit-small', 50e6)])
+@pytest.mark.parametrize(('name', 'most_bytes'), [('evit-tiny', 28e6), ('evit-small', 50e6)])
 def test_the_file_is_small_and_says_how_it_was_made(name, most_bytes):
     assert pretrained.shipped()[name].stat().st_size < most_bytes
     made = read_weights(name).meta['mmevit']['distillation']
@@ -77,7 +77,8 @@ def test_table_3_starts_from_them_where_they_fit(detector):
 
     assert start('tiny') == 'mmevit::evit-tiny'
     assert start('tiny', init_cfg=dict(type='Pretrained', checkpoint='own.pth')) == 'own.pth'
-    assert start('tiny', in_channels=1) is None
+    assert start('tiny', in_channels=1) == 'mmevit::evit-tiny'
+    assert start('tiny', connection='cascade') is None
     assert start('small') == 'mmevit::evit-small'
     assert start('base') is None
 

@@ -16,14 +16,17 @@ from PIL import Image
 
 import mmevit
 from mmevit.api.fit_folder import FitFolder
+from mmevit.api.fit_job import Job
 from mmevit.api.fit_results import conclude
 from mmevit.config.loading import load_config
+from mmevit.config.recipe import Recipe
 from mmevit.data.data_set import read_data_set
 from mmevit.data.labels.notes import Caution, Remark
 from mmevit.evaluation.advice import Training, advise
 from mmevit.evaluation.matching import MISTAKES
 from mmevit.utils.console import percent
 from mmevit.visualize.report import TEMPLATES, of_100
+from tests.data import sets
 from tests.data.coco_cases import save
 from tests.evaluation.cases import A, B, analysis_of, box, coco_case, random_case
 
@@ -99,11 +102,13 @@ def test_a_page_counts_each_mistake_once_and_keeps_names_as_text():
     assert figures['splits']['all']['bbox']['chosen']['recall'] == 0.4
 
     assert not {tag for tag, _ in page.elements} & {'script', 'blink'}
-    assert page.values('alt') == [file, file]  # whole, and around the likely gap
-    assert all(source.startswith('data:image') for source in page.values('src'))
+    assert page.values('aria-label', 'dialog') == [file, file]  # whole, and around the likely gap
+    assert all(source.startswith('data:image') for source in page.values('href', 'image'))
     ids = page.values('id')
     assert len(ids) == len(set(ids))
-    assert {link[1:] for link in page.values('href')} | set(page.values('popovertarget')) <= {*ids}
+    links = page.values('href', 'a') + page.values('href', 'use')
+    assert {link[1:] for link in links} | set(page.values('commandfor')) <= {*ids}
+    assert os.getcwd() not in page.source + Path('report.json').read_text()
 
 
 def test_the_figures_beside_a_page_never_replace_another_file(cli):
@@ -125,7 +130,7 @@ def test_a_picture_that_cannot_be_read_is_named_and_the_others_are_shown():
     Path('im/1.png').touch()
     _, page, _ = report(content, results)
     assert '1.png is empty' in page.text
-    assert page.values('alt') == ['2.png']
+    assert page.values('aria-label', 'dialog') == ['2.png']
 
 
 def test_more_classes_than_a_matrix_holds_are_listed():
@@ -163,6 +168,20 @@ def test_all_advice_has_words(mistake, score_thr):
     }
     assert [each.topic for each in advice] == list(expected)
     assert all(expected[each.topic] in words(each.topic, each.evidence) for each in advice)
+
+
+def test_duplicates_get_advice_where_they_are_many_of_the_false_alarms():
+    objects = [(A, box(50 * i)) for i in range(6)]
+    found = [(A, box(50 * i + shift), 0.9 - shift / 5) for i in range(6) for shift in (0, 1)]
+    assert 'duplicate' in [each.topic for each in advise(dict(bbox=analysis_of(objects, found)))]
+
+
+def test_a_test_folder_that_data_yaml_leaves_out_is_named(cli):
+    sets.yolo('train/p', 'train/q', 'val/r', 'test/s')
+    sets.write('d/data.yaml', 'train: images/train\nval: images/val\nnames: [a]\n')
+    mmevit.evaluate('d', [], report='report.html')
+    for text in (cli('check', 'd'), Page().text):
+        assert 'data.yaml has no `test:` line' in text and '`test: images/test`' in text
 
 
 def test_a_share_is_never_rounded_to_none_or_all():
@@ -244,7 +263,8 @@ def fitted(trained, shapes):
     data = read_data_set(shapes)
     splits = data.splits | {'test': data.splits['val']}
     account = replace(data.account(), remarks=[Remark(Caution.COPIES, 5)], drawn=2)
-    return conclude(FitFolder(Path('out')), cfg, splits, account, 'cpu').scores, cfg
+    job = Job(Recipe('mask_rcnn'), False, {})
+    return conclude(FitFolder(Path('out')), job, cfg, splits, account, 'cpu').scores, cfg
 
 
 @pytest.mark.integration
@@ -261,12 +281,12 @@ def test_the_page_of_a_fit_has_the_model_and_its_training(fitted):
     for fact in ('Mask R-CNN', '64 \N{MULTIPLICATION SIGN} 64', f'uses {model.score_thr:.3f}'):
         assert fact in page.text
     assert f'epoch {epochs} of {epochs}' in page.text
-    assert 'may be too good: 5 held-out pictures are copies' in page.text
+    assert 'copies of held-out ones, and are not trained on (5)' in page.text
     assert '2 pictures were drawn' in page.text
     loss, curves = figures['training']['loss'], figures['training']['validation_ap']
     assert list(loss) == [str(epoch + 1) for epoch in range(epochs)]
     assert loss['1'] > loss[str(epochs)]
-    assert curves['segm'] == {str(epochs): pytest.approx(scores['val']['segm_mAP'], abs=0.01)}
+    assert curves['segm'] == {str(epochs): scores['val']['segm_mAP']}
     swatches = re.findall(r'background:(#\w+)"></span><bdi class="name">(\w+)', page.source)
     assert len(swatches) > len(set(swatches)) == len(dict(swatches)) == 4
 
@@ -284,7 +304,7 @@ def test_10_000_pictures_of_noise_give_a_small_page():
     for image in content['images']:
         os.link('noise.png', f'im/{image["file_name"]}')
     _, page, _ = report(content, results)
-    assert len(page.values('src')) == 6 + 8
+    assert len(page.values('href', 'image')) == 6 + 8
     # `fit` shows this four times at most: for boxes and masks, on two splits.
     assert os.path.getsize('report.html') < 5e6 / 4
 
@@ -306,10 +326,26 @@ onload = () => {
       .filter(e => e.scrollWidth > e.clientWidth + 1).map(e => e.textContent),
     text: Math.min(...all('p, td').filter(e => !e.closest('.matrix')).map(size)),
     chart: Math.min(...all('.chart text').map(e => size(e) * e.ownerSVGElement.getScreenCTM().a)),
-    picture: width(all('img')[0]),
+    picture: width(all('.slot')[0]),
   };
+  const meet = (a, b) =>
+    a.left < b.right && b.left < a.right && a.top < b.bottom && b.top < a.bottom;
+  const covered = canvas => {
+    const tags = [...canvas.querySelectorAll('.tag')].map(e => e.getBoundingClientRect());
+    return tags.filter((a, i) => tags.slice(i + 1).some(b => meet(a, b))).length;
+  };
+  found.tags = all('.slot .tag').length;
+  found.covered = all('.slot .canvas').map(covered).reduce((a, b) => a + b);
+  frames[0].frameElement.style.width = '1400px';
   all('button.enlarge')[0].click();
-  document.body.textContent = JSON.stringify({...found, enlarged: width(all('img')[0])});
+  const dialog = all('dialog:modal')[0], canvas = dialog.querySelector('.canvas');
+  found.enlarged = width(canvas);
+  found.bottom = canvas.getBoundingClientRect().bottom;
+  found.covered += covered(canvas);
+  found.scrolling = frames[0].getComputedStyle(page.documentElement).overflow;
+  all('nav a')[0].focus();
+  found.has_focus = dialog.contains(page.activeElement);
+  document.body.textContent = JSON.stringify(found);
 };
 </script>"""
 
@@ -337,4 +373,6 @@ def test_a_narrow_window_shows_it_all_and_a_picture_can_be_enlarged(tmp_path):
     assert (measured['page'], measured['cut']) == (360, [])
     assert measured['text'] >= 14
     assert measured['chart'] >= 11
-    assert measured['enlarged'] > 2 * measured['picture'] > 600
+    assert measured['enlarged'] > 1.5 * measured['picture'] > 450
+    assert measured['bottom'] <= 700 and measured['tags'] > 50 and measured['covered'] == 0
+    assert (measured['scrolling'], measured['has_focus']) == ('hidden', True)

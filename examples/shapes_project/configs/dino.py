@@ -5,6 +5,6 @@ custom_imports = dict(imports=['mmevit'])
 runner_type = 'EViTRunner'
 
 model = dict(
-    backbone=dict(_delete_=True, type='EViT', arch='small', out_indices=(1, 2, 3)),
+    backbone=dict(_delete_=True, type='EViT', arch='small', pretrained=True, out_indices=(1, 2, 3)),
     neck=dict(in_channels=[112, 224, 448]),
 )

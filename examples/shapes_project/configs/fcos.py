@@ -5,7 +5,7 @@ custom_imports = dict(imports=['mmevit'])
 runner_type = 'EViTRunner'
 
 model = dict(
-    backbone=dict(_delete_=True, type='EViT', arch='small'),
+    backbone=dict(_delete_=True, type='EViT', arch='small', pretrained=True),
     neck=dict(in_channels=[56, 112, 224, 448]),
     # The base normalises for Caffe's ResNet: BGR, unscaled. EViT's weights expect ImageNet's RGB.
     data_preprocessor=dict(

@@ -10,7 +10,7 @@ from ...utils.console import progress
 from ...utils.errors import InputError
 from ..files import no_garbage_collection, read_json
 from ..limits import IMAGE_SIZE
-from .label_set import LabelSet, Record, size_of
+from .label_set import LabelSet, Record, plainly_spelt, size_of
 from .masks import area_of, box_of, parse_segmentation
 from .notes import Caution, Repair
 from .values import BadRecord, Id, flag, id_key, number, numbers, rotated_box
@@ -103,7 +103,7 @@ class _Reader:
     def category(self, record: Record) -> None:
         if type(record.get('name')) not in (str, int) or record['name'] == '':
             raise BadRecord('has no name. Add the name of the class')
-        record['name'] = str(record['name'])
+        record['name'] = plainly_spelt(str(record['name']))
         if record.get('id') is None:
             record['id'] = record['name']
             self.notes[Repair.NO_CATEGORY_ID] += 1

@@ -1,6 +1,7 @@
 """A label file after reading."""
 
 import os
+import re
 import unicodedata
 from collections import Counter
 from collections.abc import Sequence
@@ -100,15 +101,20 @@ class LabelSet:
 
 def match_names(wanted: Sequence[str], present: Sequence[str]) -> list[str | None]:
     """For each wanted name the same one, or else the only one that differs in case or spacing."""
-
-    def fold(name: str) -> str:
-        return unicodedata.normalize('NFC', ' '.join(str(name).split())).casefold()
-
     exact = set(wanted) & set(present)
     free = [name for name in present if name not in exact]
-    offers, asks = (Counter(map(fold, names)) for names in (free, set(wanted) - exact))
-    loose = {fold(name): name for name in free if offers[fold(name)] == asks[fold(name)] == 1}
-    return [name if name in exact else loose.get(fold(name)) for name in wanted]
+    offers, asks = (Counter(map(folded, names)) for names in (free, set(wanted) - exact))
+    loose = {folded(name): name for name in free if offers[folded(name)] == asks[folded(name)] == 1}
+    return [name if name in exact else loose.get(folded(name)) for name in wanted]
+
+
+def folded(name: str) -> str:
+    return unicodedata.normalize('NFC', ' '.join(str(name).split())).casefold()
+
+
+def plainly_spelt(name: str) -> str:
+    """With one kind of space and one form of each accent, as the others look just the same."""
+    return unicodedata.normalize('NFC', re.sub(r'[^\S\t\r\n]', ' ', name))
 
 
 def size_of(image: Record) -> Size | None:

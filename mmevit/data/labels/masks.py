@@ -39,6 +39,8 @@ def _parse_rle(rle: dict[str, Any], size: Size | None) -> dict[str, Any]:
         raise BadRecord(f"has an RLE of size {shape}. Write the image's [height, width]")
     IMAGE_SIZE.check('An RLE mask', shape[0] * shape[1] / 1e6)
     counts = rle.get('counts')
+    if type(counts) is bytes:  # as pycocotools encodes it
+        counts = counts.decode('latin1')
     if type(counts) is list:
         counts = [int(number(count, 'RLE counts')) for count in counts]
     runs = _runs(counts) if type(counts) is str else counts

@@ -61,7 +61,8 @@ class Caution(str, Enum):
     HELD_OUT = 'held-out pictures that are also training pictures, and are not trained on'
     NOT_HELD_OUT = 'held-out pictures that are also training pictures, and are not scored'
     VALIDATED = 'test pictures that are also validation pictures, and are only validated on'
-    COPIES = 'held-out pictures that are copies of training pictures, so scores will be too high'
+    COPIES = 'training pictures that are copies of held-out ones, and are not trained on'
+    LEARNT = 'held-out pictures that the starting weights have learnt, and are not scored'
     NO_TEST_LABELS = 'test pictures that are not scored, as none has a label'
     UNTRAINED = 'test classes that have no training labels, and so score 0'
 

@@ -3,6 +3,8 @@
 import math
 from typing import Any
 
+import numpy as np
+
 Id = int | str
 
 
@@ -14,6 +16,8 @@ def id_key(value: Any) -> Id:
     """The form under which ids are compared, so that 1, 1.0 and "1" are one id."""
     if type(value) is int:
         return value
+    if isinstance(value, np.generic):  # straight out of an array
+        return id_key(value.item())
     if type(value) is float and value.is_integer():
         return int(value)
     if type(value) is str and value:
@@ -24,6 +28,7 @@ def id_key(value: Any) -> Id:
 
 
 def number(value: Any, field: str) -> float:
+    value = value.item() if isinstance(value, np.generic) else value
     try:
         result = value if type(value) in (int, float) else float(value.strip())
         if math.isfinite(result):
@@ -35,6 +40,8 @@ def number(value: Any, field: str) -> float:
 
 def numbers(values: Any, field: str) -> list[float]:
     """The same list if it is all numbers already, else a new one."""
+    if isinstance(values, np.ndarray | tuple):
+        values = np.asarray(values).tolist()
     if type(values) is not list:
         raise BadRecord(f'has {values!r:.40} for its {field}. Write a list of numbers')
     try:

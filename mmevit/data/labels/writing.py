@@ -3,12 +3,13 @@
 import json
 
 from ...utils.files import FilePath, write_text
+from ...version import __version__
 from .label_set import LabelSet, Record
 from .values import Id, id_key
 
 
 def write_coco(labels: LabelSet, path: FilePath) -> None:
-    write_text(path, json.dumps(as_coco(labels)))
+    write_text(path, json.dumps({'mmevit': __version__, **as_coco(labels)}))  # who wrote it
 
 
 def as_coco(labels: LabelSet) -> Record:

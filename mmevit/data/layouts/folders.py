@@ -17,6 +17,7 @@ from .split_names import (
     by_folders,
     by_lists,
     in_order,
+    refuse_unmatched,
     split_called,
     split_in,
 )
@@ -79,6 +80,8 @@ def image_sets_layout(search: Search, roots: Sequence[str], asked: str | None) -
         listed: dict[str, list[Item]] = defaultdict(list)
         for name, file in _named_lists(with_suffix(search.index.listing(folder).files, '.txt')):
             keys, unknown = lists.read(file)
+            if not keys and name in STANDARD:
+                refuse_unmatched(file, unknown)
             listed[name] += keys
             absent += _absent(unknown, pairs) if keys or name in STANDARD else []
         if not (ordered := in_order(listed)):

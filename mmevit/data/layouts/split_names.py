@@ -108,7 +108,9 @@ class Lists(Generic[K]):
                 return keys
         return []
 
-    def among(self, files: Iterable[str]) -> dict[str, tuple[str, Listed]]:
+    def among(
+        self, files: Iterable[str], is_whole_set: bool = True
+    ) -> dict[str, tuple[str, Listed]]:
         """For each split, the best of the files that are named after it and list any picture."""
         found = defaultdict(list)
         for file in files:
@@ -121,7 +123,22 @@ class Lists(Generic[K]):
             split: max(lists, key=lambda each: (each[0] and bool(each[2].keys), len(each[2].keys)))
             for split, lists in found.items()
         }
+        has_lists = any(listed.keys for _, _, listed in ranked.values())
+        for split, lists in found.items():
+            # A lone test.txt may be anything, and one label file may be of another split.
+            if is_whole_set and not ranked[split][2].keys and (has_lists or split != 'test'):
+                for is_exact, file, listed in lists:
+                    refuse_unmatched(file, listed.unknown if is_exact else [])
         return {split: (file, listed) for split, (_, file, listed) in ranked.items() if listed.keys}
+
+
+def refuse_unmatched(file: str, rows: Sequence[str]) -> None:
+    """For a split's list that names no picture: those that it meant would be trained on."""
+    if rows:
+        raise InputError(
+            f'None of the rows of {file} ({first_few(rows)}) names a labelled picture of the set. '
+            'Correct them, or remove the list.'
+        )
 
 
 def _in_other_splits(first: str, second: str) -> bool:

@@ -14,7 +14,7 @@ from .class_lists import NAME_FILES, agree, classes_in_rows, classes_in_yaml, re
 from .label_files import format_of
 from .layout import Item, Kind, Layout, Reason, Search
 from .pairing import pair
-from .split_names import Lists, in_order, split_called, split_in
+from .split_names import Lists, in_order, refuse_unmatched, split_called, split_in
 
 
 @dataclass
@@ -136,6 +136,8 @@ def _pictures_at(
         return [found]
     if found and not os.path.isdir(found):
         pictures, unknown = listed_pictures(search, found, declaration.bases)
+        if not pictures:
+            refuse_unmatched(found, unknown)
         layout.remarks += Remark.naming(Caution.NOT_THERE, unknown)
         return pictures
     if found and (pictures := search.pictures_below(found)):

@@ -1,4 +1,4 @@
-"""RetinaNet's post-processing, in a form that ONNX can hold for any batch and image size."""
+"""The boxes of RetinaNet's and GFL's heads, in a form that ONNX can hold for any input size."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -9,13 +9,13 @@ from torch import Tensor, nn
 
 from ..utils.errors import InputError
 from .graph import Graph
-from .onnx_model import TRACED, random_images, trace
+from .onnx_model import IMAGE_AXES, TRACED, random_images, trace
 
 
-def is_retinanet(detector: Any) -> bool:
-    from mmdet.models import RetinaHead  # slow to import
+def is_dense(detector: Any) -> bool:
+    from mmdet.models import GFLHead, RetinaHead  # slow to import
 
-    return type(getattr(detector, 'bbox_head', None)) is RetinaHead
+    return type(getattr(detector, 'bbox_head', None)) in (RetinaHead, GFLHead)
 
 
 def check_nms(test_cfg: Any) -> None:
@@ -26,7 +26,7 @@ def check_nms(test_cfg: Any) -> None:
         )
 
 
-class RetinaCandidates(nn.Module):
+class DenseCandidates(nn.Module):
     """Everything before NMS."""
 
     def __init__(self, detector: Any) -> None:
@@ -36,19 +36,19 @@ class RetinaCandidates(nn.Module):
     def forward(self, images: Tensor, sizes: Tensor) -> tuple[Tensor, ...]:
         maps = self.detector.extract_feat(images)
         boxes, scores, labels, _ = anchor_candidates(self.detector.bbox_head, maps, sizes)
-        return boxes, scores, labels, apart(boxes, labels, sizes), scores[:, None]
+        return boxes, scores, labels, apart(boxes, labels, sizes)
 
 
-class RetinaNetParts:
-    def __init__(self, detector: Any) -> None:
-        self.detector, self.classes = detector, detector.bbox_head.num_classes
-        images = (random_images((1, *TRACED[1:]), 3), {2: 'height', 3: 'width'})
-        inputs = dict(images=images, sizes=(torch.full((1, 2), 256.0), {}))
-        self.network = trace(RetinaCandidates(detector), inputs)
+class DenseParts:
+    def __init__(self, detector: Any, is_batched: bool) -> None:
+        self.detector, batch = detector, TRACED[0] if is_batched else 1
+        axes = {axis: name for axis, name in IMAGE_AXES.items() if axis or is_batched}
+        images = random_images((batch, *TRACED[1:]), detector.backbone.in_channels)
+        sizes = (torch.full((batch, 2), 256.0), {0: 'batch'} if is_batched else {})
+        self.network = trace(DenseCandidates(detector), dict(images=(images, axes), sizes=sizes))
 
-    def candidates(self, graph: Graph, images: str, size: str) -> list[str]:
-        outputs = graph.include('network', self.network, images, size)
-        return [graph.Squeeze(output, [0]) for output in outputs[:4]]
+    def candidates(self, graph: Graph, images: str, sizes: str) -> list[str]:
+        return graph.include('network', self.network, images, sizes)
 
 
 def anchor_candidates(head: Any, maps: Sequence[Tensor], sizes: Tensor) -> tuple[Tensor, ...]:
@@ -86,7 +86,12 @@ def _level(head: Any, level: int, logits: Tensor, deltas: Tensor) -> tuple[Tenso
     stride_x, stride_y = head.prior_generator.strides[level]
     shifts = torch.stack([x * stride_x, y * stride_y] * 2, -1)
     priors = head.prior_generator.base_anchors[level][anchor % anchors] + shifts
-    deltas = deltas.permute(0, 2, 3, 1).flatten(1).unflatten(1, (-1, 4))  # (B, H W anchors, 4)
-    deltas = deltas.gather(1, anchor[..., None].expand(-1, -1, 4))
+    values = deltas.shape[1] // anchors  # for one box
+    deltas = deltas.permute(0, 2, 3, 1).flatten(1).unflatten(1, (-1, values))
+    deltas = deltas.gather(1, anchor[..., None].expand(-1, -1, values))
+    if hasattr(head, 'integral'):  # GFL gives a distribution of the distance to each side
+        distances = (deltas.unflatten(2, (4, -1)).softmax(3) * head.integral.project).sum(3)
+        signed = distances * stride_x * torch.tensor([-1.0, -1.0, 1.0, 1.0])
+        return (priors[..., :2] + priors[..., 2:]).repeat(1, 1, 2) / 2 + signed, scores, labels
     boxes = head.bbox_coder.decode(priors.flatten(0, 1), deltas.flatten(0, 1))
     return boxes.reshape(priors.shape), scores, labels

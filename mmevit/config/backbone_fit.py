@@ -1,0 +1,51 @@
+"""Checks that the rest of a config suits its backbone."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from mmengine.config import Config
+
+from ..models.pyramid import Pyramid
+from ..utils.errors import InputError
+from .building import normalisation
+
+TOLERANCE = 0.2  # of a standard deviation: data sets' own statistics differ by about this much
+
+
+def check_neck(model: Mapping[str, Any], backbone: Pyramid) -> None:
+    name = 'neck' if model.get('neck') else 'panoptic_head'  # Mask2Former has no neck
+    part = model.get(name)
+    if isinstance(part, list | tuple):
+        name, part = f'{name}.0', part[0]
+    if not isinstance(part, Mapping) or (given := part.get('in_channels')) is None:
+        return
+    right: Any = list(backbone.out_channels)
+    if isinstance(given, int):
+        fits, right = given in right, right[-1]
+    else:
+        start = part.get('start_level', 0)  # the levels before it are not read
+        fits = len(given) == len(right) and list(given[start:]) == right[start:]
+    if not fits:
+        raise InputError(
+            f"model.{name}.in_channels is {given}, which are not the backbone's widths. Set it to "
+            f"{right}, or choose other maps with the backbone's out_indices."
+        )
+
+
+def check_normalisation(cfg: Config, backbone: Pyramid, weights: str) -> None:
+    """For weights that are known to expect `backbone.mean` and `backbone.std`."""
+    if backbone.in_channels not in (1, 3):
+        return  # only the user knows what the other channels hold
+    given, std = normalisation(cfg), np.array(backbone.std)
+    errors = np.abs([np.subtract(given[key], getattr(backbone, key)) for key in ('mean', 'std')])
+    is_colour = backbone.in_channels == 3
+    if np.all(errors <= TOLERANCE * std) and (given['channel_order'] == 'RGB' or not is_colour):
+        return
+    key = 'model.data_preprocessor' if 'data_preprocessor' in cfg.model else 'data_preprocessor'
+    swap = 'to_rgb' if cfg.get('default_scope') == 'mmpretrain' else 'bgr_to_rgb'
+    raise InputError(
+        f'{weights} was trained on other pixel values than the config gives its channels '
+        f'({given["channel_order"]}, mean {given["mean"]}, std {given["std"]}). In {key}, set '
+        f'mean={list(backbone.mean)}, std={list(backbone.std)}, {swap}={is_colour}.'
+    )

@@ -1,0 +1,29 @@
+"""EViT's names in `mmpretrain.list_models` and `get_model`."""
+
+from collections.abc import Callable
+
+from mmengine.config import Config
+from mmpretrain.apis import ModelHub
+from modelindex.models.Model import Model
+
+from ..compat.members import hub_models
+from .pretrained import MEAN, PREFIX, STD
+from .variants import BY_NAME, Variant
+
+
+def register_models(config_path: Callable[[str], str]) -> None:
+    """Each names its weights, also where we have none: mmpretrain would only warn of that."""
+    for variant in BY_NAME.values():
+        backbone = variant.name.lower()
+        classifier = f'{backbone.replace("-", "_")}_in1k'
+        configs = {backbone: _feature_extractor(variant), classifier: config_path(classifier)}
+        for name, config in configs.items():
+            entry = Model(name, config=config, weights=PREFIX + name)
+            hub_models(ModelHub).setdefault(name, entry)
+
+
+def _feature_extractor(variant: Variant) -> Config:
+    backbone = dict(type=variant.network, arch=variant.arch)
+    preprocessor = dict(mean=list(MEAN), std=list(STD), to_rgb=True)
+    model = dict(type='ImageClassifier', backbone=backbone, data_preprocessor=preprocessor)
+    return Config(dict(model=model))

@@ -1,0 +1,123 @@
+"""A recipe's batch on any number of processes, and what the header says of a run."""
+
+import re
+from unittest import mock
+
+import pytest
+import torch
+
+from mmevit.compat.checkpoints import load_from_local
+from mmevit.config.loading import load_config
+from mmevit.engine.total_batch import share_out, wanted_total
+from tests.engine.runs import assert_same_run, config, fault, run_ranks, stopped
+from tests.helpers import mini_config
+
+COCO = 'retinanet_evit_small_fpn_1x_coco'
+AS_COCO = 'recipe = dict(total_batch_size=4, dataset=dict(_delete_=True, metainfo=metainfo))\n'
+
+
+def steps_and_rate(path):
+    optimiser = load_from_local(path)['optimizer']
+    return int(optimiser['state'][0]['step']), optimiser['param_groups'][0]['lr']
+
+
+@pytest.mark.parametrize(
+    ('total', 'processes', 'largest', 'expected'),
+    [
+        (16, 1, 2, (2, 8)),
+        (16, 8, 2, (2, 1)),
+        (16, 16, 2, (1, 1)),
+        (16, 3, 2, (2, 3)),
+        (16, 1, 3, (2, 8)),
+        (1024, 2, 128, (128, 4)),
+        (1024, 3, 128, (114, 3)),
+        (1024, 32, 128, (32, 1)),
+    ],
+)
+def test_a_total_is_shared_out(total, processes, largest, expected):
+    assert share_out(total, processes, largest) == expected
+
+
+@pytest.mark.parametrize(
+    ('name', 'changes', 'total'),
+    [
+        (COCO, {}, 16),
+        (COCO, {'train_dataloader.dataset.data_root': 'elsewhere'}, 16),
+        (COCO, {'train_dataloader.dataset.ann_file': 'mine.json'}, None),
+        (COCO, {'train_dataloader.dataset.ann_file': 'mine.json', 'total_batch_size': 8}, 8),
+        (COCO, {'optim_wrapper.accumulative_counts': 4}, None),
+        (COCO, {'total_batch_size': None}, None),
+        ('gfl_evit_small_fpn_lsj-50e_coco', {}, 16),
+        ('evit_small_in1k', {}, 1024),
+        ('evit_small_folder', {}, None),
+        ('retinanet_evit_shapes', {}, None),
+    ],
+)
+def test_only_the_recipe_s_own_data_gets_its_batch(name, changes, total):
+    assert wanted_total(load_config(name, changes)) == total
+
+
+def test_the_schedule_counts_steps_and_a_resume_is_exact(cli, shapes):
+    arguments = config(shapes, AS_COCO, work_dir='whole')
+    said = cli('train', *arguments, '--no-validate')
+    assert '4 pictures a step: 2 at a time x 1 process(es) x 2 accumulated' in said
+    assert 'AdamW at a rate of 0.0001' in said and 'Size      within 64x64' in said
+    assert re.search('Table 3, but starts from random .*; epochs 2, not 12; size 64x64', said)
+    # Five batches make three steps, of a warm-up that rises in six from 0.1 to 1.
+    assert steps_and_rate('whole/epoch_1.pth') == (3, pytest.approx(1e-4 * 0.55 * 0.1))
+    stopped(cli, *config(shapes, AS_COCO + fault('Signal', at=7)), '--no-validate')
+    cli('train', *config(shapes, AS_COCO), '--no-validate', '--resume')
+    assert_same_run('run/epoch_2.pth', 'whole/epoch_2.pth')
+
+
+def test_a_run_that_began_without_accumulation_resumes_without_it(cli, shapes):
+    stopped(cli, *config(shapes, fault('Signal', at=3)), '--no-validate')
+    cli('train', *config(shapes, AS_COCO), '--no-validate', '--resume')
+    assert steps_and_rate('run/epoch_2.pth')[0] == 10
+
+
+def test_a_run_by_iterations_takes_that_many_steps(cli, shapes):
+    extra = "train_cfg = dict(_delete_=True, type='IterBasedTrainLoop', max_iters=3)\n"
+    extra += "param_scheduler = [dict(type='PolyLR', power=1.0, by_epoch=False)]\n"
+    extra += 'default_hooks = dict(checkpoint=dict(by_epoch=False, interval=2))\n'
+    cli('train', *config(shapes, extra), '--no-validate', '--total-batch-size', 4)
+    assert steps_and_rate('run/iter_6.pth')[0] == 3
+    assert steps_and_rate('run/iter_2.pth') == (1, pytest.approx(0.5e-4))
+
+
+def test_the_rate_is_scaled_by_the_total_batch(cli, shapes):
+    extra = 'param_scheduler = None\ntrain_cfg.update(max_epochs=1)'
+    flags = ['--no-validate', '--total-batch-size', 8, '--auto-scale-lr']
+    assert 'at a rate of 5e-05' in cli('train', *config(shapes, extra), *flags)
+    assert steps_and_rate('run/epoch_1.pth') == (2, pytest.approx(1e-4 * 8 / 16))
+
+
+@pytest.mark.integration
+def test_one_process_that_accumulates_gives_the_update_of_two(cli, shapes):
+    extra = """
+model['backbone'].update(drop_path_rate=0.0, norm_eval=True)
+_base_.train_pipeline.pop(3)  # the flip
+train_dataloader.update(batch_size=1, batch_sampler=None)
+optim_wrapper = dict(optimizer=dict(type='SGD', lr=0.01, momentum=0.9))
+param_scheduler = [
+    dict(type='LinearLR', start_factor=0.1, by_epoch=False, end=3),
+    dict(type='CosineAnnealingLR', convert_to_iter_based=True),
+]
+"""
+    command = ['train', mini_config('.', extra=extra), '--data-root', shapes, '--no-validate']
+    cli(*command, '--total-batch-size', 2, '--work-dir', 'one')
+    cli(*command, '--work-dir', 'plain')
+    run_ranks(2, [*command, '--total-batch-size', 2, '--work-dir', 'two'])
+    one, two, plain = (
+        load_from_local(f'{name}/epoch_1.pth')['state_dict'] for name in ('one', 'two', 'plain')
+    )
+    torch.testing.assert_close(one, two, atol=1e-5, rtol=0)
+    assert (
+        one['bbox_head.retina_cls.bias'] - plain['bbox_head.retina_cls.bias']
+    ).abs().max() > 1e-3
+
+
+def test_a_batch_that_does_not_fit_gets_the_remedy(cli, shapes):
+    with mock.patch('mmevit.EViT.forward', side_effect=torch.cuda.OutOfMemoryError):
+        error = cli('train', *config(shapes, AS_COCO), status=1)
+    assert '--total-batch-size 4 --cfg-options train_dataloader.batch_size=1' in error

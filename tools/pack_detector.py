@@ -1,0 +1,49 @@
+"""Make the last checkpoint of a pretraining leg into a weights file like evit-tiny-coco's.
+
+Usage: python tools/pack_detector.py CHECKPOINT OUT.safetensors [--after evit-tiny] [--views N]
+The file is a plain GFL in half precision. It keeps the distillation's head, for a later leg.
+"""
+
+import argparse
+import json
+from pathlib import Path
+
+import safetensors.torch
+
+from mmevit.api.distill import halved
+from mmevit.config.loading import escape_templates
+from mmevit.config.stored import safe_config, stored_config
+from mmevit.models.weights import read_weights
+from mmevit.utils.files import atomic
+from mmevit.utils.outputs import DISTILLED, Outputs
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument('checkpoint')
+    parser.add_argument('out', type=Path)
+    parser.add_argument(
+        '--after', default='evit-tiny', help='The weights that training began from.'
+    )
+    parser.add_argument('--views', type=int, required=True, help='With boxes, in all legs so far.')
+    args = parser.parse_args()
+
+    Outputs(args.checkpoint).claim(args.out, DISTILLED)
+    weights, start = read_weights(args.checkpoint), read_weights(args.after)
+    cfg = stored_config(weights.meta, weights.name)
+    cfg.model.type = 'GFL'
+    del cfg.model['teacher_width'], cfg.model['feature_weight'], cfg.model.backbone['frozen_stages']
+    classes = {key: weights.meta['dataset_meta'][key] for key in ('classes', 'category_ids')}
+    text = escape_templates(safe_config(cfg, weights.name).pretty_text)
+
+    record = {key: weights.record[key] for key in ('format', 'architecture', 'trained_on')}
+    record |= dict(distillation=start.record['distillation'], views_with_boxes=args.views)
+    record |= dict(meta=dict(cfg=text, dataset_meta=classes))
+    hints = {key: value for key, value in start.state.items() if key.startswith('hints.')}
+    state = {key: halved(value) for key, value in (hints | weights.state).items()}
+    with atomic(args.out) as partial:
+        partial.write_bytes(safetensors.torch.save(state, {'mmevit': json.dumps(record)}))
+
+
+if __name__ == '__main__':
+    main()
