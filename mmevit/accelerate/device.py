@@ -57,6 +57,12 @@ def cpu_has_bf16() -> bool:
     return torch.backends.mkldnn.is_available() and bool({'avx512_bf16', 'bf16'} & set(flags))
 
 
+@cache
+def cpu_has_amx() -> bool:
+    """Whether it has Intel's matrix units, which torch's fused attention uses."""
+    return 'amx_bf16' in _cpu_info('flags').split()
+
+
 def cpu_has_vnni() -> bool:
     """Whether it has instructions for sums of 8-bit products."""
     return bool(

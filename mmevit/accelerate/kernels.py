@@ -12,8 +12,9 @@ from ..compat.kernels import is_intercepted, without_cudnn_attention
 from ..compat.narrow_maps import is_narrow_in_bf16
 from .cpu_attention import LARGE, tiled_attention
 from .cpu_linear import LinearsOnOneDNN
-from .device import cpu_has_bf16, cpu_prefers_onednn
+from .device import cpu_has_amx, cpu_has_bf16, cpu_prefers_onednn
 
+FEW_KEYS = 640  # up to here, storing the weights is quicker than computing them twice
 is_compiling = getattr(torch.compiler, 'is_compiling', lambda: False)  # torch 2.1 has none
 
 
@@ -29,13 +30,23 @@ def _is_fp32_for_onednn(x: Tensor) -> bool:
 
 
 def attention(q: Tensor, k: Tensor, v: Tensor) -> Tensor:
-    """softmax(QK^T / sqrt(D)) V on (B, heads, N, D), without storing the matrix QK^T."""
+    """softmax(QK^T / sqrt(D)) V on (B, heads, N, D), in memory that grows with N and not N^2."""
     if is_tuned_for_cpu(q):
         is_native_bf16 = q.dtype == torch.bfloat16 and cpu_has_bf16()
-        if is_native_bf16 or (_is_fp32_for_onednn(q) and q.shape[2] * k.shape[2] >= LARGE):
+        if is_native_bf16 and q.requires_grad and k.shape[2] <= FEW_KEYS:
+            return plain_attention(q, k, v)
+        if is_native_bf16 and not cpu_has_amx():
+            return tiled_attention(q, k, v)
+        if _is_fp32_for_onednn(q) and q.shape[2] * k.shape[2] >= LARGE:
             return tiled_attention(q, k, v)
     with without_cudnn_attention() if _is_on_a_gpu(q) else nullcontext():
         return F.scaled_dot_product_attention(q, k, v)
+
+
+def plain_attention(q: Tensor, k: Tensor, v: Tensor) -> Tensor:
+    """Eq. 6 as it is written. The backward pass reuses the matrix of weights."""
+    scaled_keys = k * k.shape[-1] ** -0.5
+    return (q @ scaled_keys.mT).softmax(-1) @ v
 
 
 def _is_on_a_gpu(x: Tensor) -> bool:
