@@ -18,7 +18,7 @@ SHIPPED = (
     'tools/launch.sh',
     'model-index.yml',
 )
-DATA = ('pretrained/*', 'visualize/templates/*')
+DATA = ('pretrained/*', 'report/templates/*')
 
 # OpenMMLab's tools look for these inside the package. Links keep an editable install current.
 MIM.mkdir(exist_ok=True)
@@ -38,6 +38,7 @@ setup(
     author='The mmevit contributors',
     license='Apache-2.0',
     packages=find_packages(include=['mmevit', 'mmevit.*']),
+    py_modules=['mmevit_command'],
     package_data={'mmevit': [*(f'.mim/{pattern}' for pattern in SHIPPED), *DATA]},
     python_requires='>=3.10,<3.14',  # mmengine calls pkgutil.find_loader, which 3.14 removes
     # torch and mmdet have no bounds here, so that pip leaves an existing install alone.
@@ -73,5 +74,5 @@ setup(
         'timm': ['timm'],
         'dev': [*CHECKS, *MIM_NEEDS, 'build', 'tensorboard', 'timm', 'transformers', *ONNX, *SEG],
     },
-    entry_points={'console_scripts': ['mmevit = mmevit.cli:main']},
+    entry_points={'console_scripts': ['mmevit = mmevit_command:main']},
 )

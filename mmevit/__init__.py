@@ -2,7 +2,6 @@
 
 import sys
 from importlib import import_module
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from .config.names import config_path
@@ -23,29 +22,31 @@ __all__ = [
     'train',
 ]
 
+# The `mmevit` command imports the plugin once it needs torch, so that its help comes at once.
+if TYPE_CHECKING or not getattr(sys.modules.get('mmevit_command'), 'is_running', False):
+    from .plugin import EViT, EViT2024
 
-def _is_the_command() -> bool:
-    """Whether this process is `mmevit` or `python -m mmevit`. Workers that it spawns are not."""
-    program = ''.join(sys.orig_argv[-len(sys.argv) :][:1])  # after the interpreter's own options
-    return Path(program).stem == 'mmevit' and Path(sys.argv[0]).stem in ('-m', 'mmevit')
+if TYPE_CHECKING:
+    from .distillation.commands import distill
+    from .engine.commands import train
+    from .fitting.commands import fit
+    from .inference.load import load
+    from .report.commands import evaluate, test
+
+_MODULES = dict(
+    EViT='.plugin',
+    EViT2024='.plugin',
+    distill='.distillation.commands',
+    evaluate='.report.commands',
+    fit='.fitting.commands',
+    load='.inference.load',
+    test='.report.commands',
+    train='.engine.commands',
+)
 
 
 def __getattr__(name: str) -> object:
     """A workflow is imported when it is first used, and a host project pays for none."""
-    if name not in __all__:
+    if name not in _MODULES:
         raise AttributeError(f"module 'mmevit' has no attribute {name!r}")
-    plugin = import_module('mmevit.plugin')
-    return getattr(plugin if hasattr(plugin, name) else import_module(f'mmevit.api.{name}'), name)
-
-
-if TYPE_CHECKING:
-    from .api.distill import distill
-    from .api.evaluate import evaluate
-    from .api.fit import fit
-    from .api.load import load
-    from .api.test import test
-    from .api.train import train
-
-# The command imports the plugin once it needs torch, so that its help comes at once.
-if TYPE_CHECKING or not _is_the_command():
-    from .plugin import EViT, EViT2024
+    return getattr(import_module(_MODULES[name], __name__), name)

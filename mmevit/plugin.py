@@ -1,14 +1,36 @@
 """What `import mmevit` does: make the dependencies importable, and register every part."""
 # ruff: noqa: E402, F401
 
+from importlib import import_module
+from typing import Any
+
 from . import compat
 from .config.names import config_path
 
 compat.install(config_path)  # first: mmdet cannot be imported without it on mmcv-lite
 
-from . import engine
-from .data import class_folders, coco_dataset, inaturalist, unlabelled
-from .evaluation import feature_metric, metric
-from .models import EViT, EViT2024, hub
+from mmengine.registry import HOOKS, Registry
+from mmpretrain.registry import DATASETS, METRICS, MODELS
 
-hub.register_models(config_path)
+from .engine import coco_metric, loops, optimizer, runner
+from .engine.datasets import class_folders, coco, inaturalist
+from .models import hub, necks, timm_backbone
+from .models.evit import EViT
+from .models.evit2024 import EViT2024
+
+
+def _register_on_demand(registry: Registry, name: str, module: str) -> None:
+    """A part of the toolkit, whose module is imported when a config first builds it."""
+
+    def build(**options: Any) -> Any:
+        return getattr(import_module(module, __package__), name)(**options)
+
+    registry.register_module(name, module=build)
+
+
+_register_on_demand(MODELS, 'EViTDistiller', '.distillation.distiller')
+_register_on_demand(DATASETS, 'EViTUnlabelledDataset', '.distillation.pictures')
+_register_on_demand(METRICS, 'EViTFeatureMetric', '.distillation.metric')
+_register_on_demand(HOOKS, 'EViTFeaturePreviewHook', '.distillation.preview')
+_register_on_demand(HOOKS, 'EViTProgressHook', '.fitting.progress_hook')
+hub.register_models()

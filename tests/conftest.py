@@ -11,8 +11,8 @@ import torch
 from filelock import FileLock
 
 import mmevit
+from mmevit.checkpoints.files import load_from_local
 from mmevit.cli import main
-from mmevit.compat.checkpoints import load_from_local
 from mmevit.data import shapes as shapes_module
 from tests.helpers import LESSONS, ROOT, mini_config, remember_formatted_configs
 

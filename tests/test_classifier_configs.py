@@ -13,11 +13,11 @@ from mmengine.hooks import Hook
 from mmpretrain.datasets import CIFAR10, CIFAR100
 
 import mmevit
-from mmevit.api.runs import runner_for
 from mmevit.config.building import build_model
 from mmevit.config.loading import load_config
-from mmevit.data.inaturalist import EViTINaturalist
-from mmevit.data.locations import set_data_root
+from mmevit.config.locations import set_data_root
+from mmevit.engine.datasets.inaturalist import EViTINaturalist
+from mmevit.engine.runs import runner_for
 from mmevit.models.variants import VARIANTS
 from mmevit.utils.errors import InputError
 from tests.helpers import CONFIGS, MINI

@@ -14,7 +14,7 @@ import torchvision
 from mmcv import ops
 
 import mmevit
-from mmevit.compat.checkpoints import load_from_local
+from mmevit.checkpoints.files import load_from_local
 from mmevit.models.stage import Stage
 from tests.engine.runs import config, fault, launch, wait
 from tests.helpers import MINI, mini_config, small_teacher

@@ -18,12 +18,12 @@ from torch.utils._python_dispatch import TorchDispatchMode
 
 import mmevit
 from mmevit import EViT, InputError
-from mmevit.accelerate.precision import keep_boxes_in_fp32
+from mmevit.checkpoints.weights import read_weights
 from mmevit.compat.singletons import separate_singletons
 from mmevit.config.building import build_model
 from mmevit.config.loading import load_config
 from mmevit.engine.base_runner import BaseRunner
-from mmevit.models.weights import read_weights
+from mmevit.engine.precision import keep_boxes_in_fp32
 from tests.helpers import MINI, mini_config
 
 HOST = """
@@ -51,7 +51,8 @@ if hasattr(torch.serialization, 'add_safe_globals'):
 before = results()
 import mmevit
 from mmpretrain.registry import DATASETS
-unwanted = {'av', 'onnx', 'onnxruntime', 'mmevit.api', 'mmevit.export'} & set(sys.modules)
+toolkit = 'analysis cli distillation export fitting inference pretraining report'.split()
+unwanted = {'av', 'onnx', 'onnxruntime', *(f'mmevit.{name}' for name in toolkit)} & set(sys.modules)
 print(json.dumps([before, results(), sorted(unwanted), 'INaturalist' in DATASETS.module_dict]))
 """
 SPAWN = """

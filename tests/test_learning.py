@@ -6,7 +6,7 @@ import re
 import pytest
 
 import mmevit
-from mmevit.compat.checkpoints import load_from_local
+from mmevit.checkpoints.files import load_from_local
 from tests.segmenters import as_ade20k, segmenter_config
 
 

@@ -11,10 +11,10 @@ from PIL import Image
 from pycocotools import mask as coco_mask
 
 import mmevit
+from mmevit.checkpoints.files import load_from_local
+from mmevit.checkpoints.stored_config import safe_config
 from mmevit.compat import versions
-from mmevit.compat.checkpoints import load_from_local
 from mmevit.config.loading import load_config
-from mmevit.config.stored import safe_config
 from mmevit.inference import segmenter
 from mmevit.models.variants import VARIANTS
 from tests.engine.runs import assert_same_run, run_ranks

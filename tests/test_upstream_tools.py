@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 import mmevit
-from mmevit.api.complexity import complexity
+from mmevit.analysis.commands import complexity
 from mmevit.compat.singletons import separate_singletons
 
 

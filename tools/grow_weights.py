@@ -14,9 +14,9 @@ import torch
 from torch import Tensor
 
 from mmevit import EViT
-from mmevit.models.layouts import State
-from mmevit.models.pretrained import file_of, locate
-from mmevit.models.weights import format_record, read_weights
+from mmevit.checkpoints.key_names import State
+from mmevit.checkpoints.shipped import file_of, locate
+from mmevit.checkpoints.weights import format_record, read_weights
 from mmevit.utils.files import atomic
 from mmevit.utils.outputs import DISTILLED, Outputs
 

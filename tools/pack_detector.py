@@ -10,10 +10,10 @@ from pathlib import Path
 
 import safetensors.torch
 
-from mmevit.api.distill import halved
+from mmevit.checkpoints.stored_config import safe_config, stored_config
+from mmevit.checkpoints.weights import read_weights
 from mmevit.config.loading import escape_templates
-from mmevit.config.stored import safe_config, stored_config
-from mmevit.models.weights import read_weights
+from mmevit.distillation.weights import halved
 from mmevit.utils.files import atomic
 from mmevit.utils.outputs import DISTILLED, Outputs
 

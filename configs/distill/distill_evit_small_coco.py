@@ -15,7 +15,7 @@ train_dataloader = dict(
 val_dataloader = dict(dataset=dict(pictures, pipeline=[_base_.fit, _base_.centre, _base_.pack]))
 
 train_cfg = dict(max_epochs=30)
-optim_wrapper = dict(type='AmpOptimWrapper', optimizer=dict(lr=2e-3))
+optim_wrapper = dict(type='AmpOptimWrapper')
 param_scheduler = [
     dict(type='LinearLR', start_factor=0.01, by_epoch=False, end=1500),
     dict(type='CosineAnnealingLR', convert_to_iter_based=True),

@@ -1,5 +1,4 @@
 # Distil DINOv2 into EViT-Tiny on a folder of pictures, at a size that suits a CPU.
-# `mmevit distill` adapts this config to its flags, the device and the number of pictures.
 custom_imports = dict(imports=['mmevit'])
 runner_type = 'EViTRunner'
 default_scope = 'mmpretrain'
@@ -8,6 +7,7 @@ model = dict(
     type='EViTDistiller',
     backbone=dict(type='EViT', arch='tiny', out_indices=(1, 2, 3)),
     teacher='facebook/dinov2-small',
+    hint_weight=0.5,
     data_preprocessor=dict(
         type='mmengine.ImgDataPreprocessor',
         mean=[123.675, 116.28, 103.53],
@@ -28,10 +28,10 @@ fit = dict(type='ResizeEdge', scale=128, interpolation='area')
 centre = dict(type='CenterCrop', crop_size=128)
 pack = dict(type='PackInputs')
 train_dataloader = dict(
-    batch_size=16,
+    batch_size=64,
     num_workers=0,
     sampler=dict(type='DefaultSampler', shuffle=False),  # the dataset draws at random
-    dataset=dict(pictures, samples=4000, pipeline=[view, *vary, pack]),
+    dataset=dict(pictures, samples=5120, pipeline=[view, *vary, pack]),
 )
 val_dataloader = dict(
     batch_size=4,
@@ -44,12 +44,12 @@ train_cfg = dict(by_epoch=True, max_epochs=10)
 val_cfg = dict()
 optim_wrapper = dict(
     constructor='EViTOptimWrapperConstructor',
-    optimizer=dict(type='AdamW', lr=1e-3, betas=(0.9, 0.95), weight_decay=0.05),
+    optimizer=dict(type='EViTMuon', lr=3e-3, weight_decay=0.05),
     paramwise_cfg=dict(norm_decay_mult=0.0, bias_decay_mult=0.0),
     clip_grad=dict(max_norm=1.0),
 )
 param_scheduler = [
-    dict(type='LinearLR', start_factor=0.01, by_epoch=False, end=125),
+    dict(type='LinearLR', start_factor=0.01, by_epoch=False, end=40),
     dict(type='CosineAnnealingLR', convert_to_iter_based=True),
 ]
 
@@ -57,5 +57,5 @@ default_hooks = dict(
     logger=dict(type='LoggerHook', interval=50),
     checkpoint=dict(type='CheckpointHook', interval=1, max_keep_ckpts=1),
 )
-custom_hooks = [dict(type='EViTTemperingHook'), dict(type='EViTFeaturePreviewHook')]
+custom_hooks = [dict(type='EViTFeaturePreviewHook')]
 randomness = dict(seed=0)

@@ -2,23 +2,20 @@
 
 import os
 import tempfile
-import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from statistics import median
 from typing import NamedTuple
 
-import numpy as np
 import torch
 
 from ..compat.profiling import gpu_busy_seconds, peak_bytes
 from ..compat.singletons import separate_singletons
+from ..inference.timing import seconds_of
 from ..utils.console import progress
 from .peers import build_detector
 from .workloads import STEP_SHAPES, single_pass, training_steps
-
-TIMED_PICTURES = 10
 
 
 class Case(NamedTuple):
@@ -61,23 +58,12 @@ def measure(
             steps = len(STEP_SHAPES) if case.scope == 'step' else 1
             for name in progress([*names] * repeats, str(case)):
                 if measurement := results[name]:
-                    measurement.seconds.append(_seconds(runs[name], device) / steps)
+                    measurement.seconds.append(seconds_of(runs[name], device) / steps)
             for name, measurement in results.items():
                 if measurement and device.startswith('cuda'):
                     busy = gpu_busy_seconds(runs[name]) / steps
                     measurement.busy_share = busy / measurement.median
         yield case, results
-
-
-def time_models(
-    models: Mapping[str, Callable], pictures: Sequence[np.ndarray], repeats: int
-) -> dict[str, float]:
-    """Each loaded model's median seconds from a picture to its results."""
-    seconds: dict[str, list[float]] = {name: [] for name in models}
-    for rgb in [pictures[0], *[*pictures] * repeats]:
-        for name, model in models.items():
-            seconds[name].append(_seconds(partial(model, rgb), 'cpu'))  # the results are there
-    return {name: median(times[1:]) for name, times in seconds.items()}  # the first warms up
 
 
 def _workload(name: str, case: Case, device: str, folder: str) -> Callable[[], None]:
@@ -104,16 +90,5 @@ def matmul_rate(precision: str, device: str) -> float:
     while seconds < 0.05 and side < 8192:
         side *= 2
         a = torch.randn(side, side, device=device).to(dtype)
-        seconds = min(_seconds(partial(torch.matmul, a, a), device) for _ in range(3))
+        seconds = min(seconds_of(partial(torch.matmul, a, a), device) for _ in range(3))
     return side**3 / seconds
-
-
-def _seconds(run: Callable[[], object], device: str) -> float:
-    def now() -> float:
-        if device.startswith('cuda'):
-            torch.cuda.synchronize(device)
-        return time.perf_counter()
-
-    start = now()
-    run()
-    return now() - start

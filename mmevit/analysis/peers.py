@@ -6,9 +6,9 @@ from typing import Any
 from mmengine.model import initialize
 from torch import Tensor, nn
 
-from ..accelerate.precision import keep_boxes_in_fp32
 from ..config.building import build_model
 from ..config.loading import load_config
+from ..engine.precision import keep_boxes_in_fp32
 from ..models.attention import FoveaAttention, merge_heads, split_heads
 from ..models.variants import VARIANTS
 from ..utils.errors import InputError

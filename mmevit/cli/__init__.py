@@ -1,7 +1,8 @@
 """The `mmevit` command.
 
-A subcommand's flags and help come from the function of its name in api/. The module of its name
-here has a `run`, which calls that function and prints. Nothing imports torch before `run` is due.
+Each subcommand has a module here with a function `run`, whose signature and docstring give the
+flags and the help. Most take those from the workflow that they wrap, and only print its result.
+These functions import in their bodies, so that nothing loads torch before one of them is due.
 """
 
 import io
@@ -17,12 +18,13 @@ from typing import Any, NamedTuple
 from ..config.names import find_config
 from ..utils.errors import InputError, Interrupted
 from ..version import __version__
-from .signatures import PACKAGE, Argument, Function
+from .signatures import Argument, arguments_of, summary_of
 
-COMMANDS = (
+NAMES = (
     *('demo', 'fit', 'check', 'convert', 'distill', 'new-config', 'train', 'test', 'predict'),
     *('eval', 'publish', 'attention', 'complexity', 'benchmark', 'export', 'run', 'configs', 'env'),
 )
+COMMANDS = {name: import_module(f'.{name.replace("-", "_")}', __name__).run for name in NAMES}
 WITHOUT_TORCH = ('check', 'convert', 'configs')
 
 
@@ -33,22 +35,14 @@ class Call(NamedTuple):
     arguments: list[Argument]
 
 
-def function_of(command: str) -> Function:
-    name = {'eval': 'evaluate'}.get(command, command.replace('-', '_'))
-    if (PACKAGE / f'api/{name}.py').exists():
-        return Function(f'api/{name}.py', name)
-    return Function(f'cli/{name}.py', 'run')  # of no use from Python
-
-
 @cache
 def _parsers() -> tuple[ArgumentParser, dict[str, tuple[ArgumentParser, list[Argument]]]]:
     root = ArgumentParser('mmevit', description='EViT for mmdet and mmpretrain.')
     root.add_argument('--version', action='version', version=f'mmevit {__version__}')
     subparsers = root.add_subparsers(dest='command', metavar='COMMAND', required=True)
     by_command = {}
-    for command in COMMANDS:
-        function = function_of(command)
-        summary, arguments = function.docstring.short_description, function.arguments()
+    for command, function in COMMANDS.items():
+        summary, arguments = summary_of(function), arguments_of(function)
         parser = subparsers.add_parser(command, help=summary, description=summary)
         _add(parser, arguments)
         by_command[command] = parser, arguments
@@ -111,17 +105,13 @@ def _run(call: Call) -> None:
     if call.command not in WITHOUT_TORCH:
         import_module('mmevit.plugin')
     if 'device' in call.options:
-        from ..accelerate.device import choose_device
+        from ..utils.machine import choose_device
 
         try:
             choose_device(call.options['device'])
         except InputError as error:
             call.parser.error(f'argument --device: {error}')
-    _module_of(call.command).run(**call.options)
-
-
-def _module_of(command: str) -> Any:
-    return import_module(f'mmevit.cli.{command.replace("-", "_")}')
+    COMMANDS[call.command](**call.options)
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -139,8 +129,3 @@ def main(argv: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         return 130
     return 0
-
-
-if 'mmevit.plugin' in sys.modules:  # imported by a program, which has waited for torch already
-    for _command in COMMANDS:
-        _module_of(_command)

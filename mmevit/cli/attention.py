@@ -1,8 +1,10 @@
+from functools import wraps
 from typing import Any
 
-from ..api.attention import attention
+from ..analysis.commands import attention
 
 
+@wraps(attention)
 def run(out: str, **options: Any) -> None:
     attention(out=out, **options)
     print(f'Saved {out}.')

@@ -1,8 +1,10 @@
+from functools import wraps
 from typing import Any
 
-from ..api.benchmark import benchmark
+from ..analysis.commands import benchmark
 
 
+@wraps(benchmark)
 def run(out: str, **options: Any) -> None:
     for part in benchmark(out=out, **options):
         print(part, end='\n\n', flush=True)

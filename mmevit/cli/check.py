@@ -1,18 +1,20 @@
+from functools import wraps
 from typing import Any
 
-from ..api.check import check
+from ..data.commands import check
 from ..utils.errors import InputError
 
 
+@wraps(check)
 def run(**options: Any) -> None:
-    account, has_pictures, problems, refusal = check(**options)
-    print(account, end='\n\n')
+    summary, has_pictures, problems, refusal = check(**options)
+    print(summary, end='\n\n')
     if problems:
         listed = ''.join(f'\n  {problem}' for problem in problems)
         raise InputError(f'{len(problems)} image(s) cannot be used:{listed}')
     if refusal:
         raise InputError(refusal)
-    labels = f"The set's {sum(split.objects for split in account.splits.values())} annotations"
+    labels = f"The set's {sum(split.objects for split in summary.splits.values())} annotations"
     if has_pictures:
         print(f'{labels} and all its images can be used.')
     else:

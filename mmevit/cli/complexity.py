@@ -1,9 +1,11 @@
+from functools import wraps
 from typing import Any
 
-from ..api.complexity import complexity
+from ..analysis.commands import complexity
 from ..utils.console import table
 
 
+@wraps(complexity)
 def run(**options: Any) -> None:
     (height, width), costs = complexity(**options)
     print(f'One {height}x{width} image. A FLOP is one multiply-accumulate, as in the paper.\n')

@@ -1,8 +1,10 @@
+from functools import wraps
 from typing import Any
 
-from ..api.convert import convert
+from ..data.commands import convert
 
 
+@wraps(convert)
 def run(out: str, **options: Any) -> None:
     splits, images, losses = convert(out=out, **options)
     pictures = {name: len(split.labels.images) for name, split in splits.items()}

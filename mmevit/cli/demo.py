@@ -1,11 +1,37 @@
+"""The quick start: train a small detector on generated pictures of shapes."""
+
 from pathlib import Path
 
-from ..api.demo import demo
-from .summary import print_metrics
+from ..engine.commands import train
+from ..inference.commands import predict
+from ..report.commands import test
+from ..utils.outputs import Kind, Outputs
+from ..utils.parameters import Folder
+from .printing import print_metrics
+
+CONFIG = 'mmevit::demo/retinanet_evit_shapes.py'
+SHAPES = Kind('set of shapes', rb'"file_name": "(train|val)_0001\.jpg"')
 
 
-def run(out: str, data_only: bool) -> None:
-    print_metrics(demo(out, data_only=data_only))
+def run(out: Folder = 'work_dirs/quickstart', *, data_only: bool = False) -> None:
+    """Generate pictures of shapes, train a small detector on them, and score it.
+
+    Args:
+        out: The folder for the data, the run and the drawn predictions. A rerun continues.
+        data_only: Only generate the data.
+    """
+    from ..data.shapes import generate
+
+    folder = Path(out).absolute()
+    data = folder / 'data'
+    for split in ('train', 'val'):
+        Outputs().check(data / f'annotations/instances_{split}2017.json', SHAPES)
+    generate(data)
+    if not data_only:
+        trained = train(CONFIG, data_root=data, work_dir=folder, resume=True, no_validate=True)
+        metrics = test(CONFIG, trained.checkpoint, data_root=data, work_dir=folder)
+        predict(trained.checkpoint, [str(data / 'val2017')], out=folder / 'pictures')
+        print_metrics(metrics)
     print(f'The data is in {Path(out, "data")}.')
     if not data_only:
         print(f'The predictions are drawn in {Path(out, "pictures")}.')

@@ -1,15 +1,16 @@
-"""Pretrain a backbone on pictures without labels, by distilling a foundation model."""
-
+from functools import wraps
 from typing import Any
 
-from mmengine.dist import is_main_process
-
-from ..api.distill import distill
-from ..engine.preview_hook import PREVIEW
-from .summary import print_run
+from ..distillation.commands import distill
+from .printing import print_run
 
 
+@wraps(distill)
 def run(**options: Any) -> None:
+    from mmengine.dist import is_main_process
+
+    from ..distillation.preview import PREVIEW
+
     finished = distill(**options)
     print_run(finished)
     if is_main_process():

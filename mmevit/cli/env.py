@@ -1,18 +1,19 @@
 import platform
 from importlib import import_module
 
-import torch
-from mmengine.device import get_device
-
-from ..accelerate.device import check_gpu_is_usable, describe_device
-from ..compat import ops
-from ..compat.versions import STACK, version_of
 from ..utils.console import table, warn
 from ..utils.errors import InputError
 
 
 def run() -> None:
     """Report the versions, the device, and whose operators are in use."""
+    import torch
+    from mmengine.device import get_device
+
+    from ..compat import ops
+    from ..compat.versions import STACK, version_of
+    from ..utils.machine import check_gpu_is_usable, describe_device
+
     try:
         check_gpu_is_usable()
     except InputError as error:

@@ -1,8 +1,10 @@
+from functools import wraps
 from typing import Any
 
-from ..api.evaluate import evaluate
-from .summary import print_scores
+from ..report.commands import evaluate
+from .printing import print_scores
 
 
+@wraps(evaluate)
 def run(**options: Any) -> None:
     print_scores(evaluate(**options))

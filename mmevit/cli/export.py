@@ -1,19 +1,20 @@
+from functools import wraps
 from typing import Any
 
-from ..api.export import Trial, export
+from ..export.commands import export
 from ..utils.console import percent, table
 
 
+@wraps(export)
 def run(out: str, **options: Any) -> None:
-    exported = export(out=out, **options)
-    if exported.trials:
-        print(_comparison(exported.trials), end='\n\n')
+    if trials := export(out=out, **options):
+        print(_comparison(trials), end='\n\n')
         print(f'Wrote {out}, with 8-bit weights.')
     else:
         print(f"Wrote {out}. ONNX Runtime gives PyTorch's results at another size than the traced.")
 
 
-def _comparison(trials: dict[str, Trial]) -> str:
+def _comparison(trials: dict[str, Any]) -> str:
     titles = {'bbox_mAP': 'Box AP', 'segm_mAP': 'Mask AP'}
     keys = [key for key in titles if key in trials['float'].scores]
     rows = [

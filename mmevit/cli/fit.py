@@ -1,12 +1,15 @@
 import shlex
+from functools import wraps
 from typing import Any
 
-from ..api.fit import fit
-from ..evaluation.scorer import COLUMN_TITLES, COLUMNS
+from ..fitting.commands import fit
 from ..utils.console import percent, table
 
 
+@wraps(fit)
 def run(**options: Any) -> None:
+    from ..evaluation.scorer import COLUMN_TITLES, COLUMNS
+
     fitted = fit(**options)
     rows = [
         [f'{split} {kind}', *(percent(scores[f'{kind}_{column}']) for column in COLUMNS)]

@@ -1,10 +1,14 @@
+from functools import wraps
 from typing import Any
 
-from ..api.predict import LABEL_FORMATS, RESULTS, TABLE, predict
+from ..inference.commands import predict
 from ..utils.errors import InputError
 
 
+@wraps(predict)
 def run(out: str, **options: Any) -> None:
+    from ..inference.predicting import LABEL_FORMATS, RESULTS, TABLE
+
     done = predict(out=out, **options)
     format = options.get('format')
     if format in LABEL_FORMATS:

@@ -5,8 +5,6 @@ from difflib import get_close_matches
 from importlib import import_module
 from pathlib import Path
 
-from ..compat.flops import count_fused_attention
-from ..compat.versions import require_mmseg
 from ..config.names import config_names, config_path
 from ..utils.errors import InputError, check_choice, first_few
 from ..utils.parameters import Remainder
@@ -21,6 +19,8 @@ def run(script: str, arguments: Remainder = ()) -> None:
         script: A file, one of mmdet's tools (get_flops), or another package's (mmseg::test).
         arguments: The script's own arguments.
     """
+    from ..compat.flops import count_fused_attention
+
     path = Path(script) if os.path.isfile(script) else _find_tool(script)
     count_fused_attention()
     before = sys.argv, list(sys.path)
@@ -33,6 +33,8 @@ def run(script: str, arguments: Remainder = ()) -> None:
 
 
 def _find_tool(script: str) -> Path:
+    from ..compat.versions import require_mmseg
+
     package, _, name = script.rpartition('::')
     package = package or 'mmdet'
     check_choice("the script's package", package, PACKAGES)

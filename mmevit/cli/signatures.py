@@ -1,30 +1,14 @@
-"""Turn a function's signature and docstring into argparse's arguments.
-
-The function is read from its source, since importing it would import torch, which takes seconds.
-"""
+"""Turn a function's signature and docstring into argparse's arguments."""
 
 import argparse
-import ast
-import re
-import typing
+import inspect
 from collections import abc
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache
-from pathlib import Path
 from types import NoneType, UnionType
 from typing import Annotated, Any, Literal, Union, get_args, get_origin
 
 import docstring_parser
-
-from ..utils import parameters
-
-PACKAGE = Path(__file__).parents[1]
-KNOWN_TYPES = {
-    **vars(typing),
-    **vars(abc),
-    **vars(parameters),
-    **{kind.__name__: kind for kind in (bool, int, float, list, tuple)},
-}
 
 
 @dataclass
@@ -32,7 +16,7 @@ class Argument:
     name: str
     is_positional: bool
     is_required: bool
-    default: Any  # None unless it is a literal: the function then supplies it
+    default: Any
     description: str
     keywords: dict[str, Any]  # for `add_argument`
 
@@ -45,43 +29,28 @@ class Argument:
         return tuple(parsed) if isinstance(self.keywords.get('nargs'), int) else parsed
 
 
-class Function:
-    def __init__(self, module: str, name: str) -> None:
-        """`module` is a path in the package, such as 'api/fit.py'."""
-        self.module = module
-        self.definition = _definitions(module)[name]
-        self.docstring = docstring_parser.google.parse(ast.get_docstring(self.definition) or '')
+def summary_of(function: Callable) -> str:
+    return (inspect.getdoc(function) or '').partition('\n')[0]
 
-    def __getitem__(self, name: str) -> object:
-        """What a name in an annotation stands for. Types from other modules are read as text."""
-        if isinstance(alias := _definitions(self.module).get(name), ast.Assign):
-            return self._evaluate(alias.value)
-        return KNOWN_TYPES.get(name, str)
 
-    def _evaluate(self, annotation: ast.expr) -> object:
-        return eval(ast.unparse(annotation), {}, self)  # type: ignore[arg-type]
-
-    def descriptions(self) -> dict[str, str]:
-        own = {p.arg_name: ' '.join((p.description or '').split()) for p in self.docstring.params}
-        other = re.search(r'are those of `(\w+)`', ast.get_docstring(self.definition) or '')
-        return Function(f'api/{other[1]}.py', other[1]).descriptions() | own if other else own
-
-    def arguments(self) -> list[Argument]:
-        signature, descriptions = self.definition.args, self.descriptions()
-        defaults = [None] * (len(signature.args) - len(signature.defaults)) + signature.defaults
-        return [
-            Argument(
-                parameter.arg,
-                is_positional=parameter in signature.args and parameter.arg != 'out',
-                is_required=default is None,
-                default=_literal(default),
-                description=descriptions.get(parameter.arg, ''),
-                keywords=keywords_for(self._evaluate(parameter.annotation)),
-            )
-            for parameter, default in zip(
-                signature.args + signature.kwonlyargs, defaults + signature.kw_defaults, strict=True
-            )
-        ]
+def arguments_of(function: Callable) -> list[Argument]:
+    documented = docstring_parser.google.parse(inspect.getdoc(function) or '').params
+    descriptions = {
+        each.arg_name: ' '.join((each.description or '').split()) for each in documented
+    }
+    arguments = []
+    for name, parameter in inspect.signature(function).parameters.items():
+        is_required = parameter.default is parameter.empty
+        argument = Argument(
+            name,
+            is_positional=parameter.kind is not parameter.KEYWORD_ONLY and name != 'out',
+            is_required=is_required,
+            default=None if is_required else parameter.default,
+            description=descriptions.get(name, ''),
+            keywords=keywords_for(parameter.annotation),
+        )
+        arguments.append(argument)
+    return arguments
 
 
 def keywords_for(kind: Any) -> dict[str, Any]:
@@ -119,18 +88,3 @@ def key_and_value(text: str) -> tuple[str, object]:
         example = 'train_dataloader.batch_size=4 or key="[a,b]"'
         raise argparse.ArgumentTypeError(f'{text!r} is not KEY=VALUE, as in {example}') from None
     return parsed.entry.popitem()
-
-
-@cache
-def _definitions(module: str) -> dict[str, Any]:
-    """The module's functions and assignments, by name."""
-    body = ast.parse((PACKAGE / module).read_bytes()).body
-    functions = {node.name: node for node in body if isinstance(node, ast.FunctionDef)}
-    return functions | {ast.unparse(n.targets[0]): n for n in body if isinstance(n, ast.Assign)}
-
-
-def _literal(node: Any) -> object:
-    try:
-        return ast.literal_eval(node)
-    except ValueError:
-        return None

@@ -1,10 +1,10 @@
-"""Train a model."""
-
+from functools import wraps
 from typing import Any
 
-from ..api.train import train
-from .summary import print_run
+from ..engine.commands import train
+from .printing import print_run
 
 
+@wraps(train)
 def run(**options: Any) -> None:
     print_run(train(**options))

@@ -1,4 +1,4 @@
-"""The only code that touches a dependency's internals."""
+"""Patches to dependencies, each with its cause."""
 
 from collections.abc import Callable
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager
+from enum import Enum
 from typing import Any
 
 from mmengine.config import Config
@@ -10,7 +11,23 @@ from mmengine.registry import MODELS, DefaultScope
 from torch import nn
 
 from ..compat.log_noise import without_mmdets_own_deprecations
-from ..data.locations import datasets
+from .locations import datasets
+
+
+class Task(Enum):
+    """What a config trains. The value names it in a message."""
+
+    DETECTION = 'detector'
+    CLASSIFICATION = 'classifier'
+    SEGMENTATION = 'segmenter'
+    DISTILLATION = 'distilled backbone'
+
+
+def task_of(cfg: Config) -> Task:
+    if (cfg.get('model') or {}).get('type') == 'EViTDistiller':
+        return Task.DISTILLATION
+    by_scope = {'mmpretrain': Task.CLASSIFICATION, 'mmseg': Task.SEGMENTATION}
+    return by_scope.get(scope_of(cfg), Task.DETECTION)
 
 
 def build_model(cfg: Config) -> nn.Module:

@@ -1,11 +1,15 @@
 """The entries of a detector's config that decide what it reports."""
 
 import copy
+import math
+from collections import Counter
 from typing import Any
 
 from mmengine.config import Config
 from torch import nn
 
+from ..data.labels.label_set import LabelSet
+from ..evaluation.scorer import MAX_DETS
 from ..utils.errors import InputError
 from .building import inference_dataset
 
@@ -68,3 +72,11 @@ def raise_limit(cfg: Config, model: nn.Module, limit: int) -> None:
         for old, new in changes or [(before, cfg.model.test_cfg)]:
             if getattr(part, 'test_cfg', None) == old:
                 part.test_cfg = new
+
+
+def detection_limit(*label_sets: LabelSet) -> int:
+    """COCO's 100 where that is enough, and else half as many again as the fullest picture has."""
+    most = max(
+        max(Counter(a['image_id'] for a in labels.annotations).values()) for labels in label_sets
+    )
+    return MAX_DETS if most <= MAX_DETS else math.ceil(most * 1.5 / 100) * 100

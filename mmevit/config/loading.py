@@ -7,17 +7,16 @@ import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from difflib import get_close_matches
-from typing import Any, TypeAlias
+from typing import Any
 
 from mmengine.config import Config
 from mmengine.runner import Runner
 
 from ..utils.console import warn
 from ..utils.errors import InputError
-from ..utils.files import FilePath
+from ..utils.parameters import ConfigSource
 from .names import find_config
 
-ConfigSource: TypeAlias = FilePath | Config
 RUNNER_KEYS = set(inspect.signature(Runner).parameters)
 # Top-level keys that are read though a config need not state them.
 OPTIONAL_KEYS = {

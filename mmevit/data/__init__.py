@@ -1,1 +1,1 @@
-"""Pictures, labels and datasets. Only the modules that register a dataset import torch."""
+"""A labelled set, its splits and its pictures. Nothing here imports torch."""

@@ -1,20 +1,17 @@
-"""A labelled set in any layout and format, with named splits and an account of every file."""
+"""A labelled set in any layout and format, with named splits and an summary of every file."""
 
 import os
-from collections import Counter, defaultdict
-from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from collections import defaultdict
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 from ..utils.console import inform, warn
-from ..utils.errors import InputError, check_choice, first_few
-from ..utils.files import FilePath
-from .account import LABEL_FILES, PICTURES, Account, FileCounts, Origin, SetAside, SplitCounts
+from ..utils.errors import InputError, first_few
 from .copies import trained_pictures
-from .files import no_garbage_collection
 from .fingerprints import Fingerprint
-from .images import EXTENSIONS, ImageReader, check_jpeg_file
-from .index import parts_of, real_paths, suffix_of, with_suffix
+from .images import check_jpeg_file
+from .index import parts_of, real_paths, suffix_of
 from .labelled_images import (
     Split,
     check_pictures,
@@ -25,12 +22,15 @@ from .labelled_images import (
 )
 from .labels.notes import Caution, Remark
 from .labels.values import Id
-from .layouts.finding import find_layout, is_labelled
-from .layouts.label_files import format_of
-from .layouts.layout import FORMATS, Kind, Layout, Reason, Search, is_voc_mask
+from .layouts.layout import (
+    Origin,
+    Reason,
+    SplitSource,
+)
 from .layouts.split_names import STANDARD, WHOLE, split_called, split_in
-from .reading import Labels, read_layout
+from .options import PictureOptions
 from .splits import check_classes, kept_apart
+from .summary import LABEL_FILES, PICTURES, FileCounts, SetAside, SplitCounts, Summary
 
 
 class AllLearnt(InputError):
@@ -55,25 +55,25 @@ class Scored(NamedTuple):
 
 @dataclass(frozen=True)
 class DataSet:
+    """What a format's `read` returns."""
+
     source: str
     origin: Origin
     splits: dict[str, Split]
     whole: Split | None  # if the splits are parts of one, and share its ids
-    found: dict[str, dict[str, Reason]]  # by kind, each file with its reason should it not be used
     label_files: dict[str, list[str]]  # by their picture's path
     remarks: list[Remark]
-    absent: dict[str, str]  # the declared place of each split that is missing
-    image_options: dict[str, Any] | None  # None leaves the pictures unchecked
+    # By kind, each file with the reason that it is set aside for if no split uses it.
+    found: dict[str, dict[str, Reason]] = field(default_factory=dict)
+    absent: dict[str, str] = field(default_factory=dict)  # the declared place of a missing split
+    pictures: PictureOptions | None = None  # None leaves them unchecked
     drawn: int = 0
 
     @property
     def is_one_file(self) -> bool:
         """Whether the user gave a label file or a list, and not a whole set."""
-        return not os.path.isdir(self.source) and suffix_of(self.source) in (
-            '.json',
-            '.txt',
-            '.xml',
-        )
+        is_label_file = suffix_of(self.source) in ('.json', '.txt', '.xml')
+        return is_label_file and not os.path.isdir(self.source)
 
     def split(self, name: str | None = None, prefer: Sequence[str] = ('val', 'test')) -> Split:
         """By default a single file or split whole, or else the first of `prefer` that is there."""
@@ -99,7 +99,7 @@ class DataSet:
 
     def only(self, name: str) -> 'DataSet':
         """With the other splits set aside."""
-        split = replace(self, image_options=None).split(name)
+        split = replace(self, pictures=None).split(name)
         splits = {split_called(name) or name.casefold(): split}
         return replace(self, splits=splits, whole=None, absent={})
 
@@ -133,11 +133,15 @@ class DataSet:
             )
         return Scored(name, split.subset(unseen), left_out=len(trained))
 
-    def declared_training(self) -> Split:
-        """For a caller that has a validation split from elsewhere."""
-        splits = self.standard_splits()
-        self._checked(splits['train'])
-        return kept_apart(splits, draws=False).splits['train']
+    def with_validation(self, val: Split, train: str | None) -> 'DataSet':
+        """With `val` in place of its own. What it holds out is trained on only if `train` asks."""
+        if train:
+            chosen = self.split(train)
+        else:
+            own = self.standard_splits()
+            self._checked(own['train'])
+            chosen = kept_apart(own, draws=False).splits['train']
+        return replace(self, splits={'train': chosen, 'val': val}, whole=None, absent={})
 
     def training_split(self) -> Split:
         """What `fit` would train on, or all that is not held out if the set is too small."""
@@ -158,9 +162,10 @@ class DataSet:
             self._refuse_without_pictures(self._checked(split))
         splits, remarks, drawn = kept_apart(given, trained_on)
         splits = {name: splits[name] for name in STANDARD if name in splits}
-        for name in splits.keys() - {'train'} if self.image_options is not None else ():
-            problems = image_problems(splits[name].paths(), check_jpeg_file, 'Checking images')
-            refuse_images(splits[name].labels.path, problems)  # as predicting would, at the end
+        for name, split in splits.items():
+            if self.pictures and name != 'train':  # predicting would refuse them, at the very end
+                problems = image_problems(split.paths(), check_jpeg_file, 'Checking images')
+                refuse_images(split.labels.path, problems)
         earlier = [each for each in self.remarks if each.note != Caution.TWO_SPLITS]
         remarks = earlier + remarks + check_classes(splits)
         return replace(self, splits=splits, whole=None, remarks=remarks, drawn=drawn)
@@ -173,7 +178,7 @@ class DataSet:
             *self.found[LABEL_FILES],
         ]
 
-    def account(self) -> Account:
+    def summary(self) -> Summary:
         pictures = {path for split in self.splits.values() for path in split.paths()}
         label_files = {file for path in pictures for file in self.label_files.get(path, ())}
         counts, set_aside = [], []
@@ -189,7 +194,7 @@ class DataSet:
         splits = {name: SplitCounts.of(split.labels) for name, split in self.splits.items()}
         remarks = [replace(r, examples=tuple(map(self._short, r.examples))) for r in self.remarks]
         test = None if 'test' in splits else self._undeclared_test(set_aside)
-        return Account(self.origin, splits, counts, set_aside, remarks, self.drawn, test)
+        return Summary(self.origin, splits, counts, set_aside, remarks, self.drawn, test)
 
     def _undeclared_test(self, set_aside: Sequence[SetAside]) -> str | None:
         """The folder of labelled test pictures that a data.yaml leaves out, from its own."""
@@ -205,9 +210,9 @@ class DataSet:
 
     def report(self) -> None:
         """What a single file leaves out is no news, and pictures may not be needed."""
-        account = self.account()
-        remarks = [each for each in account.remarks if each.note != Caution.WHICH_FOLDER]
-        if lines := [*([] if self.is_one_file else account.set_aside), *remarks]:
+        summary = self.summary()
+        remarks = [each for each in summary.remarks if each.note != Caution.WHICH_FOLDER]
+        if lines := [*([] if self.is_one_file else summary.set_aside), *remarks]:
             warn('\n  '.join([f'{self.source}:', *map(str, lines)]))
 
     def standard_splits(self, train: str | None = None) -> dict[str, Split]:
@@ -218,7 +223,7 @@ class DataSet:
             return {'train': chosen} | {each: self.splits[each] for each in held_out}
         self._refuse_absent('train')
         # Whoever gives only a validation file or folder means it. A data.yaml holds it out.
-        is_declared = self.origin.format != 'coco' and self.origin.kind == Kind.DECLARED
+        is_declared = self.origin.format != 'coco' and self.origin.kind is SplitSource.DECLARED
         if len(self.splits) == 1 and (self.is_one_file or not is_declared):
             return {'train': next(iter(self.splits.values()))}
         splits = {name: split for name, split in self.splits.items() if name in STANDARD}
@@ -232,9 +237,9 @@ class DataSet:
         )
 
     def _checked(self, split: Split) -> Split:
-        if self.image_options is not None:
+        if self.pictures:
             self._refuse_without_pictures(split)
-            check_pictures(split, reader_for(split.labels, **self.image_options))
+            check_pictures(split, reader_for(split.labels, self.pictures))
         return split
 
     def _refuse_without_pictures(self, split: Split) -> None:
@@ -262,89 +267,3 @@ class DataSet:
         return (
             path.removeprefix(os.path.join(folder, '')).encode(errors='backslashreplace').decode()
         )
-
-
-def read_data_set(
-    source: FilePath,
-    images: FilePath | None = None,
-    format: str | None = None,
-    *,
-    need_pictures: bool = True,
-    exif: str = 'auto',
-    bit_depth: int | None = None,
-) -> DataSet:
-    """
-    Args:
-        source: A folder, a file that declares a layout, a list of pictures, or one label file.
-        images: The folder of the pictures, if it cannot be found.
-        format: Which labels to read, where a folder holds several kinds.
-        need_pictures: Check the pictures of each split that is asked for.
-    """
-    check_choice('format', format, (None, *FORMATS))
-    ImageReader(exif, bit_depth)  # which checks them
-    source = os.fspath(source)
-    if not os.path.exists(source):
-        raise InputError(f'{source} does not exist. Give a label file, or a folder of them.')
-    if images and not os.path.isdir(images):
-        raise InputError(f'{images} is not a folder. Give --images the folder of the images.')
-    with no_garbage_collection():
-        folder = os.path.abspath(images) if images else None
-        search, layout = find_layout(os.path.abspath(source), folder, format)
-        labels = read_layout(search, layout, source, exif)
-        remarks = [
-            *labels.remarks,
-            *layout.remarks,
-            *Remark.naming(Caution.UNREADABLE, sorted(search.index.unreadable)),
-            *Remark.naming(Caution.TWO_SPLITS, _in_several(labels.splits)),
-        ]
-        return DataSet(
-            source=source,
-            origin=Origin(layout.format, layout.kind, layout.declared_by or None),
-            splits=labels.splits,
-            whole=labels.whole,
-            found=_found(search, layout, labels),
-            label_files=dict(labels.label_files),
-            remarks=remarks,
-            absent=layout.absent,
-            image_options=dict(exif=exif, bit_depth=bit_depth) if need_pictures else None,
-        )
-
-
-def holds_labels(path: FilePath) -> bool:
-    """Whether a file or folder is a labelled set, or only pictures."""
-    if not os.path.isdir(path):
-        return suffix_of(os.fspath(path)) in ('.data', '.json', '.txt', '.xml', '.yaml', '.yml')
-    return is_labelled(os.path.abspath(path))
-
-
-def _in_several(splits: Mapping[str, Split]) -> list[str]:
-    at_hand = [split for name, split in splits.items() if name in STANDARD and split.images]
-    counts = Counter(path for split in at_hand for path in set(real_paths(split.paths())))
-    return sorted(path for path, count in counts.items() if count > 1)
-
-
-def _found(search: Search, layout: Layout, labels: Labels) -> dict[str, dict[str, Reason]]:
-    """Every picture and label file, with what it is set aside for if no split uses it."""
-    pictures = {path for split in labels.splits.values() if split.images for path in split.paths()}
-    label_files = {file for files in labels.label_files.values() for file in files}
-    files, own = layout.files, set(layout.label_files)
-    unnamed = Reason.NOT_NAMED
-    if layout.format == 'coco':
-        folders = sorted(set(map(os.path.dirname, pictures)))
-        beside = [file for folder in folders for file in search.index.listing(folder).files]
-        files = files + with_suffix(beside, *EXTENSIONS)
-        pictures &= set(beside)
-        unnamed = Reason.NOT_LISTED
-
-    found: dict[str, dict[str, Reason]] = {PICTURES: {}, LABEL_FILES: {}}
-    for file in dict.fromkeys([*files, *sorted(pictures), *sorted(label_files)]):
-        suffix = suffix_of(file)
-        if file in pictures or file in label_files:
-            found[PICTURES if file in pictures else LABEL_FILES][file] = Reason.LEFT_OUT
-        elif file in own:
-            found[LABEL_FILES][file] = layout.reasons.get(file, Reason.NOT_NAMED)
-        elif suffix in EXTENSIONS and not is_voc_mask(file):
-            found[PICTURES][file] = layout.reasons.get(file, unnamed)
-        elif suffix in ('.json', '.xml', '.png') or (suffix == '.txt' and format_of(file)):
-            found[LABEL_FILES][file] = Reason.OTHER_FORMAT
-    return found

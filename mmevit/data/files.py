@@ -52,7 +52,7 @@ def read_text(path: str) -> str:
         raise InputError(f'{path} is not UTF-8 (byte {error.start}). Save it as UTF-8.') from None
 
 
-def read_start(path: str, length: int) -> str:
+def read_start(path: str, length: int = 20_000) -> str:
     """Enough of a file to tell its kind, whatever its encoding."""
     try:
         with open(path, 'rb') as file:

@@ -163,7 +163,7 @@ class NameIndex(Generic[K]):
     """Compares paths from their ends, as their leading folders differ.
 
     With `by_stem`, suffixes do not count, and namesakes are told apart by the words in their
-    folders' names: that pairs train/labels/a.txt with train/images/a.jpg.
+    folders' names: the row val/a of a list names val/images/a.jpg.
     """
 
     def __init__(self, paths: Mapping[K, str], by_stem: bool = False) -> None:

@@ -4,15 +4,16 @@ import os
 from collections.abc import Callable, Collection, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
-from typing import Any, NamedTuple, TypeVar
+from typing import NamedTuple, TypeVar
 
 from ..utils.console import progress, warn
 from ..utils.errors import InputError
 from .images import ImageReader
 from .index import FileIndex, is_within
-from .labels.coco import MAX_LISTED
+from .labels.coco_records import MAX_LISTED
 from .labels.label_set import LabelSet, Record, size_of
 from .labels.values import Id
+from .options import AS_LABELLED, PictureOptions
 
 T = TypeVar('T')
 
@@ -69,14 +70,11 @@ def name_from(folder: str, path: str) -> str:
     return name.replace(os.sep, '/')
 
 
-def reader_for(labels: LabelSet, exif: str = 'auto', bit_depth: int | None = None) -> ImageReader:
-    # COCO's own photographs are read upright, as mmdet reads them.
-    return ImageReader('apply' if exif == 'auto' and labels.is_official else exif, bit_depth)
-
-
-def image_options(exif: str | None, bit_depth: int | None) -> dict[str, Any]:
-    """Those that are given, as the keywords of a reader or a dataset."""
-    return {key: value for key, value in dict(exif=exif, bit_depth=bit_depth).items() if value}
+def reader_for(labels: LabelSet, options: PictureOptions = AS_LABELLED) -> ImageReader:
+    exif = options.exif or 'auto'
+    if exif == 'auto' and labels.is_official:  # COCO's own are read upright, as mmdet reads them
+        exif = 'apply'
+    return ImageReader(exif, options.bit_depth)
 
 
 def locate_images(labels: LabelSet, folder: str, index: FileIndex | None = None) -> None:

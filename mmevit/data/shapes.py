@@ -7,9 +7,8 @@ import cv2
 import numpy as np
 from pycocotools import mask as coco_mask
 
-from .labels.coco import parse_coco
+from .labels.coco_records import parse_coco, write_coco
 from .labels.masks import as_text
-from .labels.writing import write_coco
 
 CLASSES = ('circle', 'square', 'triangle', 'star')
 SIZE = 128

@@ -17,28 +17,28 @@ from mmengine.runner import Runner
 from torch import nn
 from torch.utils.data import DataLoader
 
-from ..accelerate import precision
-from ..accelerate.compiling import compile_backbone
-from ..accelerate.device import check_gpu_is_usable
+from ..checkpoints.files import restricted_loading
 from ..compat import cpu_distributed
 from ..compat.device import is_device_chosen
 from ..compat.loaders import start_worker
 from ..compat.log_noise import is_worth_logging, without_mmdets_own_deprecations
-from ..compat.runner import OpenRunner
 from ..config.backbone_fit import check_neck
 from ..config.building import is_evit
 from ..config.loading import escape_templates
 from ..models.pyramid import Pyramid
 from ..utils.errors import InputError
 from ..utils.files import write_text
+from ..utils.machine import check_gpu_is_usable
 from ..utils.modules import check_norms_are_plain
+from . import precision
+from .compiling import compile_backbone
 from .console import take_over_console
 from .parts import own_parts
 
 DUMP_HEADER = '# The whole config of the latest run in this folder. The next run replaces it.\n'
 
 
-class BaseRunner(OpenRunner):
+class BaseRunner(Runner):
     """Takes the arguments of Runner."""
 
     def __init__(self, *args: Any, **options: Any) -> None:
@@ -73,7 +73,7 @@ class BaseRunner(OpenRunner):
         names = (f'{self.timestamp}_{n}' if n > 1 else self.timestamp for n in count(1))
         chosen = [next(name for name in names if not Path(self.work_dir, name).exists())]
         dist.broadcast_object_list(chosen)
-        self.set_timestamp(chosen[0])
+        self._timestamp = chosen[0]
 
     def build_logger(self, *args: Any, **options: Any) -> MMLogger:
         logger = super().build_logger(*args, **options)
@@ -101,7 +101,7 @@ class BaseRunner(OpenRunner):
         if self.cfg.get('sync_bn'):
             check_norms_are_plain(model)
         if any(hasattr(module, 'assigner') for module in model.modules()):
-            from ..accelerate.assigner import bound_assigners  # imports all of mmdet's models
+            from .assigner import bound_assigners  # imports all of mmdet's models
 
             bound_assigners(model)
         if not self.distributed or get_device() != 'cpu' or model_wrapper_cfg:
@@ -147,7 +147,11 @@ class BaseRunner(OpenRunner):
                 path = Path(self.log_dir, name)  # that file is the user's
         write_text(path, DUMP_HEADER + escape_templates(self.cfg.pretty_text))
 
-    def compile_model(self) -> None:
+    def _init_model_weights(self) -> None:
+        with restricted_loading():  # any part's `init_cfg` may name a file
+            super()._init_model_weights()
+
+    def _maybe_compile(self, target: str) -> None:
         # The heads' code depends on the data, and would break into dozens of graphs.
         if (options := self.cfg.get('compile')) not in (None, False):
             compile_backbone(self.bare_model.backbone, **({} if options is True else options))

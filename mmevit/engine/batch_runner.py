@@ -1,22 +1,29 @@
 """The part of the runner that gives a run its total batch, and a schedule in optimiser steps."""
 
+import copy
 import math
 from typing import Any
 
 from mmengine.config import Config
 from mmengine.hooks import ParamSchedulerHook
 
-from ..compat.members import unbuilt_train_parts
 from ..utils.errors import InputError
 from .base_runner import BaseRunner
 from .optimizer import accumulation_of
-from .total_batch import SchedulerByStepsHook, counted_in_steps, share_out, wanted_total
+from .total_batch import (
+    SchedulerByStepsHook,
+    counted_in_steps,
+    share_out,
+    wanted_total,
+)
 
 
 class BatchRunner(BaseRunner):
     """`batches_a_step` is how many batches the schedule counts as one."""
 
     optim_wrapper: Any
+    _train_dataloader: Any
+    _train_loop: Any
     batches_a_step = 1
 
     def share_out_batch(self, earlier: Config | None) -> None:
@@ -27,7 +34,7 @@ class BatchRunner(BaseRunner):
         )
         if not total:
             return
-        loader, loop = unbuilt_train_parts(self)
+        loader, loop = self._train_dataloader, self._train_loop
         is_plain = isinstance(self.optim_wrapper, dict) and 'optimizer' in self.optim_wrapper
         if not (is_plain and isinstance(loader, dict) and isinstance(loop, dict)):
             raise InputError(
@@ -36,6 +43,8 @@ class BatchRunner(BaseRunner):
             )
         if self.optim_wrapper.get('accumulative_counts', 1) != 1:
             raise InputError('total_batch_size sets the accumulative_counts itself. Drop one.')
+        self._train_dataloader = loader = copy.copy(loader)  # the config keeps what was asked for
+        self._train_loop = loop = copy.copy(loop)
         self.cfg.total_batch_size = total  # for the checkpoints, which keep the config
         loader['batch_size'], count = share_out(total, self.world_size, loader.get('batch_size', 1))
         self.optim_wrapper = {**self.optim_wrapper, 'accumulative_counts': count}

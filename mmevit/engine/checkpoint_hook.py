@@ -6,18 +6,20 @@ from pathlib import Path
 from typing import Any
 
 from mmengine.dist import is_main_process
+from mmengine.hooks import CheckpointHook
 from mmengine.registry import HOOKS
 
-from ..compat.checkpoints import DamagedCheckpoint, load_from_local
-from ..compat.runner import OpenCheckpointHook
+from ..checkpoints.files import DamagedCheckpoint, load_from_local
 from ..utils.errors import InputError
 from ..utils.files import PARTIAL, write_text
 from .work_dir import WorkDir
 
 
 @HOOKS.register_module()
-class EViTCheckpointHook(OpenCheckpointHook):
+class EViTCheckpointHook(CheckpointHook):
     """Takes the arguments of CheckpointHook, and `every_n_iters` to save more often."""
+
+    last_ckpt: str | None
 
     def __init__(self, *args: Any, every_n_iters: int = 0, **options: Any) -> None:
         super().__init__(*args, **options)
@@ -55,7 +57,7 @@ class EViTCheckpointHook(OpenCheckpointHook):
         if self._due and runner.train_loop.has_stepped:
             self._save(runner, runner.epoch, done, whole_epoch=False)
 
-    def save_epoch(self, runner: Any) -> None:
+    def _save_checkpoint(self, runner: Any) -> None:
         self._save(runner, runner.epoch + 1, runner.iter, whole_epoch=True)
 
     def save_now(self, runner: Any) -> None:
@@ -88,7 +90,35 @@ class EViTCheckpointHook(OpenCheckpointHook):
                 for path in others[::-1][self.max_keep_ckpts - 1 :]:
                     path.unlink()
 
-    def after_new_best(self, runner: Any, metric: str, path: str) -> None:
+    def _save_best_checkpoint(self, runner: Any, metrics: dict) -> None:
+        if not self.save_best:
+            return
+        # Shown no old paths, mmengine neither deletes the old best first nor saves the epoch again.
+        old, last_ckpt = self._best_paths(), self.last_ckpt
+        self._set_best_paths(dict.fromkeys(old))
+        self.last_ckpt = None
+        try:
+            super()._save_best_checkpoint(runner, metrics)
+        finally:
+            self.last_ckpt = last_ckpt
+        new = self._best_paths()
+        self._set_best_paths({metric: path or old.get(metric) for metric, path in new.items()})
+        for metric, path in new.items():
+            if path:
+                self._remove_earlier_bests(runner, metric, path)
+
+    def _best_paths(self) -> dict[str, str | None]:
+        if len(self.key_indicators) == 1:
+            return {self.key_indicators[0]: self.best_ckpt_path}
+        return self.best_ckpt_path_dict
+
+    def _set_best_paths(self, paths: dict[str, str | None]) -> None:
+        if len(self.key_indicators) == 1:
+            self.best_ckpt_path: str | None = next(iter(paths.values()))
+        else:
+            self.best_ckpt_path_dict: dict[str, str | None] = paths
+
+    def _remove_earlier_bests(self, runner: Any, metric: str, path: str) -> None:
         if is_main_process():
             template = f'best_{metric}_{self.filename_tmpl}'.replace('/', '_')
             for stale in set(self.files(runner).numbered(template)) - {Path(path)}:

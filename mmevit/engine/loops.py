@@ -7,10 +7,12 @@ from mmengine.registry import LOOPS
 from mmengine.runner import BaseLoop, EpochBasedTrainLoop, IterBasedTrainLoop
 from torch.utils.data import DataLoader
 
-from ..compat.members import set_max_iters, set_progress
-from ..tasks import task_of
+from ..config.building import Task, task_of
 from .batches import endless_batches, epoch_batches
 from .safe_loop import SafeLoop
+
+# Their BatchNorm may see a map of one position.
+NEED_TWO_A_BATCH = (Task.CLASSIFICATION, Task.SEGMENTATION)
 
 
 @LOOPS.register_module()
@@ -18,11 +20,12 @@ class EViTTrainLoop(SafeLoop, EpochBasedTrainLoop):
     """Takes the arguments of EpochBasedTrainLoop."""
 
     by_epoch = True
+    _epoch: int
 
     def skip(self, batches: int) -> None:
         self.epoch_start = self.iter - batches
         remaining = (self.max_epochs - self.epoch) * len(self.dataloader)
-        set_max_iters(self, self.epoch_start + remaining)
+        self._max_iters = self.epoch_start + remaining
 
     def train(self) -> None:
         if self.epoch and self.iter == self.epoch_start:
@@ -39,7 +42,7 @@ class EViTTrainLoop(SafeLoop, EpochBasedTrainLoop):
         runner.model.train()
         # Counted within the epoch, so that its last batch always steps the optimiser.
         runner.optim_wrapper.initialize_count_status(runner.model, start, count)
-        fill_single = task_of(runner.cfg).needs_two_a_batch
+        fill_single = task_of(runner.cfg) in NEED_TWO_A_BATCH
         batches = epoch_batches(self.dataloader, runner.seed, self.epoch, start, fill_single)
         with closing(batches):
             for index, batch in enumerate(batches, start):
@@ -48,7 +51,7 @@ class EViTTrainLoop(SafeLoop, EpochBasedTrainLoop):
                 if self.has_stepped and index + 1 < count:
                     self.stop_if_asked()
         runner.call_hook('after_train_epoch')
-        set_progress(self, self.epoch + 1, self.iter)
+        self._epoch += 1
         self.epoch_start = self.iter
 
 
@@ -66,14 +69,14 @@ class EViTIterTrainLoop(SafeLoop, IterBasedTrainLoop):
         self.dataloader: DataLoader = loader
 
     def skip(self, batches: int) -> None:
-        set_progress(self, 0, self.iter)  # the iteration alone says which batch is next
+        self._epoch = 0  # the iteration alone says which batch is next
 
     def train(self) -> None:
         runner = self.runner
         runner.call_hook('before_train_epoch')
         if self.iter:  # a save comes before its validation, so that may be missing
             self.validate_if_due(self.iter, self.max_iters)
-        fill_single = task_of(runner.cfg).needs_two_a_batch
+        fill_single = task_of(runner.cfg) in NEED_TWO_A_BATCH
         batches = endless_batches(self.dataloader, runner.seed, self.iter, fill_single)
         with closing(batches):
             while self.iter < self.max_iters and not self.stop_training:

@@ -9,9 +9,9 @@ from mmengine import dist
 from mmengine.registry import OPTIMIZERS
 from torch import Tensor
 
-from ..accelerate.device import cpu_has_bf16
 from ..compat.muon import StayInFp32
 from ..utils.console import warn
+from ..utils.machine import cpu_has_bf16
 
 FALLBACK_SCALE = 1 / 3  # of the rate: AdamW is not stable at Muon's
 

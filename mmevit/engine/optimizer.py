@@ -8,7 +8,6 @@ from mmengine.optim import DefaultOptimWrapperConstructor, OptimWrapper, OptimWr
 from mmengine.registry import OPTIM_WRAPPER_CONSTRUCTORS
 from torch import nn
 
-from ..compat.members import accumulative_counts
 from ..utils.errors import InputError
 from . import muon  # noqa: F401
 
@@ -19,7 +18,7 @@ def each_wrapper(wrapper: OptimWrapper) -> list[OptimWrapper]:
 
 def accumulation_of(wrapper: OptimWrapper) -> int:
     """The batches in one step of the optimiser."""
-    return max(map(accumulative_counts, each_wrapper(wrapper)))
+    return max(each._accumulative_counts for each in each_wrapper(wrapper))  # noqa: SLF001
 
 
 def choose_constructor(cfg: dict[str, Any]) -> dict[str, Any]:

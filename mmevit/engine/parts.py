@@ -10,8 +10,8 @@ from typing import Any
 import torch
 from mmengine.device import get_device
 
-from ..accelerate.precision import choose_wrapper, dtype_of
 from .optimizer import choose_constructor, fuse_on_cpu
+from .precision import choose_wrapper, dtype_of
 
 LOOPS = {'EpochBasedTrainLoop': 'EViTTrainLoop', 'IterBasedTrainLoop': 'EViTIterTrainLoop'}
 DEFAULT_CHECKPOINT = {'checkpoint': dict(type='CheckpointHook', interval=1)}  # mmengine's

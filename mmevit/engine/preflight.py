@@ -9,17 +9,16 @@ from mmengine.evaluator import Evaluator
 from mmengine.runner import BaseLoop, TestLoop, ValLoop
 from torch import nn
 
-from ..config.data_profile import detection_limit
-from ..config.detection import raise_limit
-from ..data.coco_dataset import EViTCocoDataset
+from ..config.detection import detection_limit, raise_limit
 from ..data.fingerprints import Fingerprint
 from ..data.labels.label_set import match_names
 from ..data.metainfo import classes_in
-from ..evaluation.metric import EViTCocoMetric
 from ..evaluation.scorer import MAX_DETS
 from ..utils.console import inform, warn
 from ..utils.errors import InputError, first_few
 from ..utils.modules import parts_named
+from .coco_metric import EViTCocoMetric
+from .datasets.coco import EViTCocoDataset
 
 
 def classes_of(dataset: Any, kind: str = 'classes') -> tuple[str, ...]:

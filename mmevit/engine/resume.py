@@ -9,10 +9,10 @@ from mmengine import dist
 from mmengine.config import Config
 from torch import Tensor
 
-from ..compat.checkpoints import DamagedCheckpoint, load_from_local
+from ..checkpoints.files import DamagedCheckpoint
+from ..checkpoints.shipped import open_checkpoint
+from ..checkpoints.stored_config import stored_config
 from ..config.changes import Change, config_changes
-from ..config.stored import stored_config
-from ..models.pretrained import open_checkpoint
 from ..utils.console import warn
 from ..utils.errors import InputError, first_few
 from .parts import own_parts
@@ -82,7 +82,7 @@ def _newest(work_dir: WorkDir) -> tuple[str, dict[str, Any]] | None:
     for template in (work_dir.epoch_template, work_dir.iter_template):
         for path in map(str, reversed(work_dir.numbered(template))):
             try:
-                checkpoint = load_from_local(path)
+                checkpoint = open_checkpoint(path)
             except DamagedCheckpoint as error:
                 warn(f'Passing over a damaged checkpoint: {error}')
                 passed_over = True
@@ -115,7 +115,7 @@ def _earlier_config(meta: dict[str, Any], name: str) -> Config | None:
         cfg = stored_config(meta, name)
     except InputError:
         return None
-    for key, part in own_parts(cfg).items():  # format 1 stored the stock names
+    for key, part in own_parts(cfg).items():  # as this runner has done to the present one
         cfg[key] = part
     return cfg
 

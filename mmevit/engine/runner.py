@@ -9,29 +9,27 @@ from mmengine.config import Config
 from mmengine.registry import RUNNERS
 from torch import nn
 
-from ..accelerate import precision
-from ..compat.members import set_progress
+from ..checkpoints.class_layers import with_classes_moved
+from ..checkpoints.key_names import State, model_state
+from ..checkpoints.shipped import PREFIX, locate, open_checkpoint
+from ..checkpoints.weights import format_record, load_model
 from ..config.backbone_fit import check_normalisation
+from ..config.building import Task, task_of
+from ..config.locations import check_data_exists, datasets
 from ..data.fingerprints import Fingerprint, as_text, from_text
 from ..data.labels.label_set import match_names
-from ..data.locations import check_data_exists, datasets
 from ..data.metainfo import classes_in
-from ..evaluation.metric import EViTCocoMetric
-from ..inference.large_pictures import encode_large_masks
-from ..models.class_layers import with_classes_moved
-from ..models.layouts import State, model_state
-from ..models.pretrained import PREFIX, locate, open_checkpoint
 from ..models.pyramid import Pyramid
 from ..models.timm_backbone import EViTTimmBackbone
-from ..models.weights import format_record, load_model, read_meta
-from ..tasks import task_of
 from ..utils.errors import InputError, first_few
 from ..utils.files import atomic
-from . import preflight
+from . import precision, preflight
 from .batch_runner import BatchRunner
 from .checkpoint_hook import checkpoint_hook_of
+from .coco_metric import EViTCocoMetric
+from .header import announce, memory_advice
+from .large_masks import encode_large_masks
 from .parts import autocast_dtype
-from .plan import announce, memory_advice
 from .resume import ResumePoint, find_resume_point, restore_optimisation
 from .safe_loop import SafeLoop
 from .seeding import seed_all
@@ -43,6 +41,8 @@ class EViTRunner(BatchRunner):
     """The `runner_type` of mmevit's configs."""
 
     param_schedulers: Any
+    _has_loaded: bool
+    _resume: bool | str
     is_training = False
     trained_on = ''  # the fingerprints of the pictures that the weights have learnt, as text
     _resume_point: ResumePoint | None = None  # from `train` until mmengine asks for the weights
@@ -54,7 +54,7 @@ class EViTRunner(BatchRunner):
         hook = checkpoint_hook_of(self)
         work_dir = hook.files(self) if hook else WorkDir(Path(self.work_dir))
         with work_dir.locked():
-            load_from, resume = self.asked_start
+            load_from, resume = self._load_from, self._resume
             if resume:  # before anything is built: the sampler needs its seed
                 file = None if resume == 'auto' else load_from
                 self._resume_point = find_resume_point(file, work_dir, self.cfg)
@@ -89,9 +89,9 @@ class EViTRunner(BatchRunner):
         preflight.check_evaluation(self.test_loop)
         preflight.fit_detection_limit(self.cfg, self.bare_model, self.test_loop)
         self._bound_mask_memory(self.test_loop)
-        self.compile_model()
+        self._maybe_compile('test_step')
         is_mixed = getattr(self.test_loop, 'fp16', False)
-        announce(self, self.test_loop, self.asked_start[0] or 'as built', is_mixed)
+        announce(self, self.test_loop, self._load_from or 'as built', is_mixed)
         with precision.default_autocast_dtype(autocast_dtype(self.cfg)):
             return super().test()
 
@@ -106,7 +106,8 @@ class EViTRunner(BatchRunner):
 
     def _adopt_seed(self, point: ResumePoint | None) -> None:
         if point and point.seed is not None:
-            self.set_seed(point.seed)
+            self._randomness_cfg['seed'] = point.seed
+            self.set_randomness(**self._randomness_cfg)
 
     def _prepare_starting_weights(self, load_from: str | None, point: ResumePoint | None) -> str:
         """Returns a few words on what they are."""
@@ -132,7 +133,7 @@ class EViTRunner(BatchRunner):
             return f'the backbone from {file or "its init_cfg"}'
         backbone.is_init = True  # the warning below knows more than the backbone's own
         is_imagenet = any(data.get('type') == 'ImageNet' for data in datasets(self.cfg, 'train'))
-        if task_of(self.cfg).needs_pretraining and not is_imagenet:
+        if task_of(self.cfg) is not Task.DISTILLATION and not is_imagenet:
             self.logger.warning(
                 'The backbone starts from random weights, which usually costs much accuracy. '
                 + backbone.weights_advice()
@@ -141,12 +142,12 @@ class EViTRunner(BatchRunner):
 
     def load_or_resume(self) -> None:
         point, self._resume_point = self._resume_point, None  # it is as large as three models
-        if self.has_loaded:
+        if self._has_loaded:
             return
         if point:
             self._resume_from(point)
-        elif load_from := self.asked_start[0]:
-            self.load_checkpoint(load_from)
+        elif self._load_from:
+            self.load_checkpoint(self._load_from)
 
     def resume(self, filename: str, *args: Any, **options: Any) -> None:
         if args or options:  # only part of the state is wanted
@@ -163,7 +164,7 @@ class EViTRunner(BatchRunner):
         self.message_hub.load_state_dict(point.checkpoint['message_hub'])
         self.message_hub.update_info('last_ckpt', point.name)
         loop = self.train_loop
-        set_progress(loop, point.meta['epoch'], point.meta['iter'])
+        loop._epoch, loop._iter = point.meta['epoch'], point.meta['iter']  # noqa: SLF001
         if isinstance(loop, SafeLoop):
             loop.go_to(point.position)
         restore_optimisation(self, point)
@@ -175,11 +176,14 @@ class EViTRunner(BatchRunner):
 
     def _load_weights(self, stored: dict, name: str, is_resumed: bool) -> dict:
         is_new_run = self.is_training and not is_resumed
-        state, meta = model_state(stored, name), read_meta(stored, name)
+        state, meta = model_state(stored, name), dict(stored.get('meta') or {})
         meta.pop('config', None)  # mmengine would execute it
         checkpoint = {**stored, 'state_dict': state, 'meta': meta}
-        self.announce_checkpoint(checkpoint, is_resumed)
-        state, dataset = checkpoint['state_dict'], self.built_dataset(self.is_training)
+        self._resume = is_resumed  # the EMA hook reads this
+        self.call_hook('after_load_checkpoint', checkpoint=checkpoint)  # which may change it
+        state = checkpoint['state_dict']
+        loop = self._train_loop if self.is_training else self._test_loop
+        dataset = loop.dataloader.dataset if hasattr(loop, 'dataloader') else None  # if it is built
         if is_new_run and dataset is not None:
             state = self._by_class_name(state, meta, preflight.classes_of(dataset))
         load_model(self.bare_model, state, meta, name, is_new_run)
@@ -188,7 +192,7 @@ class EViTRunner(BatchRunner):
             preflight.check_trained_classes(meta, dataset, name)
         if self.is_training:
             self._remember(from_text(meta.get('mmevit', {}).get('trained_on')))
-        self.mark_loaded()
+        self._has_loaded = True
         return checkpoint
 
     def _by_class_name(self, state: State, meta: dict, classes: tuple[str, ...]) -> State:

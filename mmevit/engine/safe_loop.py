@@ -10,13 +10,12 @@ from mmengine.hooks import Hook
 from mmengine.runner import BaseLoop
 from torch import nn
 
-from ..accelerate.precision import default_autocast_dtype
-from ..compat.members import current_val_interval
 from ..utils.errors import TrainingStopped
 from .checkpoint_hook import checkpoint_hook_of
 from .guard import NonFiniteGuard
 from .optimizer import each_wrapper
 from .parts import autocast_dtype
+from .precision import default_autocast_dtype
 from .seeding import seed_all
 from .signals import StopRequest
 
@@ -84,7 +83,8 @@ class SafeLoop(BaseLoop):
 
     def validate_if_due(self, done: int, total: int, may_stop: bool = True) -> None:
         """`done` and `total` count epochs or iterations, as `val_interval` does."""
-        due = done % current_val_interval(self) == 0 or done == total
+        self._decide_current_val_interval()  # by `dynamic_intervals`
+        due = done % self.val_interval == 0 or done == total
         if self.runner.val_loop is None or done < self.val_begin or not due:
             return
         for buffer in self.runner.model.buffers():

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from mmengine.config import Config
 from mmengine.hooks import ParamSchedulerHook
 
-from ..data.locations import datasets
+from ..config.locations import datasets
 from ..utils.errors import check_positive
 
 

@@ -1,3 +1,1 @@
-"""The one scorer, and the metric that is built on it."""
-
-from . import feature_metric, metric  # noqa: F401
+"""The one scorer."""

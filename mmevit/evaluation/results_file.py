@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from ..data.images import Size
-from ..data.labels.coco import each_record
+from ..data.labels.coco_records import each_record
 from ..data.labels.label_set import LabelSet, Record, match_names, size_of
 from ..data.labels.masks import box_of, parse_segmentation, to_rle
 from ..data.labels.values import BadRecord, Id, id_key, number, numbers

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from ..accelerate.device import cpu_has_vnni
+from ..utils.machine import cpu_has_vnni
 
 GROUP_NORM = ('Reshape', 'InstanceNormalization', 'Mul', 'Add')  # as opset 18 spells it
 

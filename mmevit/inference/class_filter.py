@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from ..models.class_layers import FOR_EACH_ANCHOR
+from ..checkpoints.class_layers import FOR_EACH_ANCHOR
 
 NEVER = -1e4  # a logit whose probability is 0
 

@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from mmdet.structures.mask import encode_mask_results
@@ -10,23 +10,34 @@ from mmengine.config import Config
 from torch import nn
 
 from ..config.detection import final_test_cfg, with_limits
-from ..data.data_set import read_data_set
 from ..data.labelled_images import Split
-from ..data.labels.label_set import Record
 from ..data.labels.masks import as_text
-from ..evaluation.report import ScoredResults
+from ..data.reading import read_data_set
+from ..engine.large_masks import encode_large_masks
+from ..evaluation.matching import match
+from ..evaluation.scored_results import ScoredResults
 from ..evaluation.scorer import MAX_DETS, results_that_count
 from ..utils.console import inform
 from ..utils.errors import InputError
 from ..utils.files import FilePath
 from .class_filter import choose_classes
-from .large_pictures import encode_large_masks
+from .overlaps import AGNOSTIC_IOU, without_overlaps
 from .pictures import as_rgb
 from .predictor import Predictor
-from .records import records_for
+from .records import Predicted, records_for
 from .results import Detections
-from .selection import AGNOSTIC_IOU, Selection, without_overlaps
+from .selection import Selection
 from .tiles import merge_tiles, tile_windows
+
+
+class SplitScore(NamedTuple):
+    split: Split
+    found: Predicted
+    results: ScoredResults
+
+    def best_threshold(self) -> float | None:
+        """The one with the best F1, or None if no result is right."""
+        return match(self.split.labels, self.results.results).best_f1_threshold()
 
 
 class Detector(Predictor):
@@ -104,15 +115,18 @@ class Detector(Predictor):
             images: The folder of the pictures, if it is not found.
             **choices: As in a call.
         """
-        model = self.choosing(**choices)
-        part = read_data_set(data, images, **self.image_options).for_scoring(split, self.trained_on)
-        figures = model.scored(part.split, records_for(model, part.split).records).figures()
+        data_set = read_data_set(data, images, pictures=self.picture_options)
+        part = data_set.for_scoring(split, self.trained_on)
+        figures = self.choosing(**choices).score(part.split).results.figures()
         inform(str(part))
         return figures
 
-    def scored(self, split: Split, records: list[Record]) -> ScoredResults:
+    def score(self, split: Split, found: Predicted | None = None) -> SplitScore:
+        """Predict on a split, unless its results are `found` already, and score them."""
+        found = found or records_for(self, split)
         limit = max(self.selection.max_dets or 0, results_that_count(split.labels))
-        return ScoredResults.of(split.labels, records, 'The results', limit)
+        results = ScoredResults.of(split.labels, found.records, 'The results', limit)
+        return SplitScore(split, found, results)
 
     def run_in_tiles(self, pixels: np.ndarray, side: int) -> Detections:
         windows = tile_windows(pixels.shape[1], pixels.shape[0], side)

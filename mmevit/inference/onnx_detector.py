@@ -20,9 +20,9 @@ from .predictor import Prepared
 from .results import Detections, Prediction
 from .selection import Selection
 
-NOTES = {'classes', 'category_ids', 'score_thr', 'iou_thr', 'agnostic_nms', 'max_dets'}
-NOTES |= {'image_options', 'detector', 'backbone', 'size'}
-LATER = {'threshold_source', 'trained_on'}  # which older files lack
+METADATA = {'classes', 'category_ids', 'score_thr', 'iou_thr', 'agnostic_nms', 'max_dets'}
+METADATA |= {'image_options', 'detector', 'backbone', 'size'}
+OPTIONAL = {'threshold_source', 'trained_on'}  # which older files lack
 
 
 class OnnxDetector(Detector):
@@ -41,21 +41,23 @@ class OnnxDetector(Detector):
                 'Export the detector again without --form tensors.'
             )
         stored = self.session.get_modelmeta().custom_metadata_map
-        self.notes = notes = {
-            key: json.loads(x) for key, x in stored.items() if key in NOTES | LATER
+        self.metadata = metadata = {
+            key: json.loads(x) for key, x in stored.items() if key in METADATA | OPTIONAL
         }
-        if NOTES - set(notes):
+        if METADATA - set(metadata):
             raise InputError(
                 f'{name} lacks the metadata that `mmevit export` writes. Export again.'
             )
-        test_cfg = dict(nms=dict(iou_threshold=notes['iou_thr']), max_per_img=notes['max_dets'])
-        model = dict(type=notes['detector'], backbone=notes['backbone'], test_cfg=test_cfg)
+        test_cfg = dict(
+            nms=dict(iou_threshold=metadata['iou_thr']), max_per_img=metadata['max_dets']
+        )
+        model = dict(type=metadata['detector'], backbone=metadata['backbone'], test_cfg=test_cfg)
         dataset = dict(
-            notes['image_options'], pipeline=[dict(type='Resize', scale=tuple(notes['size']))]
+            metadata['image_options'], pipeline=[dict(type='Resize', scale=tuple(metadata['size']))]
         )
         cfg = Config(dict(model=model, test_dataloader=dict(dataset=dataset)))
-        super().__init__(nn.Identity(), cfg, notes)
-        self.adopt(notes)
+        super().__init__(nn.Identity(), cfg, metadata)
+        self.adopt(metadata)
 
     def __repr__(self) -> str:
         return f'{type(self).__name__}({Path(self.name).name}, {len(self.classes)} classes)'
@@ -63,7 +65,7 @@ class OnnxDetector(Detector):
     def choosing(self, **choices: Any) -> Detector:
         asked = Selection(**choices)
         is_fixed = asked.iou_thr is not None or asked.size or (asked.max_dets or 0) > self.max_dets
-        if is_fixed or (asked.agnostic_nms is False and self.notes['agnostic_nms']):
+        if is_fixed or (asked.agnostic_nms is False and self.metadata['agnostic_nms']):
             raise InputError(
                 f'{self.name} has its size, its NMS and its limit of {self.max_dets} objects '
                 'built in. Export the checkpoint again with those options.'

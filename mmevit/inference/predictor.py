@@ -16,9 +16,15 @@ from mmengine.config import Config
 from mmengine.dataset import pseudo_collate
 from torch import nn
 
-from ..config.building import arrives_as_rgb, build_pipeline, inference_dataset, is_loading_step
+from ..config.building import (
+    arrives_as_rgb,
+    build_pipeline,
+    inference_dataset,
+    is_loading_step,
+)
 from ..data.fingerprints import Fingerprint, as_text, from_text
 from ..data.images import ImageReader, Size
+from ..data.options import PictureOptions
 from ..utils.errors import InputError, check_positive
 from ..utils.files import FilePath
 from .pictures import Picture, as_rgb, pictures_in, pixels_of
@@ -68,7 +74,7 @@ class Predictor(ABC):
 
     def configure(self, cfg: Config) -> None:
         self.cfg, dataset = cfg, inference_dataset(cfg)
-        self.image_options = {key: dataset[key] for key in ('exif', 'bit_depth') if key in dataset}
+        self.picture_options = PictureOptions.of(dataset)
         self._takes_rgb = arrives_as_rgb(cfg)
         steps = dataset['pipeline']
         self._takes_floats = any(step.get('to_float32') for step in steps)
@@ -141,11 +147,10 @@ class Predictor(ABC):
     def __repr__(self) -> str:
         return f'{type(self).__name__}({type(self.model).__name__}, {len(self.classes)} classes)'
 
-    def reader(self, **options: Any) -> ImageReader:
+    def reader(self) -> ImageReader:
         """With no labels to follow, photographs are read upright unless training read none so."""
-        options = self.image_options | options
-        exif = 'ignore' if options.get('exif') == 'ignore' else 'apply'
-        return ImageReader(exif, options.get('bit_depth'))
+        exif = 'ignore' if self.picture_options.exif == 'ignore' else 'apply'
+        return ImageReader(exif, self.picture_options.bit_depth)
 
     def read(
         self, picture: Picture, reader: ImageReader | None = None, size: Size | None = None

@@ -34,7 +34,7 @@ class Predicted(NamedTuple):
 def records_for(model: Predictor, split: Split, category_ids: Sequence[Any] = ()) -> Predicted:
     """All that the model finds in a split's pictures, under the split's ids."""
     labels, records, start = split.labels, [], time.perf_counter()
-    reader = reader_for(labels, **model.image_options)
+    reader = reader_for(labels, model.picture_options)
     category_ids = category_ids or category_ids_in(labels, model)
     for image in progress(list(labels.images.values()), 'Predicting'):
         path = split.path_of(image)

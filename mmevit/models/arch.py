@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from ..utils.errors import InputError
+from ..utils.errors import InputError, positive_ints
 
 STAGES = 4
 
@@ -32,10 +32,10 @@ class Arch:
             raise InputError(f'expansion must be a number from 1 up, or four, not {expansion!r}.')
         arch = cls(
             positive_ints('stem_widths', stem_widths, 3),
-            positive_ints('widths', widths),
-            positive_ints('depths', depths),
+            positive_ints('widths', widths, STAGES),
+            positive_ints('depths', depths, STAGES),
             ratios,
-            positive_ints('heads', heads),
+            positive_ints('heads', heads, STAGES),
         )
         if any(width % count for width, count in zip(widths, heads, strict=True)):
             raise InputError(f'widths {arch.widths} must be multiples of heads {arch.heads}.')
@@ -55,13 +55,3 @@ def resolve_arch(arch: str | Mapping[str, Any], variants: Mapping[str, Arch]) ->
         f'arch must be one of {", ".join(map(repr, variants))}, or a dict of stem_widths, widths, '
         f'depths, expansion and optionally heads, not {arch!r}.'
     )
-
-
-def positive_ints(name: str, values: object, count: int = STAGES) -> tuple[int, ...]:
-    if (
-        isinstance(values, list | tuple)
-        and len(values) == count
-        and all(type(value) is int and value > 0 for value in values)
-    ):
-        return tuple(values)
-    raise InputError(f'{name} must be {count} positive integers, not {values!r}.')

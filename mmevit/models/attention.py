@@ -5,7 +5,7 @@ from contextlib import ExitStack
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from ..accelerate.kernels import attention, is_compiling
+from .kernels import attention, is_compiling
 from .key_pooling import pooled, pooled_for_any_size
 
 
@@ -73,13 +73,3 @@ def queries_and_keys(
             hooks.enter_context(fovea.k.register_forward_hook(keep))
         type(backbone).forward(backbone, images)  # never the compiled one
     return {fovea: (outputs[fovea.q], outputs[fovea.k]) for fovea in foveae}
-
-
-def logit_spreads(backbone: nn.Module, images: Tensor) -> dict[FoveaAttention, Tensor]:
-    """The standard deviation of each head's logits: 0 is uniform, and in the tens an argmax."""
-    spreads = {}
-    for fovea, pair in queries_and_keys(backbone, images).items():
-        q, k = (split_heads(x, fovea.heads) for x in pair)
-        logits = q @ k.mT * q.shape[-1] ** -0.5
-        spreads[fovea] = logits.std(-1, correction=0).mean((0, 2))
-    return spreads

@@ -9,7 +9,7 @@ from collections.abc import Callable
 import torch
 from torch import Tensor
 
-from ..accelerate.kernels import is_tuned_for_cpu
+from .kernels import is_tuned_for_cpu
 
 BAND = 2**21  # hidden values in a band
 

@@ -83,8 +83,8 @@ class BFSA(nn.Module):
             nn.LayerNorm(len(weight), elementwise_affine=False) if norms else nn.Identity()
         )
 
-    def follow(self, state: Mapping[str, Tensor], prefix: str) -> None:
-        """Take the form that these weights were trained in: format 1 has no normalisations."""
+    def match_norms_to(self, state: Mapping[str, Tensor], prefix: str) -> None:
+        """Add or remove the normalisations, as these weights were trained."""
         norms = f'{prefix}lia_norm.running_mean' in state
         if f'{prefix}lia.fc2.weight' in state and norms != self.has_norms:
             self._set_norms(norms)
@@ -92,7 +92,7 @@ class BFSA(nn.Module):
     def _load_from_state_dict(
         self, state_dict: Any, prefix: str, *args: Any, **options: Any
     ) -> None:
-        self.follow(state_dict, prefix)
+        self.match_norms_to(state_dict, prefix)
         super()._load_from_state_dict(state_dict, prefix, *args, **options)
 
 

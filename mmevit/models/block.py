@@ -3,7 +3,7 @@
 from torch import Tensor, nn
 from torchvision.ops import StochasticDepth
 
-from ..accelerate.kernels import quickest_linears
+from .kernels import quickest_linears
 from .layers import DWConv
 
 

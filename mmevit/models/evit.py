@@ -5,8 +5,8 @@ from typing import Any
 
 from torch import nn
 
-from ..utils.errors import InputError, check_choice, check_positive
-from .arch import positive_ints
+from ..utils.errors import InputError, check_choice, check_positive, positive_ints
+from .arch import STAGES
 from .attention import FoveaAttention
 from .bfsa import BFSA, CONNECTIONS, LIA
 from .block import BEVBlock
@@ -92,7 +92,7 @@ class EViT(Pyramid):
 
 
 def _powers_of_two(name: str, values: Sequence[int]) -> tuple[int, ...]:
-    ratios = positive_ints(name, values)
+    ratios = positive_ints(name, values, STAGES)
     if any(ratio.bit_count() != 1 for ratio in ratios):
         raise InputError(f'{name} must be powers of two (1, 2, 4, 8, ...), not {values!r}.')
     return ratios

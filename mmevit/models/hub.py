@@ -1,17 +1,15 @@
 """EViT's names in `mmpretrain.list_models` and `get_model`."""
 
-from collections.abc import Callable
-
 from mmengine.config import Config
 from mmpretrain.apis import ModelHub
 from modelindex.models.Model import Model
 
-from ..compat.members import hub_models
-from .pretrained import MEAN, PREFIX, STD
+from ..checkpoints.shipped import MEAN, PREFIX, STD
+from ..config.names import config_path
 from .variants import BY_NAME, Variant
 
 
-def register_models(config_path: Callable[[str], str]) -> None:
+def register_models() -> None:
     """Each names its weights, also where we have none: mmpretrain would only warn of that."""
     for variant in BY_NAME.values():
         backbone = variant.name.lower()
@@ -19,7 +17,8 @@ def register_models(config_path: Callable[[str], str]) -> None:
         configs = {backbone: _feature_extractor(variant), classifier: config_path(classifier)}
         for name, config in configs.items():
             entry = Model(name, config=config, weights=PREFIX + name)
-            hub_models(ModelHub).setdefault(name, entry)
+            # The public way to fill this table parses a file at every import.
+            ModelHub._models_dict.setdefault(name, entry)  # noqa: SLF001
 
 
 def _feature_extractor(variant: Variant) -> Config:

@@ -5,7 +5,7 @@ from collections import OrderedDict
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from ..accelerate.kernels import convolve
+from .kernels import convolve
 
 
 def to_nchw(x: Tensor) -> Tensor:

@@ -14,16 +14,16 @@ import torch.nn.functional as F
 from mmengine.model import BaseModule, initialize
 from torch import Tensor, nn
 
+from ..checkpoints.shipped import MEAN, PREFIX, STD, no_weights, shipped_for, shipped_like
+from ..checkpoints.weights import load_trunk, read_weights
 from ..utils.console import warn
 from ..utils.errors import InputError, check_choice
 from ..utils.files import FilePath
 from ..utils.modules import freeze_statistics
 from .arch import STAGES, resolve_arch
 from .layers import to_nchw, to_nhwc
-from .pretrained import MEAN, PREFIX, STD, no_weights, shipped_for, shipped_like
 from .stage import Stage
 from .variants import VARIANTS, Variant
-from .weights import load_trunk, read_weights
 
 Network = TypeVar('Network', bound='type[Pyramid]')
 

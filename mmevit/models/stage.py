@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from torch.nn.modules.batchnorm import _BatchNorm
 from torch.utils.checkpoint import checkpoint
 
-from ..accelerate.kernels import is_compiling
+from .kernels import is_compiling
 
 
 class Stage(nn.Module):

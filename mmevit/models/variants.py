@@ -1,8 +1,9 @@
 """The named sizes of both networks: stem widths, stage widths C, depths, expansion r, heads."""
 
-from typing import NamedTuple
+from typing import Annotated, NamedTuple
 
 from ..utils.errors import check_choice
+from ..utils.parameters import Flag
 from .arch import Arch
 
 VARIANTS = {
@@ -44,6 +45,7 @@ class Variant(NamedTuple):
 BY_NAME = {arch: Variant('EViT', arch) for arch in VARIANTS['EViT']} | {
     f'evit2024-{arch}': Variant('EViT2024', arch) for arch in VARIANTS['EViT2024']
 }
+VariantName = Annotated[str, Flag(type=str.lower, choices=tuple(BY_NAME), metavar='NAME')]
 
 
 def variant_named(name: str) -> Variant:

@@ -8,9 +8,9 @@ from mmdet.registry import MODELS
 from mmdet.structures import SampleList
 from torch import Tensor, nn
 
-from ..models.distiller import fused, teacher_grid
+from ..checkpoints.weights import read_weights
+from ..distillation.distiller import fused, teacher_grid
 from ..models.layers import mlp
-from ..models.weights import read_weights
 from .teacher_maps import view_targets
 
 

@@ -5,7 +5,7 @@ from typing import Any
 from mmdet.datasets.transforms import Resize
 from mmdet.registry import DATASETS, TRANSFORMS
 
-from ..data.coco_dataset import EViTCocoDataset
+from ..engine.datasets.coco import EViTCocoDataset
 
 
 @DATASETS.register_module()

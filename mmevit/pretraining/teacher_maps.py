@@ -14,10 +14,10 @@ from mmdet.registry import TRANSFORMS
 from mmdet.structures import DetDataSample
 from torch import Tensor
 
-from ..accelerate.device import cpu_has_bf16
-from ..models.distiller import STRIDE
-from ..models.teacher import Teacher
+from ..distillation.distiller import STRIDE
+from ..distillation.teacher import Teacher
 from ..utils.files import atomic, make_folder
+from ..utils.machine import cpu_has_bf16
 
 
 @TRANSFORMS.register_module()

@@ -45,3 +45,13 @@ def first_few(items: Collection[object], count: int = 3) -> str:
     """List the start of a collection for a message: 'a, b, c and 7 more'."""
     shown = ', '.join(str(item) for item in list(items)[:count])
     return shown if len(items) <= count else f'{shown} and {len(items) - count} more'
+
+
+def positive_ints(name: str, values: object, count: int) -> tuple[int, ...]:
+    if (
+        isinstance(values, list | tuple)
+        and len(values) == count
+        and all(type(value) is int and value > 0 for value in values)
+    ):
+        return tuple(values)
+    raise InputError(f'{name} must be {count} positive integers, not {values!r}.')

@@ -2,9 +2,12 @@
 
 from argparse import REMAINDER, ArgumentTypeError
 from collections.abc import Sequence
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, Union
 
 from .files import FilePath
+
+if TYPE_CHECKING:
+    from mmengine.config import Config
 
 
 class Flag:
@@ -26,12 +29,9 @@ def fraction(text: str) -> float:
     return float(text)
 
 
-_SIZES = ('tiny', 'small', 'base', 'large')
-VARIANT_NAMES = (*_SIZES, *(f'evit2024-{size}' for size in _SIZES))
-
 Positive = Annotated[int, Flag(type=positive, metavar='N')]
 Fraction = Annotated[float, Flag(type=fraction)]
-Size = Annotated[tuple[Positive, Positive], Flag(metavar=('LONG', 'SHORT'))]
+Sides = Annotated[tuple[Positive, Positive], Flag(metavar=('LONG', 'SHORT'))]
 Shape = Annotated[tuple[Positive, Positive], Flag(metavar=('HEIGHT', 'WIDTH'))]
 File = Annotated[FilePath, Flag(metavar='FILE')]
 Folder = Annotated[FilePath, Flag(metavar='DIR')]
@@ -39,6 +39,5 @@ Existing = Annotated[FilePath, Flag(metavar='PATH', must_exist=True)]  # or a UR
 Exif = Annotated[str, Flag(choices=('apply', 'ignore'))]
 Launcher = Annotated[str, Flag(choices=('none', 'pytorch', 'slurm', 'mpi'))]
 LabelFormat = Annotated[str, Flag(choices=('coco', 'voc', 'yolo', 'labelme', 'masks'))]
-DetectorName = Annotated[str, Flag(choices=('gfl', 'retinanet', 'mask_rcnn'))]
-VariantName = Annotated[str, Flag(type=str.lower, choices=VARIANT_NAMES, metavar='NAME')]
 Remainder = Annotated[Sequence[str], Flag(nargs=REMAINDER)]  # all that follows, flags too
+ConfigSource = Union[FilePath, 'Config']

@@ -7,10 +7,10 @@ from mmengine.device import get_device
 
 from mmevit.analysis import benchmark, peers
 from mmevit.analysis.benchmark import Case
+from mmevit.analysis.benchmark_tables import benchmark_table
 from mmevit.compat.profiling import peak_bytes
 from mmevit.engine.guard import NonFiniteGuard
 from mmevit.models.attention import multi_head_attention
-from mmevit.visualize.benchmark import benchmark_table
 from tests.helpers import MINI, mini_config
 
 

@@ -5,8 +5,8 @@ import torch
 from torch.utils.flop_counter import FlopCounterMode
 
 from mmevit import EViT
+from mmevit.analysis.complexity import cost
 from mmevit.analysis.peers import materialised_attention
-from mmevit.api.complexity import cost
 from mmevit.config.building import build_model
 from mmevit.config.loading import load_config
 from mmevit.models.attention import FoveaAttention

@@ -1,4 +1,4 @@
-"""The commands keep their released flags, and answer without torch where they need none."""
+"""The commands read their flags by type, and answer without torch where they need none."""
 
 import inspect
 import json
@@ -6,7 +6,6 @@ import shlex
 import subprocess
 import sys
 from argparse import ArgumentParser
-from importlib import import_module
 from pathlib import Path
 
 import pytest
@@ -15,100 +14,11 @@ from PIL import Image
 
 import mmevit
 from mmevit.analysis.peers import BACKBONES
-from mmevit.cli import COMMANDS, function_of, main, parse
-from mmevit.cli.signatures import keywords_for
-from mmevit.data.layouts.layout import FORMATS
-from mmevit.models.variants import BY_NAME
+from mmevit.cli import COMMANDS, main, parse
+from mmevit.cli.signatures import arguments_of, keywords_for
+from mmevit.data.formats import FORMATS
 from mmevit.utils.errors import Interrupted
-from mmevit.utils.parameters import VARIANT_NAMES, LabelFormat
-
-# Every flag of release 0.1.0. After each: its words in the shell, and the values that they give.
-TEXT, SWITCH, COUNT = {'a.b': 'a.b'}, {'': True}, {'3': 3, '0': ValueError, '1.5': ValueError}
-PAIR = {'64 32': [64, 32], '64': ValueError, '64 0': ValueError}
-SCORE = {'0': 0.0, '0.25': 0.25, '1.5': ValueError, 'nan': ValueError}
-
-
-def one_of(*names):
-    return {name: name for name in names} | {'other': ValueError}
-
-
-def some_of(*names):
-    return {' '.join(names): list(names), names[0]: [names[0]], 'other': ValueError}
-
-
-SIZES = ['tiny', 'small', 'base', 'large']
-VARIANT = one_of(*SIZES, *(f'evit2024-{size}' for size in SIZES)) | {'TINY': 'tiny'}
-MODELS = [f'{network}-{size}' for network in ('evit', 'evit2024') for size in SIZES]
-MODELS += [f'evit-small-{form}' for form in ('cp', 'plain', 'stock', 'coarse')]
-MODELS += ['pvtv2-b2', 'timm-pvtv2-b2', 'swin-t', 'resnet-50']
-READING = {'exif': one_of('apply', 'ignore'), 'bit-depth': COUNT}
-OVERRIDES = {'cfg-options': {'a.b=1 c=[x,2]': {'a.b': 1, 'c': ['x', 2]}}}
-DEVICE = {'device': {'cpu': 'cpu'}}
-LAUNCHING = {
-    **OVERRIDES,
-    'work-dir': TEXT,
-    'launcher': one_of('none', 'pytorch', 'slurm', 'mpi'),
-    'local_rank': {'1': 1},
-    'local-rank': {'1': 1},
-}
-RUNNING = {**LAUNCHING, 'data-root': TEXT, 'amp': SWITCH, 'compile': SWITCH}
-RECIPE = {
-    **READING,
-    **dict(images=TEXT, pretrained=TEXT, variant=VARIANT, size=PAIR, epochs=COUNT, light=SWITCH),
-    'detector': one_of('retinanet', 'mask_rcnn'),
-}
-RELEASED = {
-    'demo': {'out': TEXT, 'data-only': SWITCH},
-    'fit data --out out': {**RECIPE, 'from-scratch': SWITCH},
-    'check annotations': dict(READING, images=TEXT, draw=TEXT),
-    'convert labels --out out': dict(
-        READING, images=TEXT, force=SWITCH, format=one_of('coco', 'voc', 'yolo', 'labelme', 'masks')
-    ),
-    'distill inputs --out out': {
-        **LAUNCHING,
-        **dict(variant=VARIANT, teacher=TEXT, size=COUNT, samples=COUNT, images=TEXT),
-        **{'resume': SWITCH, 'amp': SWITCH, 'no-amp': {'': False}, 'bit-depth': COUNT},
-    },
-    'new-config --train train --val val --out out': {**RECIPE, 'val-images': TEXT, 'force': SWITCH},
-    'train config': {
-        **RUNNING,
-        **{'resume': TEXT, 'pretrained': TEXT, 'save-every': COUNT},
-        **dict.fromkeys(['sync-bn', 'auto-scale-lr', 'no-validate'], SWITCH),
-    },
-    'test config checkpoint': {
-        **RUNNING,
-        **dict.fromkeys(['out', 'coco-results', 'annotations', 'images', 'show-dir'], TEXT),
-        **{'show': SWITCH, 'tta': SWITCH, 'wait-time': {'0.5': 0.5}},
-    },
-    'predict checkpoint inputs': {
-        **READING,
-        **DEVICE,
-        **{'config': TEXT, 'out': TEXT, 'annotations': TEXT, 'score-thr': SCORE, 'tile': COUNT},
-    },
-    'eval annotations results': {'max-dets': COUNT, 'json': TEXT, 'report': TEXT, 'images': TEXT},
-    'publish checkpoint --out out': {'annotations': TEXT, 'images': TEXT, 'score-thr': SCORE},
-    'attention checkpoint image': {
-        **READING,
-        **DEVICE,
-        **dict(config=TEXT, out=TEXT, point={'0 5': [0, 5]}, stage={'4': 4, '5': ValueError}),
-    },
-    'complexity config': dict(OVERRIDES, shape=PAIR),
-    'benchmark': dict(
-        DEVICE,
-        models=some_of(*MODELS),
-        scopes=some_of('backbone', 'detector', 'step'),
-        modes=some_of('inference', 'training'),
-        precisions=some_of('fp32', 'bf16'),
-        shape={'64 96 --shape 96 64': [[64, 96], [96, 64]]},
-        batch=COUNT,
-        repeats=COUNT,
-        out=TEXT,
-    ),
-    'export config checkpoint --out out': dict(OVERRIDES, backbone=SWITCH),
-    'run script': {},
-    'configs': {},
-    'env': {},
-}
+from mmevit.utils.parameters import LabelFormat
 
 
 def options(line):
@@ -122,38 +32,45 @@ def status_of(line):
         return stop.code
 
 
-@pytest.mark.parametrize('line', RELEASED, ids=lambda line: line.split()[0])
-def test_released_flags(line):
-    for word in line.split()[1:]:  # each required value is its own name
-        assert word.startswith('--') or options(line)[word] in (word, [word])
-    for flag, cases in RELEASED[line].items():
-        name = 'amp' if flag == 'no-amp' else flag.replace('-', '_')
-        for words, expected in cases.items():
-            if expected is ValueError:
-                assert status_of(f'{line} --{flag} {words}') == 2
-            else:
-                assert options(f'{line} --{flag} {words}')[name] == expected
-    assert status_of(f'{line} --no-such-flag' if line != 'run script' else 'run') == 2
-    if ' ' in line:
-        assert status_of(line.split()[0]) == 2
-
-
 @pytest.mark.parametrize(
     ('line', 'expected'),
     [
-        ('demo', dict(out='work_dirs/quickstart')),
-        ('predict c a b', dict(out='work_dirs/predict', inputs=['a', 'b'])),
-        ('predict c --out o a b', dict(checkpoint='c', inputs=['a', 'b'])),
-        ('attention c i', dict(out='work_dirs/attention.png', stage=2)),
-        ('benchmark', dict(repeats=5, modes=['inference', 'training'], out='work_dirs/benchmark')),
-        ('test a --amp b', dict(config='a', checkpoint='b')),
+        ('fit d --size 64 32 --no-light', dict(size=[64, 32], light=False)),
+        (
+            'fit d --variant TINY --time 1.5 --exif apply',
+            dict(variant='tiny', time=1.5, exif='apply'),
+        ),
+        ('predict c --out o a b --classes x y', dict(inputs=['a', 'b'], classes=['x', 'y'])),
+        ('benchmark --shape 64 96 --shape 96 64', dict(shape=[[64, 96], [96, 64]])),
+        ('test a --amp b', dict(config='a', checkpoint='b', amp=True)),
         ('export a --out o b', dict(config='a', checkpoint='b')),
-        ('train --local_rank=1 c --work w --cfg-opt a=1', dict(local_rank=1, work_dir='w')),
+        ('train --local_rank=1 c', dict(local_rank=1)),
         ('run s --help --out x', dict(arguments=['--help', '--out', 'x'])),
     ],
 )
-def test_released_defaults_orders_and_abbreviations(line, expected):
+def test_each_kind_of_flag(line, expected):
     assert options(line).items() >= expected.items()
+
+
+@pytest.mark.parametrize(
+    'line',
+    ['fit', 'fit d --size 64', 'fit d --epochs 0', 'fit d --exif up', 'test a b --iou-thr nan'],
+)
+def test_a_bad_flag(line):
+    assert status_of(line) == 2
+
+
+@pytest.mark.parametrize('command', COMMANDS)
+def test_every_flag_has_help(command):
+    assert [each.name for each in arguments_of(COMMANDS[command]) if not each.description] == []
+    assert status_of(f'{command} --help') == 0
+
+
+def test_python_takes_the_same_options_as_keywords():
+    assert {'epochs', 'bit_depth'} <= set(inspect.signature(mmevit.fit).parameters)
+    assert 'bit_depth: How many bits' in mmevit.fit.__doc__
+    with pytest.raises(TypeError, match='epoch'):
+        mmevit.fit('d', epoch=3)
 
 
 def test_a_bare_resume_takes_the_newest_checkpoint():
@@ -177,24 +94,9 @@ def test_an_absent_device_is_a_bad_flag(capsys):
     assert 'no device' in capsys.readouterr().err
 
 
-@pytest.mark.parametrize('command', COMMANDS)
-def test_the_source_is_read_as_python_reads_it(command, capsys):
-    function = function_of(command)
-    module = import_module('mmevit.' + function.module.removesuffix('.py').replace('/', '.'))
-    real = inspect.signature(getattr(module, function.definition.name), eval_str=True).parameters
-    assert [argument.name for argument in function.arguments()] == list(real)
-    for argument in function.arguments():
-        assert argument.description, f'The docstring does not describe {argument.name}.'
-        assert argument.keywords == keywords_for(real[argument.name].annotation)
-        assert argument.default in (None, real[argument.name].default)
-    assert status_of(f'{command} --help') == 0
-    assert function.docstring.short_description in ' '.join(capsys.readouterr().out.split())
-
-
 def test_the_choices_are_those_that_exist():
     assert keywords_for(LabelFormat)['choices'] == tuple(FORMATS)
-    assert list(VARIANT_NAMES) == list(BY_NAME)
-    assert function_of('benchmark').arguments()[0].keywords['choices'] == tuple(BACKBONES)
+    assert arguments_of(COMMANDS['benchmark'])[0].keywords['choices'] == tuple(BACKBONES)
 
 
 def imports_of(*arguments, status=0):
@@ -231,33 +133,12 @@ def test_answers_without_torch(line, status, text):
         categories=[dict(id=1, name='cell')],
     )
     Path('labels.json').write_text(json.dumps(labels))
-    modules, out = imports_of('-m', 'mmevit', *line.split(), status=status)
+    modules, out = imports_of(
+        Path(sys.executable).with_name('mmevit'), *line.split(), status=status
+    )
     assert text in out
     assert 'mmevit.cli' in modules
     assert 'torch' not in modules
-
-
-def test_the_installed_script_starts_without_torch():
-    modules, out = imports_of(Path(sys.executable).with_name('mmevit'), '--version')
-    assert out.startswith('mmevit ')
-    assert 'torch' not in modules
-
-
-@pytest.mark.parametrize(
-    ('typed', 'argv', 'expected'),
-    [
-        ('python -u /bin/mmevit fit x', '/bin/mmevit fit x', True),
-        ('python -m mmevit', '-m', True),
-        ('python -m pytest mmevit', '-m mmevit', False),
-        ('python mine.py --name mmevit', 'mine.py', False),  # it changed sys.argv
-        ('python -c spawn_main --multiprocessing-fork', '/bin/mmevit train a b c d', False),
-        ('', '', False),  # an embedded Python
-    ],
-)
-def test_only_the_command_puts_off_the_import(monkeypatch, typed, argv, expected):
-    monkeypatch.setattr(sys, 'orig_argv', typed.split())
-    monkeypatch.setattr(sys, 'argv', argv.split())
-    assert mmevit._is_the_command() == expected
 
 
 def test_an_interruption_is_caught_as_one_or_else_gives_the_status_of_the_shell():

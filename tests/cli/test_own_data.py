@@ -14,7 +14,7 @@ from mmengine.runner import CheckpointLoader
 import mmevit
 from mmevit.config.building import build_model
 from mmevit.config.loading import load_config
-from mmevit.data.data_set import read_data_set
+from mmevit.data.reading import read_data_set
 from tests.data.coco_cases import change, clean, dataset, plain_pycocotools, save
 from tests.helpers import MINI, mini_config
 
@@ -202,7 +202,7 @@ def test_every_command_takes_a_set_in_any_format(cli, shapes, trained, format):
 
 def test_check_and_convert_import_no_torch(data):
     for command in ('check data --draw drawn', 'convert data --to yolo --out out'):
-        start = [sys.executable, '-X', 'importtime', '-m', 'mmevit']
+        start = [sys.executable, '-X', 'importtime', Path(sys.executable).with_name('mmevit')]
         done = subprocess.run([*start, *command.split()], capture_output=True, text=True)
         assert done.returncode == 0, done.stderr[-500:]
         assert 'mmevit.data.data_set' in done.stderr and ' torch' not in done.stderr

@@ -10,7 +10,7 @@ from PIL import Image
 from pycocotools import mask as coco_mask
 
 import mmevit
-from mmevit.data.data_set import read_data_set
+from mmevit.data.reading import read_data_set
 from tests.data import sets
 from tests.helpers import mini_config
 

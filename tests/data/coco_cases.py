@@ -10,8 +10,8 @@ import torch
 from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
 
-from mmevit.data.coco_dataset import EViTCocoDataset
-from mmevit.evaluation.metric import EViTCocoMetric
+from mmevit.engine.coco_metric import EViTCocoMetric
+from mmevit.engine.datasets.coco import EViTCocoDataset
 
 CLASSES = ('cat', 'Dog', 'émeu')
 WIDTH, HEIGHT = 200, 160

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from mmevit.data.data_set import read_data_set
+from mmevit.data.reading import read_data_set
 
 SIZE = (100, 50)
 BOX, ROW = [40, 15, 20, 20], '0 0.5 0.5 0.2 0.4\n'
@@ -104,13 +104,13 @@ def stems(data):
 
 def set_aside(data):
     data = read_data_set(data) if isinstance(data, str) else data
-    account = data.account()
-    for counts in account.files:
-        groups = [group.files for group in account.set_aside if group.kind == counts.kind]
+    summary = data.summary()
+    for counts in summary.files:
+        groups = [group.files for group in summary.set_aside if group.kind == counts.kind]
         assert counts.found == counts.used + sum(map(len, groups))
-    return {file: group.reason for group in account.set_aside for file in group.files}
+    return {file: group.reason for group in summary.set_aside for file in group.files}
 
 
 def notes(data):
     data = read_data_set(data) if isinstance(data, str) else data
-    return {remark.note: remark.count for remark in data.account().remarks}
+    return {remark.note: remark.count for remark in data.summary().remarks}

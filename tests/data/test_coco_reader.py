@@ -11,7 +11,7 @@ from PIL import Image
 from pycocotools import mask as coco_mask
 
 from mmevit.compat.singletons import separate_singletons
-from mmevit.data.labels.coco import read_coco
+from mmevit.data.labels.coco_records import read_coco
 from mmevit.data.labels.masks import parse_segmentation
 from mmevit.data.labels.notes import Repair
 from mmevit.data.labels.values import BadRecord

@@ -12,9 +12,10 @@ from PIL import Image
 
 from mmevit import InputError
 from mmevit.data import copies
-from mmevit.data.data_set import AllLearnt, read_data_set
+from mmevit.data.data_set import AllLearnt
 from mmevit.data.fingerprints import as_text, fingerprints_at, fingerprints_of, from_text
 from mmevit.data.labels.notes import Caution
+from mmevit.data.reading import read_data_set
 from tests.data import sets
 
 

@@ -13,9 +13,9 @@ from pycocotools.coco import COCO
 import mmevit
 from mmevit import InputError
 from mmevit.config.loading import load_config
-from mmevit.data.data_set import read_data_set
 from mmevit.data.labels.notes import Caution, Repair, Skip
 from mmevit.data.layouts.layout import Reason
+from mmevit.data.reading import read_data_set
 from tests.data.coco_cases import RESPELLINGS, clean, plain_pycocotools, save
 from tests.data.sets import (
     BOX,

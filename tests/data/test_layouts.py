@@ -8,10 +8,10 @@ from pathlib import Path
 import pytest
 
 from mmevit import InputError
-from mmevit.data.data_set import holds_labels, read_data_set
 from mmevit.data.image_inputs import find_images
 from mmevit.data.labels.notes import Caution, Repair
 from mmevit.data.layouts.layout import Reason
+from mmevit.data.reading import holds_labels, read_data_set
 from tests.data.sets import (
     BOX,
     ROW,
@@ -60,7 +60,7 @@ def test_data_yaml_names_the_split(days, file, text):
     for source in (file, 'd')[: 1 + file.startswith('d/')]:
         data = read_data_set(source)
         assert stems(data) == dict(train='p q', val='r', test='s')
-        assert data.account().layout.declared_by == os.path.abspath(file)
+        assert data.summary().layout.declared_by == os.path.abspath(file)
         assert not set_aside(data)
         assert [box for *_, box in objects(source)] == [BOX] * 4
 
@@ -240,6 +240,20 @@ def test_namesakes_keep_their_own_labels():
         found = objects(str(number))
         assert len(found) == 4 and all(name in file for file, name, _ in found)
         assert set_aside(str(number)) == {f'{labels.format("clip1")}/1.txt': Reason.NO_PICTURE}
+
+
+def test_namesakes_that_no_folder_name_tells_apart_are_refused():
+    for day in ('monday', 'tuesday'):
+        picture(f'd/images/{day}/0.png')
+    write('d/labels/first/0.txt', ROW), write('d/classes.txt', 'a')
+    with pytest.raises(InputError, match=r'(?s)could be for any of.*labels/train/a\.txt'):
+        objects('d')
+
+
+def test_a_label_never_goes_to_a_namesake_in_another_split():
+    yolo('train/p'), picture('d/images/train/0.png'), write('d/labels/val/0.txt', ROW)
+    write('d/classes.txt', 'a')
+    assert set_aside('d') == {'labels/val/0.txt': Reason.NO_PICTURE}
 
 
 def test_links_are_followed_once():

@@ -11,8 +11,8 @@ from pycocotools import mask as coco_mask
 from pycocotools.coco import COCO
 from torchvision.datasets import VOCDetection
 
-from mmevit.data.data_set import read_data_set
 from mmevit.data.labels.masks import as_text, to_rle
+from mmevit.data.reading import read_data_set
 from tests.data.sets import (
     coco_text,
     labelme_text,
@@ -26,7 +26,7 @@ from tests.data.sets import (
 )
 
 CLASSES = ['#1', 'no', 'crème: brûlée', 'train', 'unused']
-FORMATS = ['coco', 'yolo', 'voc', 'labelme']
+FORMAT_TITLES = ['coco', 'yolo', 'voc', 'labelme']
 
 
 def random_set(seed):
@@ -167,7 +167,7 @@ def test_every_layout_gives_the_same_splits(layout, monkeypatch, tmp_path):
 def test_a_chain_of_conversions_keeps_the_set(cli, seed):
     coco(splits := random_set(seed))
     source = 'd'
-    for format in random.Random(seed).sample(FORMATS, 4):
+    for format in random.Random(seed).sample(FORMAT_TITLES, 4):
         cli('convert', source, '--to', format, '--out', format)
         source = format
         assert read_back(source) == splits

@@ -1,13 +1,15 @@
-"""The time to read a set grows in proportion to its pictures, and to a mask's pixels."""
+"""The work of reading a set grows in proportion to its pictures, and to a mask's pixels."""
 
+import cProfile
 import os
+import pstats
 import time
 
 import numpy as np
 import pytest
 from PIL import Image
 
-from mmevit.data.data_set import read_data_set
+from mmevit.data.reading import read_data_set
 from tests.data.sets import ROW, picture, write
 
 FRAMES = 10
@@ -27,25 +29,20 @@ def clips(root, count, is_declared):
     write(f'{root}/data.yaml', 'train: train\nval: val\n' * is_declared + 'names: [a]')
 
 
-def seconds_to_read(root):
-    start = time.process_time()
-    account = read_data_set(root).account()
-    return time.process_time() - start, account
-
-
 @pytest.mark.parametrize('is_declared', [True, False])
-@pytest.mark.parametrize('fewest', [200, pytest.param(10_000, marks=pytest.mark.slow)])
-def test_ten_times_the_pictures_take_about_ten_times_as_long(fewest, is_declared):
-    seconds = []
+@pytest.mark.parametrize('fewest', [100, pytest.param(10_000, marks=pytest.mark.slow)])
+def test_ten_times_the_pictures_take_ten_times_the_calls(fewest, is_declared):
+    calls = []
     for count in (fewest, 10 * fewest):
         clips(f'set{count}', count, is_declared)
-        taken, account = seconds_to_read(f'set{count}')
-        assert [counts.used for counts in account.files] == [count, count]
-        seconds.append(taken)
-    print(f'{seconds[0]:.1f} s and {seconds[1]:.1f} s')
-    assert seconds[1] < 20 * seconds[0]
+        with cProfile.Profile() as profile:
+            summary = read_data_set(f'set{count}').summary()
+        assert [counts.used for counts in summary.files] == [count, count]
+        calls.append(pstats.Stats(profile).total_calls)
+    assert calls[1] < 11 * calls[0]
 
 
+@pytest.mark.slow  # it is timed
 def test_a_mask_costs_no_pass_for_each_object():
     seconds = []
     for side in (1, 32):

@@ -10,9 +10,9 @@ import pytest
 from PIL import Image
 
 from mmevit import InputError
-from mmevit.data.data_set import read_data_set
 from mmevit.data.labels.notes import Caution
 from mmevit.data.layouts.layout import Reason
+from mmevit.data.reading import read_data_set
 from tests.data import sets
 
 
@@ -109,7 +109,7 @@ def test_a_picture_in_two_splits_is_never_trained_on_and_scored(lists, expected,
 
 def test_a_val_that_is_all_of_train_is_drawn_anew():
     sets.voc(*'pqrst', train='pqrst', val='pqrst')
-    account = find_splits('d').account()
+    account = find_splits('d').summary()
     assert [counts.pictures for counts in account.splits.values()] == [4, 1] and account.drawn == 1
 
 
@@ -126,7 +126,7 @@ def test_a_class_that_is_only_difficult_needs_no_training_labels():
     sets.voc('p', 'q', train='p', val='q')
     rare = sets.voc_text([('rare', sets.BOX)], '<difficult>1</difficult>')
     sets.write('d/Annotations/q.xml', sets.voc_text()[:-13] + rare.partition('</size>')[2])
-    assert find_splits('d').account().splits['val'].classes == dict(a=1, rare=1)
+    assert find_splits('d').summary().splits['val'].classes == dict(a=1, rare=1)
 
 
 @pytest.mark.parametrize(

@@ -10,8 +10,8 @@ from pathlib import Path
 
 import pytest
 
+from mmevit.checkpoints.files import load_from_local
 from mmevit.cli import main
-from mmevit.compat.checkpoints import load_from_local
 from tests.helpers import ROOT, assert_same_tensors, mini_config, remember_formatted_configs
 
 RANDOM = """

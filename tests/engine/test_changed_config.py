@@ -11,12 +11,12 @@ from mmengine.runner import Runner
 
 import mmevit
 from mmevit import InputError
-from mmevit.api.runs import runner_for
-from mmevit.compat.checkpoints import load_from_local
+from mmevit.checkpoints.files import load_from_local
 from mmevit.compat.singletons import separate_singletons
 from mmevit.config.loading import load_config
-from mmevit.data.locations import set_data_root
+from mmevit.config.locations import set_data_root
 from mmevit.engine import work_dir
+from mmevit.engine.runs import runner_for
 from tests.engine.runs import assert_same_run
 from tests.helpers import mini_config
 

@@ -7,14 +7,13 @@ import torch
 from mmdet.models.task_modules import DeltaXYWHBBoxCoder
 
 import mmevit
-from mmevit.accelerate import precision
-from mmevit.api.runs import runner_for
+from mmevit.checkpoints.files import load_from_local
 from mmevit.compat import autocast
-from mmevit.compat.checkpoints import load_from_local
 from mmevit.config.loading import load_config
-from mmevit.data.locations import set_data_root
-from mmevit.engine import base_runner
+from mmevit.config.locations import set_data_root
+from mmevit.engine import base_runner, precision
 from mmevit.engine.guard import NonFiniteGuard
+from mmevit.engine.runs import runner_for
 from mmevit.models.stage import Stage
 from mmevit.utils.errors import InputError
 from tests.engine.runs import config, fault

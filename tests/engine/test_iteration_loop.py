@@ -10,7 +10,7 @@ from mmengine.dataset import DefaultSampler, InfiniteSampler
 from torch.utils.data import DataLoader
 
 import mmevit
-from mmevit.compat.checkpoints import load_from_local
+from mmevit.checkpoints.files import load_from_local
 from mmevit.engine.batches import endless_batches
 from tests.engine.runs import WORKERS, assert_same_run, checkpoints, config, fault, stopped
 from tests.other_detectors import other_config

@@ -3,7 +3,7 @@ from mmengine.optim import build_optim_wrapper
 from mmengine.registry import DefaultScope
 
 import mmevit
-from mmevit.compat.checkpoints import load_from_local
+from mmevit.checkpoints.files import load_from_local
 from mmevit.config.building import build_model
 from mmevit.config.loading import load_config
 from tests.helpers import MINI, classifier_config, mini_config

@@ -14,7 +14,7 @@ from pathlib import Path
 import pytest
 from torch.utils.data import DataLoader
 
-from mmevit.compat.checkpoints import load_from_local
+from mmevit.checkpoints.files import load_from_local
 from mmevit.compat.loaders import start_worker, started
 from tests.engine.runs import (
     WORKERS,

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 import torch
 
-from mmevit.compat.checkpoints import load_from_local
+from mmevit.checkpoints.files import load_from_local
 from mmevit.data.images import ImageReader
 from tests.engine.runs import WORKERS, assert_same_run, checkpoints, config, fault, stopped
 

@@ -6,7 +6,7 @@ from unittest import mock
 import pytest
 import torch
 
-from mmevit.compat.checkpoints import load_from_local
+from mmevit.checkpoints.files import load_from_local
 from mmevit.config.loading import load_config
 from mmevit.engine.total_batch import share_out, wanted_total
 from tests.engine.runs import assert_same_run, config, fault, run_ranks, stopped

@@ -3,9 +3,9 @@
 import numpy as np
 from pycocotools import mask as coco_mask
 
-from mmevit.data.labels.coco import read_coco
-from mmevit.evaluation.analysis import analyse
-from mmevit.evaluation.report import ScoredResults
+from mmevit.data.labels.coco_records import read_coco
+from mmevit.evaluation.scored_results import ScoredResults
+from mmevit.report.mistakes import analyse
 from tests.data.coco_cases import save
 
 A, B = 1, 2

@@ -8,11 +8,11 @@ import pytest
 from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
 
-from mmevit.data.labels.coco import read_coco
-from mmevit.evaluation.analysis import analyse
-from mmevit.evaluation.lost_ap import ap50
+from mmevit.data.labels.coco_records import read_coco
 from mmevit.evaluation.matching import match
-from mmevit.evaluation.report import ScoredResults
+from mmevit.evaluation.scored_results import ScoredResults
+from mmevit.report.lost_ap import ap50
+from mmevit.report.mistakes import analyse
 from tests.data.coco_cases import save
 from tests.evaluation.cases import A, B, analysis_of, box, random_case
 

@@ -15,8 +15,8 @@ from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
 
 import mmevit
-from mmevit.data.labels.coco import read_coco
-from mmevit.evaluation.metric import RECALLS, EViTCocoMetric
+from mmevit.data.labels.coco_records import read_coco
+from mmevit.engine.coco_metric import RECALLS, EViTCocoMetric
 from mmevit.evaluation.results_file import parse_results
 from mmevit.evaluation.scorer import Rules, score
 from tests.data.coco_cases import change, clean, dataset, metric_scores, noisy_predictions, save

@@ -8,11 +8,11 @@ from mmengine.structures import InstanceData
 from torchvision.ops import nms
 
 import mmevit
+from mmevit.checkpoints.weights import load_model, read_weights
 from mmevit.config.building import build_model
 from mmevit.config.loading import load_config
 from mmevit.export.dense import DenseCandidates
 from mmevit.export.onnx_model import check_same_detections, export_network
-from mmevit.models.weights import load_model, read_weights
 from mmevit.utils.errors import InputError
 from tests.helpers import MINI, mini_config, scrambled
 

@@ -14,6 +14,7 @@ import torch
 from PIL import Image
 
 import mmevit
+from mmevit.data.images import ImageReader
 from mmevit.inference.class_filter import choose_classes
 from mmevit.inference.pictures import pixels_of
 from mmevit.inference.video import VideoReader, VideoWriter
@@ -46,7 +47,7 @@ def test_an_array_a_pil_image_and_a_file_give_the_same_pixels(model):
         model(Image.frombytes('I;16B', (96, 64), big_endian)).picture[..., 0], grey
     )
     cv2.imwrite('12.png', grey.astype(np.uint16) << 4)
-    assert np.array_equal(pixels_of('12.png', 1, model.reader(bit_depth=12)), grey)
+    assert np.array_equal(pixels_of('12.png', 1, ImageReader('apply', 12)), grey)
 
 
 @pytest.mark.parametrize('name', ['stack.tif', 'clip.gif'])
@@ -67,7 +68,8 @@ def test_python_and_the_command_have_one_threshold(cli, untrained, shapes):
 
 def test_chosen_classes_keep_their_probabilities_in_a_softmax(trained):
     whole = mmevit.load(trained('mask_rcnn')[1]).model
-    assert choose_classes(part := copy.deepcopy(whole), [1, 3], 4)
+    part = copy.deepcopy(whole)
+    assert choose_classes(part, [1, 3], 4)
     features = torch.randn(5, 32)
     before, after = (each.roi_head.bbox_head.fc_cls(features).softmax(1) for each in (whole, part))
     torch.testing.assert_close(after[:, :4], before[:, :4] * torch.tensor([0, 1, 0, 1]))
@@ -118,6 +120,6 @@ def test_a_full_disk_under_a_video_s_rows_is_named(cli, trained, monkeypatch):
         raise OSError(errno.ENOSPC, 'No space left on device')
 
     write_video('a.mp4', noise())
-    monkeypatch.setattr('mmevit.api.predict.print', full, raising=False)
+    monkeypatch.setattr('mmevit.inference.predicting.print', full, raising=False)
     assert 'jsonl: No space left' in cli('predict', trained()[1], 'a.mp4', '--out', 'o', status=1)
     assert not Path('o/a.drawn.jsonl').exists()

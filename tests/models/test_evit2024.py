@@ -9,11 +9,11 @@ import torch
 import torch.nn.functional as F
 from torch.utils.flop_counter import FlopCounterMode
 
+from mmevit.checkpoints.key_names import from_authors, model_state
+from mmevit.checkpoints.weights import load_model
 from mmevit.config.building import build_model
 from mmevit.config.loading import load_config
 from mmevit.models.evit2024 import CFFN2024
-from mmevit.models.layouts import from_authors, model_state
-from mmevit.models.weights import load_model
 from tests.helpers import CONFIGS, scrambled
 
 MINIATURE = {

@@ -7,7 +7,7 @@ import torch
 import torch.nn.functional as F
 
 from mmevit import EViT
-from mmevit.models.weights import read_weights
+from mmevit.checkpoints.weights import read_weights
 from tests.helpers import ROOT, photographs
 
 TOOL = ROOT / 'tools/grow_weights.py'

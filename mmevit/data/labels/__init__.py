@@ -1,1 +1,1 @@
-"""Label files as tools write them, read into one `LabelSet`."""
+"""Labels in memory, and the rules that hold in every format."""

@@ -1,6 +1,7 @@
 """What one label file says of its picture."""
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -19,6 +20,7 @@ class LabelFile:
     objects: list[Record] = field(default_factory=list)
     notes: Counter[Note] = field(default_factory=Counter)
     has_only_boxes: bool = False  # though their outlines are kept as polygons
+    other_files: Sequence[str] = ()  # that were read with it
     _seen: set[str] = field(default_factory=set)
 
     def add(self, name: str, **fields: Any) -> None:

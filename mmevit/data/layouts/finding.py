@@ -8,9 +8,19 @@ from contextlib import nullcontext, suppress
 
 from ...utils.errors import InputError, first_few
 from ..files import read_start
+from ..formats import format_of
+from ..formats.coco import coco_layout, declared_files, declaring_root
+from ..formats.png_masks import mask_files
+from ..formats.yolo import (
+    Declaration,
+    declared_layout,
+    label_file_of,
+    listed_pictures,
+    read_darknet,
+    read_ultralytics,
+)
+from ..formats.yolo_classes import USUAL_STEMS, YAML, may_be_data_yaml
 from ..index import FileIndex, stem_of, suffix_of
-from .class_lists import USUAL_STEMS, YAML, may_be_data_yaml
-from .coco import coco_layout, declared_files, declaring_root
 from .folders import (
     file_layout,
     has_voc_labels,
@@ -19,17 +29,9 @@ from .folders import (
     list_layout,
     undeclared_layout,
 )
-from .label_files import format_of, label_files, mask_files
+from .label_files import label_files
 from .layout import Layout, Search
 from .split_names import WHOLE, split_called
-from .yolo import (
-    Declaration,
-    declared_layout,
-    label_file_of,
-    listed_pictures,
-    read_darknet,
-    read_ultralytics,
-)
 
 READERS: dict[str, Callable[[str, FileIndex], Declaration]] = {
     **dict.fromkeys(YAML, read_ultralytics),

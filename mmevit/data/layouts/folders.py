@@ -5,17 +5,20 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from ...utils.errors import InputError
+from ..formats import FORMATS, format_of
+from ..formats.png_masks import mask_files, only_names_masks
 from ..index import is_within, parts_of, stem_of, with_suffix
 from ..labels.notes import Caution, Remark
-from .label_files import format_of, label_files, mask_files, only_names_masks
-from .layout import Item, Kind, Layout, Search
-from .pairing import Pairs, pair
+from .label_files import label_files
+from .layout import Item, Layout, Search, SplitSource
+from .pairing import Pairs
 from .split_names import (
     STANDARD,
     WHOLE,
     Lists,
     by_folders,
     by_lists,
+    folder_of,
     in_order,
     refuse_unmatched,
     split_called,
@@ -24,20 +27,20 @@ from .split_names import (
 
 
 def undeclared_layout(search: Search, format: str, files: Sequence[str]) -> Layout:
-    pairs = pair(search, format, files)
+    pairs = FORMATS[format].pair(search, files)
     layout = _layout(search, format, files, [pairs])
     if lists := _lists_of(pairs).among(_other_text_files(search, files)):
         layout.splits = by_lists(lists, pairs.items)
-        first = lists[next(iter(lists))][0]
-        layout.kind, layout.declared_by = Kind.LISTS, os.path.dirname(first)
-        for _, listed in lists.values():
+        layout.kind, layout.declared_by = SplitSource.LISTS, folder_of(lists)
+        for listed in lists.values():
             layout.remarks += Remark.naming(Caution.NOT_THERE, _absent(listed.unknown, pairs))
         return layout
-    for side in (0, 1):  # the pictures' folders, or else the label files'
-        paths = {item: _inside(item[side] or item[1 - side], pairs.folder) for item in pairs.items}
-        layout.splits = by_folders(paths)
+    by_picture = {item: item.picture or item.label_file for item in pairs.items}
+    by_label_file = {item: item.label_file or item.picture for item in pairs.items}
+    for paths in (by_picture, by_label_file):
+        layout.splits = by_folders({i: _inside(path, pairs.folder) for i, path in paths.items()})
         if WHOLE not in layout.splits:
-            layout.kind = Kind.NAMES
+            layout.kind = SplitSource.NAMES
             break
     return layout
 
@@ -48,21 +51,24 @@ def list_layout(search: Search, file: str, asked: str | None) -> Layout:
         format, files, pairs = _voc_pairs(search, asked)
     else:
         format, files = label_files(search, asked)
-        pairs = pair(search, format, files)
-    keys, unknown = _lists_of(pairs).read(file)
-    if absent := _absent(unknown, pairs) or ([] if keys else unknown or ['nothing']):
+        pairs = FORMATS[format].pair(search, files)
+    _, keys, unknown = _lists_of(pairs).read(file)
+    absent = _absent(unknown, pairs)
+    if not keys:
+        absent = absent or unknown or ['nothing']
+    if absent:
         raise InputError(
             f'{file} lists {absent[0]!r}, which has no label file or is missing. Correct that row.'
         )
     layout = _layout(search, format, files, [pairs])
     layout.splits = {split_called(stem_of(file)) or WHOLE: keys}
-    layout.kind, layout.declared_by = Kind.DECLARED, file
+    layout.kind, layout.declared_by = SplitSource.DECLARED, file
     return layout
 
 
 def file_layout(search: Search, format: str, file: str) -> Layout:
     """One picture's label file. Those beside it still show how the set counts."""
-    pairs = pair(search, format, [file])
+    pairs = FORMATS[format].pair(search, [file])
     beside = [f for f in search.index.listing(search.root).files if format_of(f) == format]
     layout = _layout(search, format, [*dict.fromkeys([file, *beside])], [pairs])
     layout.splits, layout.files = {WHOLE: pairs.items[:1]}, [file]
@@ -79,7 +85,7 @@ def image_sets_layout(search: Search, roots: Sequence[str], asked: str | None) -
         folder, lists = _image_sets(part, asked), _lists_of(pairs)
         listed: dict[str, list[Item]] = defaultdict(list)
         for name, file in _named_lists(with_suffix(search.index.listing(folder).files, '.txt')):
-            keys, unknown = lists.read(file)
+            _, keys, unknown = lists.read(file)
             if not keys and name in STANDARD:
                 refuse_unmatched(file, unknown)
             listed[name] += keys
@@ -97,7 +103,7 @@ def image_sets_layout(search: Search, roots: Sequence[str], asked: str | None) -
         all_files += files
         all_pairs.append(pairs)
     layout = _layout(search, str(asked), all_files, all_pairs)
-    layout.splits, layout.kind, layout.declared_by = in_order(splits), Kind.DECLARED, folder
+    layout.splits, layout.kind, layout.declared_by = in_order(splits), SplitSource.DECLARED, folder
     layout.remarks += Remark.naming(Caution.NOT_THERE, dict.fromkeys(absent))
     return layout
 
@@ -127,7 +133,7 @@ def _voc_pairs(search: Search, asked: str | None) -> tuple[str, list[str], Pairs
     format = asked or ('masks' if only_names_masks(xml_files, masks) else 'voc')
     files = dict(voc=xml_files, masks=masks).get(format) or label_files(search, format)[1]
     has_pictures = pictures and search.pictures_below(pictures)
-    pairs = pair(search, format, files, pictures if has_pictures else None)
+    pairs = FORMATS[format].pair(search, files, pictures if has_pictures else None)
     if not search.images and is_within(pairs.folder, search.root):
         pairs.folder = search.root
     return format, files, pairs
@@ -162,7 +168,9 @@ def _named_lists(files: Sequence[str]) -> list[tuple[str, str]]:
 
 def _layout(search: Search, format: str, files: Sequence[str], parts: Sequence[Pairs]) -> Layout:
     folder = os.path.commonpath([pairs.folder for pairs in parts])
-    layout = Layout(format, Kind.WHOLE, {}, folder, files=[*search.files], label_files=[*files])
+    layout = Layout(
+        format, SplitSource.WHOLE, {}, folder, files=[*search.files], label_files=[*files]
+    )
     for pairs in parts:
         layout.files += pairs.pictures
         layout.reasons |= pairs.reasons

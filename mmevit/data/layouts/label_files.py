@@ -1,47 +1,17 @@
 """Tell the label files of each format from the other files in a folder."""
 
 import os
-import re
 from collections.abc import Sequence
 
 from ...utils.errors import InputError, first_few
-from ..files import read_json, read_start
+from ..files import read_start
+from ..formats import FORMATS, format_of
+from ..formats.png_masks import mask_files, only_names_masks
 from ..images import EXTENSIONS
-from ..index import parts_of, stem_of, suffix_of, with_suffix
-from ..labels.yolo import ROW
-from .layout import FORMATS, Search
+from ..index import parts_of, stem_of, with_suffix
+from .layout import Search
 
 SUFFIXES = dict(voc='.xml', yolo='.txt', labelme='.json')
-START = 20_000  # bytes, in which a file shows its kind
-
-
-def format_of(file: str) -> str | None:
-    """Also of a damaged file, so that reading can refuse it."""
-    suffix = suffix_of(file)
-    if suffix not in SUFFIXES.values():
-        return None
-    start = read_start(file, START)
-    if suffix == '.txt':
-        first = re.search(r'^[ \t]*([^#\s].{0,200})', start.replace('\r', '\n'), re.M)
-        return 'yolo' if first and ROW.fullmatch(first[1]) else None
-    if suffix == '.xml':
-        return 'voc' if re.search(r'<annotation[\s>]', start, re.I) else None
-    return _json_format(file, start)
-
-
-def _json_format(file: str, start: str) -> str | None:
-    if not start.lstrip().startswith('{'):
-        return None
-    if re.search(r'"shapes"\s*:\s*\[', start) and '"file_name"' not in start:
-        return 'labelme'
-    if re.search(r'"images"\s*:\s*\[\s*{', start) and re.search('"(file_name|coco_url)"', start):
-        return 'coco'  # without parsing what may be a gigabyte
-    try:
-        content = read_json(file)
-    except InputError:
-        return 'coco' if re.search(r'"(images|annotations|categories)"\s*:\s*\[', start) else None
-    is_coco = 'images' in content and content.keys() & {'annotations', 'categories'}
-    return 'labelme' if 'shapes' in content else 'coco' if is_coco else None
 
 
 def label_files(search: Search, asked: str | None) -> tuple[str, list[str]]:
@@ -76,26 +46,6 @@ def label_files(search: Search, asked: str | None) -> tuple[str, list[str]]:
     return format, files
 
 
-def mask_files(search: Search, by_name: bool) -> list[str]:
-    """Those in VOC's folder, or else `by_name` those in a folder such as masks/ or PedMasks/."""
-    start = len(os.path.dirname(search.root))
-    pngs = {file: parts_of(file[start:].lower())[:-1] for file in with_suffix(search.files, '.png')}
-    masks = [file for file, folders in pngs.items() if 'segmentationobject' in folders]
-    if masks or not by_name:
-        return masks
-    return [
-        file
-        for file, folders in pngs.items()
-        if any(folder.endswith(('mask', 'masks')) for folder in folders[1:] or folders)
-        and 'images' not in folders[-1:]
-    ]
-
-
-def only_names_masks(xml_files: Sequence[str], masks: Sequence[str]) -> bool:
-    """Whether VOC's XML files add nothing to the masks but their classes."""
-    return bool(masks) and set(map(stem_of, xml_files)) <= set(map(stem_of, masks))
-
-
 def _with_damaged(known: list[str], candidates: list[str], stems: set[str]) -> list[str]:
     """Where labels are kept, a file with a picture's name is its, even if empty or damaged."""
     chosen, folders = set(known), set(map(os.path.dirname, known))
@@ -105,7 +55,7 @@ def _with_damaged(known: list[str], candidates: list[str], stems: set[str]) -> l
         return (
             folder in folders
             or bool({'labels', 'annotations'} & set(parts_of(folder.lower())[-2:]))
-            or not read_start(file, START).strip()
+            or not read_start(file).strip()
         )
 
     return [f for f in candidates if f in chosen or (stem_of(f) in stems and is_label_file(f))]

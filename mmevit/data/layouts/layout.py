@@ -8,14 +8,15 @@ from typing import NamedTuple
 from ..images import EXTENSIONS
 from ..index import FileIndex, with_suffix
 from ..labels.notes import Remark
-from ..labels.yolo import ClassList
 
-FORMATS = dict(coco='COCO', voc='Pascal VOC', yolo='YOLO', labelme='labelme', masks='PNG mask')
+FORMAT_TITLES = dict(
+    coco='COCO', voc='Pascal VOC', yolo='YOLO', labelme='labelme', masks='PNG mask'
+)
 MASK_FOLDERS = ('segmentationclass', 'segmentationobject')
 LEVELS = 2  # of folders above the labels, in which their pictures and class names may lie
 
 
-class Kind(str, Enum):
+class SplitSource(str, Enum):
     DECLARED = 'declared by'
     LISTS = 'split by the lists in'
     NAMES = 'split by the names of its folders or files'
@@ -67,7 +68,7 @@ class Search:
 @dataclass
 class Layout:
     format: str
-    kind: Kind
+    kind: SplitSource
     splits: dict[str, list[Item]]
     folder: str  # from which the pictures' names start, if they all lie in it
     declared_by: str = ''
@@ -76,8 +77,27 @@ class Layout:
     reasons: dict[str, Reason] = field(default_factory=dict)  # for files that are in no split
     remarks: list[Remark] = field(default_factory=list)
     absent: dict[str, str] = field(default_factory=dict)  # the declared place of a missing split
-    classes: ClassList | None = None  # YOLO's, if they are declared
+    classes: 'ClassList | None' = None  # YOLO's, if they are declared
+
+    def origin(self) -> 'Origin':
+        return Origin(self.format, self.kind, self.declared_by or None)
 
 
 def is_voc_mask(path: str) -> bool:
     return any(f'{os.sep}{name}{os.sep}' in path.lower() for name in MASK_FOLDERS)
+
+
+@dataclass(frozen=True)
+class Origin:
+    format: str
+    kind: SplitSource
+    declared_by: str | None
+
+    def __str__(self) -> str:
+        return f'{FORMAT_TITLES[self.format]}, {self.kind.value} {self.declared_by or ""}'.strip()
+
+
+class ClassList(NamedTuple):
+    file: str
+    names: tuple[str, ...]
+    key_point_values: int = 0  # after each box, if the set declares poses

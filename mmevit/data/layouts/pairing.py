@@ -1,184 +1,224 @@
 """Find the picture of each label file."""
 
-import hashlib
 import os
 import re
-from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Callable, Container, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
-from pathlib import Path
+from functools import lru_cache
+from operator import attrgetter
+from typing import NamedTuple
 
 from ...utils.errors import InputError, first_few
-from ...utils.files import atomic
-from ..images import EXTENSIONS
-from ..index import NameIndex, parts_of, real_paths, stem_of, suffix_of, without_suffix, words_in
-from ..labels.labelme import image_data, image_path
-from ..labels.notes import Caution, Remark, Repair
-from ..labels.values import BadRecord
-from ..labels.voc import parse_voc
+from ..index import (
+    fold,
+    parts_of,
+    real_paths,
+    stem_of,
+    suffix_of,
+    without_suffix,
+)
+from ..labels.notes import Remark
 from .layout import Item, Reason, Search
+from .split_names import in_other_splits, split_called
 
 PICTURE_FOLDERS = {'images', 'jpegimages'}
 LABEL_FOLDER = re.compile(
     r'(label|annotation|ann|mask|xml|json|txt)s?$|^(labels|annotations)', re.I
 )
-Closeness = tuple[int, int]  # the parts that two paths end in, and the words in their folders
+# A word that says what a folder holds, and not which part of the set.
+CONTENT_WORD = re.compile(
+    r'\w*(image|mask|label|annotation)s?|(img|pic|picture|photo|frame|jpe?g|png)s?'
+    r'|(ann|anno|annot|xml|json|txt)s?|gt|yolo|voc|labelme|segmentationobject'
+)
+EXPECTED_TREE = """
+  images/train/a.jpg    or    train/a.jpg
+  labels/train/a{suffix}          train/a{suffix}"""
+Place = tuple[str, ...]
+
+
+@dataclass
+class Matches:
+    picture_of: dict[str, str]  # by label file
+    folder: str  # in which the pictures were found
+    pictures: list[str]  # all those to account for
 
 
 @dataclass
 class Pairs:
     items: list[Item]
-    folder: str  # in which the pictures were found
-    pictures: list[str]  # all those to account for
+    folder: str
+    pictures: list[str]
     reasons: dict[str, Reason] = field(default_factory=dict)
     remarks: list[Remark] = field(default_factory=list)
 
 
-def pair(search: Search, format: str, files: Sequence[str], folder: str | None = None) -> Pairs:
-    """With the pictures in `folder`, or else in the nearest folder upwards that has any of theirs.
+def find_pictures(
+    search: Search,
+    files: Sequence[str],
+    folder: str | None = None,
+    stated_picture: Callable[[str], str] | None = None,
+    known: Mapping[str, str] | None = None,
+) -> Matches:
+    """In `folder`, or else in the nearest folder upwards that has any of theirs.
 
-    Only YOLO takes a picture with no label file for background, if labelled ones lie beside it.
+    Args:
+        stated_picture: Gives the name that a label file has for its picture, or ''.
+        known: The pictures of the label files that have found theirs already.
     """
-    given, own = search.images or folder, set(files)
-    declared = _by_image_path(search, files) if format == 'labelme' and not search.images else {}
-    others = [file for file in files if file not in declared]
+    given, own, known = search.images or folder, set(files), known or {}
     folder = given or search.root
     pictures = [picture for picture in search.pictures_below(folder) if picture not in own]
-    picture_of = declared | _by_name(format, others, pictures, set(declared.values()))
-    for above in [] if given or picture_of else _folders_around(search, files):
+    by_name = _by_name([file for file in files if file not in known], pictures, stated_picture)
+    taken = set(known.values())
+    picture_of = {**known, **{f: picture for f, picture in by_name.items() if picture not in taken}}
+    if given or picture_of:
+        return Matches(picture_of, folder, pictures)
+    for above in _folders_around(search, files):
         around = [picture for picture in search.pictures_below(above) if picture not in own]
         with suppress(InputError):  # several namesakes up there are those of other sets
-            picture_of = _by_name(format, files, around, set())
-        if picture_of:
-            folder, pictures = above, around
-            break
-    folders = set(map(os.path.dirname, picture_of.values()))
-    if folder not in (given, search.root):  # the rest up there is not part of the set
-        pictures = [picture for picture in pictures if os.path.dirname(picture) in folders]
-    pairs = Pairs([], folder, pictures)
-    if format == 'labelme':
-        embedded = _unpack(search.root, [file for file in files if file not in picture_of])
-        picture_of |= embedded
-        renamed = (f for f, picture in declared.items() if stem_of(f) != stem_of(picture))
-        stems = set(map(stem_of, pictures))
-        pairs.remarks += Remark.naming(Repair.EMBEDDED, embedded.values())
-        pairs.remarks += Remark.naming(
-            Caution.OTHER_PICTURE, (file for file in renamed if stem_of(file) in stems)
-        )
+            picture_of = _by_name(files, around, stated_picture)
+        if picture_of:  # the other folders up there are not part of the set
+            folders = set(map(os.path.dirname, picture_of.values()))
+            return Matches(picture_of, above, [p for p in around if os.path.dirname(p) in folders])
+    return Matches({}, folder, pictures)
 
+
+def as_pairs(files: Sequence[str], matches: Matches, needs_pictures: bool) -> Pairs:
+    """Labels that state their picture's size are enough to score results against."""
+    picture_of, pairs = matches.picture_of, Pairs([], matches.folder, matches.pictures)
     if picture_of:
         pairs.items = [Item(picture_of[file], file) for file in files if file in picture_of]
         pairs.reasons = {file: Reason.NO_PICTURE for file in files if file not in picture_of}
-    elif format in ('voc', 'labelme') and not search.images:
-        pairs.items = [Item('', file) for file in files]  # enough to score results against
-    else:
+    elif needs_pictures:
         raise InputError(
-            f'{files[0]} has no picture in {folder}, nor has any other label file. '
+            f'{files[0]} has no picture in {matches.folder}, nor has any other label file. '
             'Give their folder with --images.'
         )
+    else:
+        pairs.items = [Item('', file) for file in files]
     labelled = set(picture_of.values())
-    for picture in pictures:
-        if picture not in labelled and format == 'yolo' and os.path.dirname(picture) in folders:
-            pairs.items.append(Item(picture, ''))
-        elif picture not in labelled:
-            pairs.reasons[picture] = Reason.NO_LABEL_FILE
+    pairs.reasons |= {p: Reason.NO_LABEL_FILE for p in matches.pictures if p not in labelled}
     return pairs
 
 
 def _folders_around(search: Search, files: Sequence[str]) -> list[str]:
     """Above a folder of labels, such as labels/train. Above a whole set lie only other sets."""
-    names = parts_of(search.root)[::-1]
-    if len(names) > 1 and LABEL_FOLDER.search(names[1]):
+    parent, name = os.path.split(search.root)
+    if LABEL_FOLDER.search(os.path.basename(parent)):
         return search.folders_above()
-    is_flat = search.root in map(os.path.dirname, files)
-    return search.folders_above()[
-        : is_flat or bool(LABEL_FOLDER.search(os.path.basename(search.root)))
-    ]
-
-
-def stated_picture(format: str, file: str) -> str:
-    """The name that a label file gives its picture. It goes stale when files are renamed."""
-    with suppress(BadRecord, InputError):  # reading refuses the file, if it is used
-        if format == 'voc':
-            return parse_voc(file).picture
-        if format == 'labelme':
-            return image_path(file)
-    return re.sub(r'[-_]mask$', '', stem_of(file)) if format == 'masks' else ''
-
-
-def _by_image_path(search: Search, files: Sequence[str]) -> dict[str, str]:
-    """As labelme opens them. Copies of a label file name one picture, and go by their own names."""
-    claims = defaultdict(list)
-    for file in files:
-        stated = stated_picture('labelme', file).replace('\\', '/')
-        path = os.path.normpath(os.path.join(os.path.dirname(file), stated))
-        if suffix_of(stated) in EXTENSIONS and (picture := search.index.locate(path)):
-            claims[picture].append(file)
-    return {owners[0]: picture for picture, owners in claims.items() if len(owners) == 1}
+    if LABEL_FOLDER.search(name) or search.root in map(os.path.dirname, files):
+        return search.folders_above()[:1]
+    return []
 
 
 def _by_name(
-    format: str, files: Sequence[str], pictures: Sequence[str], taken: set[str]
+    files: Sequence[str], pictures: Sequence[str], stated_picture: Callable[[str], str] | None
 ) -> dict[str, str]:
-    index = NameIndex({picture: picture for picture in pictures}, by_stem=True)
-    matches: dict[str, tuple[list[str], Closeness, bool]] = {}
+    """Each label file's picture has its name, and lies in the place that mirrors its own."""
+    by_stem = defaultdict(list)
+    for picture in pictures:
+        by_stem[stem_of(picture)].append(picture)
+    names_by_folder: dict[str, dict[str, str]] = defaultdict(dict)
     for file in files if pictures else ():
-        found, length = index.closest(file)
-        if not found:  # such as a.jpg.txt
-            found, length = index.closest(without_suffix(file))
-        is_namesake = bool(found)
-        if len(found) != 1 and (stated := parts_of(stated_picture(format, file))):
-            named, reach = index.closest(os.path.join(os.path.dirname(file), stated[-1]))
-            if not found or set(named) < set(found):
-                found, length = named or found, reach or length
-        if found:
-            words = [set(words_in(os.path.dirname(path))) for path in (file, found[0])]
-            matches[file] = found, (length, len(words[0] & words[1])), is_namesake
+        if name := _picture_name(file, by_stem, stated_picture):
+            names_by_folder[os.path.dirname(file)][file] = name
 
-    # A file that matches worse than most in its folder has lost its picture, and met a namesake.
-    counts: dict[str, Counter[Closeness]] = defaultdict(Counter)
-    for file, (_, closeness, _) in matches.items():
-        counts[os.path.dirname(file)][closeness] += 1
-    usual = {folder: max(n, key=lambda each: (n[each], each)) for folder, n in counts.items()}
-    claims = defaultdict(list)
-    for file, (found, closeness, is_namesake) in matches.items():
-        if closeness >= usual[os.path.dirname(file)]:
-            claims[_only_picture(file, found)].append(((is_namesake, closeness), file))
-    return {_only_file(owners): p for p, owners in claims.items() if p not in taken}
+    places, claims = _Places(pictures), defaultdict(list)
+    for folder, names in names_by_folder.items():
+        mirror = places.mirror_of(folder, set(map(stem_of, names.values())))
+        for file, name in names.items():
+            beside = places.ending_in(mirror).get(stem_of(name), [])
+            found = beside or places.below(mirror).get(stem_of(name), [])
+            if found := [picture for picture in found if not in_other_splits(file, picture)]:
+                is_own_name = name in (file, without_suffix(file))
+                claim = _Claim(file, is_own_name, len(mirror) if beside else 0)
+                claims[_only_picture(file, found, stated_picture)].append(claim)
+    return {_only_file(owners): picture for picture, owners in claims.items()}
 
 
-def _only_picture(file: str, pictures: list[str]) -> str:
-    if len(pictures) > 1:
-        pictures = [p for p in pictures if PICTURE_FOLDERS & set(parts_of(p.lower()))] or pictures
-        if len(set(real_paths(pictures))) > 1:
-            raise InputError(
-                f'{file} could be for any of {first_few(pictures)}. Remove the copies, or give '
-                '--images the one folder that was labelled.'
-            )
+def _picture_name(
+    file: str, stems: Container[str], stated_picture: Callable[[str], str] | None
+) -> str:
+    """Its own name comes first, since the stated one goes stale when files are renamed."""
+    for name in (file, without_suffix(file)):  # the second for a.jpg.txt
+        if stem_of(name) in stems:
+            return name
+    stated = parts_of(stated_picture(file)) if stated_picture else []
+    return stated[-1] if stated and stem_of(stated[-1]) in stems else ''
+
+
+class _Claim(NamedTuple):
+    file: str
+    is_own_name: bool  # or else it found the picture by the name that it states
+    shared_words: int  # at the end of the two places
+
+
+class _Places:
+    """Pictures by stem, for each end of a place and for each start of one."""
+
+    def __init__(self, pictures: Sequence[str]) -> None:
+        self._by_end: dict[Place, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
+        self._by_start: dict[Place, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
+        for picture in pictures:
+            place, stem = _place_of(os.path.dirname(picture)), stem_of(picture)
+            for cut in range(len(place) + 1):
+                self._by_end[place[cut:]][stem].append(picture)
+                self._by_start[place[:cut]][stem].append(picture)
+
+    def ending_in(self, end: Place) -> Mapping[str, list[str]]:
+        return self._by_end.get(end, {})
+
+    def below(self, place: Place) -> Mapping[str, list[str]]:
+        return self._by_start.get(place, {})
+
+    def mirror_of(self, folder: str, stems: set[str]) -> Place:
+        """The longest end of the folder's place at which a picture has one of these stems."""
+        place = _place_of(folder)
+        ends = (place[cut:] for cut in range(len(place)))
+        return next((end for end in ends if any(s in self.ending_in(end) for s in stems)), ())
+
+
+@lru_cache(4096)
+def _place_of(folder: str) -> Place:
+    """Its words but for those of the content: day1/labels and images/day1 are one place."""
+    words = re.findall(r'[^\W_]+', fold(folder))
+    return tuple(split_called(word) or word for word in words if not CONTENT_WORD.fullmatch(word))
+
+
+def _only_picture(
+    file: str, pictures: list[str], stated_picture: Callable[[str], str] | None
+) -> str:
+    """Each test in turn drops the candidates that fail it, unless all do."""
+    if len(pictures) == 1:
+        return pictures[0]
+    own = os.path.basename(without_suffix(file))
+    stated = parts_of(stated_picture(file))[-1:] if stated_picture else []
+    tests: list[Callable[[str], object]] = [
+        lambda picture: os.path.dirname(picture) == os.path.dirname(file),
+        lambda picture: os.path.basename(picture) in (own, *stated),
+        lambda picture: os.path.basename(without_suffix(picture)) == own,
+        lambda picture: PICTURE_FOLDERS & set(parts_of(picture.lower())),
+    ]
+    for test in tests:
+        pictures = list(filter(test, pictures)) or pictures
+    if len(set(real_paths(pictures))) > 1:
+        raise InputError(
+            f'{file} could be for any of {first_few(pictures)}. Remove the copies, give --images '
+            'the one folder that was labelled, or name the folders alike:'
+            + EXPECTED_TREE.format(suffix=suffix_of(file))
+        )
     return pictures[0]
 
 
-def _only_file(owners: list[tuple[tuple[bool, Closeness], str]]) -> str:
-    best = max(rank for rank, _ in owners)
-    files = [file for rank, file in owners if rank == best]
+def _only_file(claims: list[_Claim]) -> str:
+    strength = attrgetter('is_own_name', 'shared_words')
+    strongest = max(map(strength, claims))
+    files = [claim.file for claim in claims if strength(claim) == strongest]
     if len(files) > 1 and len(set(real_paths(files))) > 1:
-        raise InputError(f'{files[1]} labels the same picture as {files[0]}. Remove one of them.')
+        raise InputError(
+            f'{files[1]} labels the same picture as {files[0]}. Remove one of them, or name the '
+            'folders alike:' + EXPECTED_TREE.format(suffix=suffix_of(files[0]))
+        )
     return files[0]
-
-
-def _unpack(root: str, files: Sequence[str]) -> dict[str, str]:
-    """Training reads pictures from files, and the user's folder is never written to."""
-    cache = os.environ.get('XDG_CACHE_HOME') or os.path.expanduser('~/.cache')
-    folder = Path(cache, 'mmevit', 'pictures', hashlib.sha256(os.fsencode(root)).hexdigest()[:16])
-    pictures = {}
-    for file in files:
-        if data := image_data(file):
-            suffix = suffix_of(image_path(file))
-            suffix = suffix if suffix in EXTENSIONS else '.png'
-            path = folder.absolute() / (without_suffix(os.path.relpath(file, root)) + suffix)
-            if not path.exists() or path.read_bytes() != data:
-                with atomic(path) as partial:
-                    partial.write_bytes(data)
-            pictures[file] = str(path)
-    return pictures

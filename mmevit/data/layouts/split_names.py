@@ -1,5 +1,6 @@
 """Splits from the names of lists, files and folders."""
 
+import os
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
@@ -72,6 +73,7 @@ def by_folders(paths: Mapping[K, str]) -> dict[str, list[K]]:
 
 
 class Listed(NamedTuple):
+    file: str
     keys: list
     unknown: list[str]  # rows that name none
 
@@ -83,13 +85,13 @@ class Lists(Generic[K]):
         self.index = NameIndex(paths, by_stem=True)
 
     def read(self, file: str) -> Listed:
-        listed = Listed([], [])
+        listed = Listed(file, [], [])
         for row in read_rows(file, comments=False):
             if keys := self.find(row, file):
                 listed.keys.append(keys[0])
             elif not row.startswith('#'):
                 listed.unknown.append(row)
-        return Listed(list(dict.fromkeys(listed.keys)), listed.unknown)
+        return listed._replace(keys=list(dict.fromkeys(listed.keys)))
 
     def find(self, row: str, file: str) -> list[K]:
         # A second column holds VOC's flag for one class, or the path of the label file.
@@ -104,32 +106,34 @@ class Lists(Generic[K]):
                     f'{file} lists {row!r}, which could be any of {first_few(paths)}. '
                     'Give its path there.'
                 )
-            if keys and not _in_other_splits(name, paths[0]):
+            if keys and not in_other_splits(name, paths[0]):
                 return keys
         return []
 
-    def among(
-        self, files: Iterable[str], is_whole_set: bool = True
-    ) -> dict[str, tuple[str, Listed]]:
+    def among(self, files: Iterable[str], is_whole_set: bool = True) -> dict[str, Listed]:
         """For each split, the best of the files that are named after it and list any picture."""
-        found = defaultdict(list)
+        exact, loose = defaultdict(list), defaultdict(list)  # as val.txt, and as my_val.txt
         for file in files:
             if split := split_called(stem_of(file)):
-                found[split].append((True, file, self.read(file)))
+                exact[split].append(self.read(file))
             elif split := split_in(stem_of(file)):
                 with suppress(InputError):  # it may be anything, such as a training log
-                    found[split].append((False, file, self.read(file)))
-        ranked = {
-            split: max(lists, key=lambda each: (each[0] and bool(each[2].keys), len(each[2].keys)))
-            for split, lists in found.items()
-        }
-        has_lists = any(listed.keys for _, _, listed in ranked.values())
-        for split, lists in found.items():
+                    loose[split].append(self.read(file))
+        best = {}
+        for candidates in (loose, exact):  # the later replace the earlier
+            for split, lists in candidates.items():
+                if (longest := max(lists, key=lambda listed: len(listed.keys))).keys:
+                    best[split] = longest
+        for split in exact.keys() - best.keys():
             # A lone test.txt may be anything, and one label file may be of another split.
-            if is_whole_set and not ranked[split][2].keys and (has_lists or split != 'test'):
-                for is_exact, file, listed in lists:
-                    refuse_unmatched(file, listed.unknown if is_exact else [])
-        return {split: (file, listed) for split, (_, file, listed) in ranked.items() if listed.keys}
+            if is_whole_set and (best or split != 'test'):
+                for listed in exact[split]:
+                    refuse_unmatched(listed.file, listed.unknown)
+        return best
+
+
+def folder_of(lists: Mapping[str, Listed]) -> str:
+    return os.path.dirname(min(listed.file for listed in lists.values()))
 
 
 def refuse_unmatched(file: str, rows: Sequence[str]) -> None:
@@ -141,15 +145,15 @@ def refuse_unmatched(file: str, rows: Sequence[str]) -> None:
         )
 
 
-def _in_other_splits(first: str, second: str) -> bool:
+def in_other_splits(first: str, second: str) -> bool:
     """As images/val/0.jpg and images/train/0.jpg are, which only share their name."""
     ends = [{split_in(part) for part in parts_of(path)[-3:-1]} - {None} for path in (first, second)]
     return all(ends) and not ends[0] & ends[1]
 
 
-def by_lists(lists: Mapping[str, tuple[str, Listed]], keys: Iterable[K]) -> dict[str, list[K]]:
+def by_lists(lists: Mapping[str, Listed], keys: Iterable[K]) -> dict[str, list[K]]:
     """Where only held-out pictures are listed, the others are for training."""
-    splits = {split: listed.keys for split, (_, listed) in lists.items()}
+    splits = {split: listed.keys for split, listed in lists.items()}
     if not splits.keys() & {'train', 'trainval'}:
         held_out = {key for listed in splits.values() for key in listed}
         splits['train'] = [key for key in keys if key not in held_out]

@@ -1,1 +1,0 @@
-"""Precision, compiling, and all that depends on the device."""

@@ -1,1 +1,0 @@
-"""The workflows as plain functions. Each command calls one of them."""

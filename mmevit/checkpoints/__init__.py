@@ -1,0 +1,1 @@
+"""Reading, upgrading and writing weights, and those that come with mmevit."""

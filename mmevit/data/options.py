@@ -1,0 +1,40 @@
+"""How a user's pictures are to be read."""
+
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, replace
+from typing import Any
+
+from ..utils.errors import check_choice
+from ..utils.parameters import Exif, Positive
+
+
+@dataclass(frozen=True)
+class PictureOptions:
+    """None leaves it to the labels or to the model.
+
+    Attributes:
+        exif: Read turned photographs upright, or as they are stored.
+        bit_depth: How many bits of a 16-bit image hold data.
+    """
+
+    exif: Exif | None = None
+    bit_depth: Positive | None = None
+
+    def __post_init__(self) -> None:
+        check_choice('exif', self.exif or 'auto', ('auto', 'apply', 'ignore'))
+        check_choice('bit_depth', self.bit_depth, (None, *range(8, 17)))
+
+    @classmethod
+    def of(cls, dataset: Mapping[str, Any]) -> 'PictureOptions':
+        """Those that a dataset's config sets."""
+        return cls(dataset.get('exif'), dataset.get('bit_depth'))
+
+    def given(self) -> dict[str, Any]:
+        """As the keywords of a dataset."""
+        return {name: value for name, value in asdict(self).items() if value}
+
+    def updated(self, other: 'PictureOptions') -> 'PictureOptions':
+        return replace(self, **other.given())
+
+
+AS_LABELLED = PictureOptions()

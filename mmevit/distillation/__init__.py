@@ -1,0 +1,1 @@
+"""Pretrain a backbone on pictures without labels: `mmevit distill`."""

@@ -1,0 +1,109 @@
+"""Write a checkpoint as ONNX."""
+
+import json
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from mmengine.config import Config
+
+from ..checkpoints.weights import Weights, load_model, load_trunk
+from ..config.building import Task, build_model, normalisation, task_of
+from ..config.detection import scale_of
+from ..config.loading import explaining_mistakes
+from ..data.data_set import AllLearnt
+from ..data.image_inputs import find_images
+from ..data.metainfo import classes_in
+from ..data.reading import holds_labels, read_data_set
+from ..inference.detector import Detector
+from ..inference.onnx_detector import OnnxDetector
+from ..inference.pictures import as_rgb
+from ..inference.timing import TIMED_PICTURES, time_models
+from ..utils.errors import InputError
+from ..utils.files import FilePath, atomic
+from .detector import Filters, export_detector
+from .onnx_model import export_backbone, export_classifier
+
+CALIBRATION_PICTURES = 32
+
+
+@dataclass(frozen=True)
+class Trial:
+    """How an exported file does. `scores` is empty without labels."""
+
+    scores: dict[str, Any]
+    seconds: float  # for a picture
+
+
+def export_classifier_or_backbone(cfg: Config, weights: Weights, backbone: bool) -> Any:
+    """A classifier, or any model's backbone."""
+    task, metadata = task_of(cfg), normalisation(cfg)
+    with explaining_mistakes(cfg):
+        model: Any = build_model(cfg)
+    if backbone:
+        load_trunk(model.backbone, *weights)
+        return _with_metadata(export_backbone(model.backbone), metadata)
+    if task is not Task.CLASSIFICATION:
+        raise InputError(f'{weights.name} is a {task.value}. Pass --backbone to export that.')
+    load_model(model, *weights)
+    metadata['classes'] = classes_in(weights.meta.get('dataset_meta')) or None
+    if (score_thr := weights.record.get('score_thr')) is not None:
+        metadata['score_thr'] = score_thr
+    return _with_metadata(export_classifier(model), metadata)
+
+
+def export_loaded(detector: Detector, form: str) -> Any:
+    chosen, cfg = detector.selection, detector.cfg
+    filters = Filters(bool(chosen.agnostic_nms), chosen.max_dets)
+    exported = export_detector(detector.model, cfg, filters, form)
+    metadata = detector.record() | normalisation(cfg)
+    metadata |= dict(
+        classes=detector.classes,
+        category_ids=detector.category_ids,
+        score_thr=detector.score_thr,  # also the default, for programs without mmevit
+        iou_thr=detector.iou_thr,
+        max_dets=detector.max_dets,
+        image_options=detector.picture_options.given(),
+        detector=cfg.model.type,
+        backbone={
+            k: x for k, x in cfg.model.backbone.items() if k in ('type', 'arch', 'model_name')
+        },
+        size=scale_of(cfg),
+    )
+    return _with_metadata(exported, metadata)
+
+
+def _with_metadata(model: Any, metadata: Mapping[str, Any]) -> Any:
+    for key, value in metadata.items():
+        model.metadata_props.add(key=key, value=json.dumps(value))
+    return model
+
+
+def calibration_pictures(data: FilePath, detector: Detector) -> list[str]:
+    """Spread over the training pictures, so that the score comes from others."""
+    if holds_labels(data):
+        paths = read_data_set(data, pictures=detector.picture_options).training_split().paths()
+    else:
+        paths = find_images([os.fspath(data)])
+    return paths[:: max(len(paths) // CALIBRATION_PICTURES, 1)][:CALIBRATION_PICTURES]
+
+
+def try_out(graphs: Mapping[str, Any], data: FilePath, paths: list[str]) -> dict[str, Trial]:
+    models = {name: OnnxDetector(graph.SerializeToString(), name) for name, graph in graphs.items()}
+    pictures = [as_rgb(models['float'].read(path)) for path in paths[:TIMED_PICTURES]]
+    seconds = time_models(models, pictures, repeats=2)
+    return {name: Trial(_scores(model, data), seconds[name]) for name, model in models.items()}
+
+
+def _scores(model: Detector, data: FilePath) -> dict[str, Any]:
+    """Empty without labelled pictures that are new to the model."""
+    try:
+        return model.evaluate(data) if holds_labels(data) else {}
+    except AllLearnt:
+        return {}
+
+
+def save_onnx(model: Any, out: FilePath) -> None:
+    with atomic(out) as partial:
+        partial.write_bytes(model.SerializeToString())

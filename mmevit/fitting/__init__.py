@@ -1,0 +1,1 @@
+"""From a labelled folder to a model: `mmevit fit` and `new-config`."""

@@ -1,0 +1,33 @@
+"""Time loaded models, and any work on a device."""
+
+import time
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from statistics import median
+
+import numpy as np
+import torch
+
+TIMED_PICTURES = 10
+
+
+def time_models(
+    models: Mapping[str, Callable], pictures: Sequence[np.ndarray], repeats: int
+) -> dict[str, float]:
+    """Each loaded model's median seconds from a picture to its results."""
+    seconds: dict[str, list[float]] = {name: [] for name in models}
+    for rgb in [pictures[0], *[*pictures] * repeats]:
+        for name, model in models.items():
+            seconds[name].append(seconds_of(partial(model, rgb), 'cpu'))  # the results are there
+    return {name: median(times[1:]) for name, times in seconds.items()}  # the first warms up
+
+
+def seconds_of(run: Callable[[], object], device: str) -> float:
+    def now() -> float:
+        if device.startswith('cuda'):
+            torch.cuda.synchronize(device)
+        return time.perf_counter()
+
+    start = now()
+    run()
+    return now() - start

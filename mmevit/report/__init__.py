@@ -1,0 +1,1 @@
+"""Score a model or its results, and explain the mistakes: `mmevit test` and `eval`."""

@@ -1,1 +1,0 @@
-"""All drawing: pictures, plots and tables."""

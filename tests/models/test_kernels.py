@@ -1,0 +1,139 @@
+"""The tuned paths against the plain equations."""
+
+import copy
+
+import pytest
+import torch
+from mmdet.models.task_modules import MaxIoUAssigner
+from mmengine.structures import InstanceData
+
+from mmevit import EViT, EViT2024
+from mmevit.engine import assigner
+from mmevit.models import cpu_attention, kernels
+from mmevit.models.cpu_linear import OneDNNLinear
+
+pytestmark = pytest.mark.compiled  # they call torch's private kernels
+
+
+def gradients(function, inputs, weights):
+    inputs = [x.clone().requires_grad_() for x in inputs]
+    out = function(*inputs)
+    return [out, *torch.autograd.grad(out, inputs, weights.to(out.dtype))]
+
+
+def plain_attention(q, k, v):
+    return (q @ k.mT / q.shape[-1] ** 0.5).softmax(-1) @ v
+
+
+needs_onednn = pytest.mark.skipif(not torch.backends.mkldnn.is_available(), reason='no oneDNN')
+
+
+@pytest.mark.parametrize('on_amd', [False, pytest.param(True, marks=needs_onednn)])
+@pytest.mark.parametrize('tile', [1, 50, 400, 10**6])
+def test_tiles_give_the_equation_and_its_gradients(monkeypatch, tile, on_amd):
+    monkeypatch.setattr(cpu_attention, 'cpu_prefers_onednn', lambda: on_amd)
+    monkeypatch.setattr(cpu_attention, 'TILE', tile)
+    inputs = [torch.randn(2, n, 3, 8).transpose(1, 2) for n in (23, 7, 7)]
+    weights = torch.randn(2, 3, 23, 8)
+    torch.testing.assert_close(
+        gradients(cpu_attention.tiled_attention, inputs, weights),
+        gradients(plain_attention, inputs, weights),
+    )
+
+
+def test_in_bf16_tiles_round_no_worse_than_the_written_equation(monkeypatch):
+    monkeypatch.setattr(cpu_attention, 'TILE', 2000)
+    inputs = [(2 * torch.randn(1, 2, n, 56)).bfloat16() for n in (300, 100, 100)]
+    weights = torch.randn(1, 2, 300, 56)
+    exact = gradients(plain_attention, [x.double() for x in inputs], weights)
+    tiled, plain = (
+        gradients(function, inputs, weights)
+        for function in (cpu_attention.tiled_attention, plain_attention)
+    )
+    for ours, theirs, truth in zip(tiled, plain, exact, strict=True):
+        assert (ours - truth).norm() < min(1.3 * (theirs - truth).norm(), 0.03 * truth.norm())
+
+
+@pytest.mark.parametrize(
+    ('has_bf16', 'has_amx', 'keys', 'is_training', 'expected'),
+    [
+        (False, False, 4, True, 'scaled_dot_product_attention'),  # bf16 would be emulated
+        (True, False, 4, False, 'tiled_attention'),
+        (True, True, 4, False, 'scaled_dot_product_attention'),
+        (True, True, 4, True, 'plain_attention'),
+        (True, False, 1000, True, 'tiled_attention'),  # storing many weights takes much memory
+    ],
+)
+def test_the_kernel_suits_the_cpu(monkeypatch, has_bf16, has_amx, keys, is_training, expected):
+    monkeypatch.setattr(kernels, 'cpu_has_bf16', lambda: has_bf16)
+    monkeypatch.setattr(kernels, 'cpu_has_amx', lambda: has_amx)
+    monkeypatch.setattr(
+        kernels if hasattr(kernels, expected) else kernels.F, expected, lambda *_: 1
+    )
+    x = torch.ones(1, 1, keys, 8, dtype=torch.bfloat16, requires_grad=is_training)
+    assert kernels.attention(x, x, x) == 1
+
+
+@needs_onednn
+@pytest.mark.parametrize(('inner', 'outer'), [(5, 9), (9, 5), (1, 1)])
+def test_the_linear_layer_through_onednn(inner, outer):
+    x = torch.randn(2, 7, 4, inner)[:, 1:6]  # a band of rows, as LIA takes
+    inputs, weights = (
+        [x, torch.randn(outer, inner), torch.randn(outer)],
+        torch.randn(2, 5, 4, outer),
+    )
+    torch.testing.assert_close(
+        gradients(OneDNNLinear.apply, inputs, weights),
+        gradients(torch.nn.functional.linear, inputs, weights),
+    )
+
+
+@needs_onednn
+@pytest.mark.parametrize('network', [EViT, EViT2024])
+@pytest.mark.parametrize('in_bf16', [False, True])
+def test_a_tuned_backbone_is_the_plain_one(monkeypatch, network, in_bf16):
+    model, images = network('tiny', out_indices=(0, 1)), torch.randn(2, 3, 97, 130)
+
+    def run(is_tuned, in_bf16):
+        with monkeypatch.context() as patch:
+            patch.setattr(kernels, 'is_intercepted', lambda: not is_tuned)
+            with torch.autocast('cpu', enabled=in_bf16):
+                maps = model(images)
+            loss = sum(out[:, 0].float().mean() for out in maps)
+            grads = torch.autograd.grad(loss, list(model.parameters()))
+        return maps[-1], torch.cat([grad.flatten() for grad in grads])
+
+    if in_bf16 and not kernels.cpu_has_bf16():
+        pytest.skip('emulated bf16 takes minutes')
+    for module in (kernels, cpu_attention):
+        monkeypatch.setattr(module, 'cpu_prefers_onednn', lambda: True)
+        monkeypatch.setattr(module, 'LARGE', 1000)
+    runs = run(True, in_bf16), run(False, in_bf16), run(False, False)
+    for tuned, plain, truth in zip(*runs, strict=True):
+        # In bf16 the measure is the rounding of torch's own kernels.
+        allowed = 1.2 * (plain - truth).norm() if in_bf16 else 1e-4 * truth.norm()
+        assert 0 < (tuned - truth).norm() < allowed
+
+
+def boxes(count):
+    corners = torch.randint(0, 12, (count, 2)) * 4.0  # on a grid, for ties
+    return torch.cat([corners, corners + torch.randint(1, 6, (count, 2)) * 4], dim=1)
+
+
+@pytest.mark.parametrize('low_quality', [True, False])
+@pytest.mark.parametrize('min_pos_iou', [0.0, 0.6])
+def test_chunks_assign_as_mmdet_does(monkeypatch, low_quality, min_pos_iou):
+    monkeypatch.setattr(assigner, 'CHUNK', 1500)
+    stock = MaxIoUAssigner(0.5, 0.4, min_pos_iou, match_low_quality=low_quality)
+    head = torch.nn.Module()
+    head.assigner = copy.deepcopy(stock)
+    assigner.bound_assigners(head)
+    calculate, sizes = head.assigner.iou_calculator, []
+    head.assigner.iou_calculator = lambda a, b: sizes.append(len(a) * len(b)) or calculate(a, b)
+    for count in (0, 3, 40, 41):
+        anchors = InstanceData(priors=boxes(300))
+        truth = InstanceData(bboxes=boxes(count), labels=torch.randint(5, (count,)))
+        ours, theirs = head.assigner.assign(anchors, truth), stock.assign(anchors, truth)
+        for field in ('gt_inds', 'max_overlaps', 'labels'):
+            assert torch.equal(getattr(ours, field), getattr(theirs, field))
+    assert max(sizes) == 1500
