@@ -1,14 +1,16 @@
 """Time backbones in turn within one run, so that a noisy machine slows them all alike."""
 
+import copy
 import os
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from statistics import median
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
+from torch.utils.flop_counter import FlopCounterMode
 
 from ..compat.profiling import gpu_busy_seconds, peak_bytes
 from ..compat.singletons import separate_singletons
@@ -35,6 +37,7 @@ class Measurement:
     peak_bytes: int
     seconds: list[float] = field(default_factory=list)
     busy_share: float | None = None  # of that time, on a GPU
+    macs: int | None = None  # the multiply-accumulates of a backbone's pass
 
     @property
     def median(self) -> float:
@@ -53,21 +56,31 @@ def measure(
     torch.manual_seed(0)
     for case in cases:
         with tempfile.TemporaryDirectory() as folder, separate_singletons():
-            runs = {name: _workload(name, case, device, folder) for name in names}
+            detectors = {name: build_detector(name).to(device) for name in names}
+            runs = {n: _workload(detectors[n], n, case, device, folder) for n in names}
             results = {name: _warm_up(run, device) for name, run in runs.items()}
             steps = len(STEP_SHAPES) if case.scope == 'step' else 1
             for name in progress([*names] * repeats, str(case)):
                 if measurement := results[name]:
                     measurement.seconds.append(seconds_of(runs[name], device) / steps)
             for name, measurement in results.items():
+                if measurement and case.scope == 'backbone':
+                    measurement.macs = _macs(detectors[name].backbone, case)
                 if measurement and device.startswith('cuda'):
                     busy = gpu_busy_seconds(runs[name]) / steps
                     measurement.busy_share = busy / measurement.median
         yield case, results
 
 
-def _workload(name: str, case: Case, device: str, folder: str) -> Callable[[], None]:
-    detector = build_detector(name).to(device)
+def _macs(backbone: Any, case: Case) -> int:
+    """Counted on shapes alone. A backward pass has two products for each one of the forward."""
+    shapes_only = copy.deepcopy(backbone).to('meta')
+    with FlopCounterMode(display=False) as counter:
+        shapes_only(torch.empty(case.batch, 3, *case.size, device='meta'))
+    return counter.get_total_flops() // 2 * (3 if case.mode == 'training' else 1)
+
+
+def _workload(detector: Any, name: str, case: Case, device: str, folder: str) -> Callable[[], None]:
     if case.scope == 'step':
         is_ours = name.startswith('evit') and not name.endswith('-stock')
         own_folder = os.path.join(folder, name)

@@ -12,6 +12,7 @@ from ..data.image_inputs import find_images
 from ..inference.load import load
 from ..inference.pictures import as_rgb
 from ..inference.timing import TIMED_PICTURES, time_models
+from ..utils.allocator import keep_freed_memory
 from ..utils.console import table
 from ..utils.errors import InputError
 from ..utils.files import FilePath, make_folder, write_text
@@ -34,13 +35,18 @@ def compare_backbones(
     if 'bf16' in precisions:
         warn_if_bf16_is_emulated(device)
     machine = f'{describe_device(device)}, torch {torch.__version__}'
+    if device == 'cpu':
+        is_kept = keep_freed_memory()
+        machine += ', freed memory kept for every model' if is_kept else ", the system's allocator"
     rates = {precision: matmul_rate(precision, device) for precision in precisions}
     speeds = ', '.join(f'{rate / 1e9:.1f} in {precision}' for precision, rate in rates.items())
     yield f'{machine}\nG multiply-adds a second in a large matrix product: {speeds}.'
 
     done: dict[str, list[dict[str, Any]]] = {}
     for case, row in measure([*dict.fromkeys(models)], [*dict.fromkeys(cases)], repeats, device):
-        done[str(case)] = [_record(name, case, result) for name, result in row.items()]
+        done[str(case)] = [
+            _record(name, case, result, rates[case.precision]) for name, result in row.items()
+        ]
         records = [record for rows in done.values() for record in rows]
         content = {'machine': machine, 'matmul_rate': rates, 'results': records}
         write_text(Path(out, 'benchmark.json'), json.dumps(content, indent=1))
@@ -64,8 +70,9 @@ def compare_files(
     return f'{machine}\n\n' + table(['', 'ms a picture', 'Speed'], rows)
 
 
-def _record(name: str, case: Case, result: Measurement | None) -> dict[str, Any]:
+def _record(name: str, case: Case, result: Measurement | None, rate: float) -> dict[str, Any]:
     record = {'model': name, **case._asdict()}
     if not result:
         return record | {'out_of_memory': True}
-    return record | vars(result) | {'median': result.median, 'spread': result.spread}
+    share = result.macs and result.macs / result.median / rate
+    return record | vars(result) | dict(median=result.median, spread=result.spread, share=share)

@@ -21,6 +21,8 @@ def benchmark_table(case: str, rows: Rows) -> str:
         for row in rows
     ]
     header = ['', 'median ms', 'spread', 'speed', 'peak MB', 'memory']
+    if any(row['share'] for row in measured.values()):
+        header.append('of matmul rate')
     if any(row['busy_share'] for row in measured.values()):
         header.append('GPU busy')
     return f'{case}; speed and memory against {name}\n{table(header, cells)}'
@@ -34,7 +36,7 @@ def _cells(row: Mapping[str, Any], base: Mapping[str, Any]) -> list[str]:
         f'{row["peak_bytes"] / 1e6:.0f}',
         f'{row["peak_bytes"] / base["peak_bytes"]:.2f}',
     ]
-    return [*cells, f'{row["busy_share"]:.0%}'] if row['busy_share'] else cells
+    return cells + [f'{row[key]:.0%}' for key in ('share', 'busy_share') if row[key]]
 
 
 def plot_benchmark(path: Path, cases: Mapping[str, Rows], title: str) -> None:

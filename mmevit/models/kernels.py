@@ -15,6 +15,7 @@ from .cpu_attention import LARGE, tiled_attention
 from .cpu_linear import LinearsOnOneDNN
 
 FEW_KEYS = 640  # up to here, storing the weights is quicker than computing them twice
+VECTOR = 16
 is_compiling = getattr(torch.compiler, 'is_compiling', lambda: False)  # torch 2.1 has none
 
 
@@ -35,8 +36,8 @@ def attention(q: Tensor, k: Tensor, v: Tensor) -> Tensor:
         is_native_bf16 = q.dtype == torch.bfloat16 and cpu_has_bf16()
         if is_native_bf16 and q.requires_grad and k.shape[2] <= FEW_KEYS:
             return plain_attention(q, k, v)
-        if is_native_bf16 and not cpu_has_amx():
-            return tiled_attention(q, k, v)
+        if is_native_bf16:
+            return padded_attention(q, k, v) if cpu_has_amx() else tiled_attention(q, k, v)
         if _is_fp32_for_onednn(q) and q.shape[2] * k.shape[2] >= LARGE:
             return tiled_attention(q, k, v)
     with without_cudnn_attention() if _is_on_a_gpu(q) else nullcontext():
@@ -47,6 +48,16 @@ def plain_attention(q: Tensor, k: Tensor, v: Tensor) -> Tensor:
     """Eq. 6 as it is written. The backward pass reuses the matrix of weights."""
     scaled_keys = k * k.shape[-1] ** -0.5
     return (q @ scaled_keys.mT).softmax(-1) @ v
+
+
+def padded_attention(q: Tensor, k: Tensor, v: Tensor) -> Tensor:
+    """torch's fused kernel, which on AMX takes half the time if the keys fill whole vectors."""
+    count = k.shape[2]
+    if not (extra := -count % VECTOR):
+        return F.scaled_dot_product_attention(q, k, v)
+    k, v = F.pad(k, (0, 0, 0, extra)), F.pad(v, (0, 0, 0, extra))
+    is_key = torch.arange(count + extra) < count
+    return F.scaled_dot_product_attention(q, k, v, is_key[None])
 
 
 def _is_on_a_gpu(x: Tensor) -> bool:

@@ -8,6 +8,7 @@ from mmengine.device import get_device
 from mmevit.analysis import benchmark, peers
 from mmevit.analysis.benchmark import Case
 from mmevit.analysis.benchmark_tables import benchmark_table
+from mmevit.analysis.complexity import cost
 from mmevit.compat.profiling import peak_bytes
 from mmevit.engine.guard import NonFiniteGuard
 from mmevit.models.attention import multi_head_attention
@@ -56,17 +57,26 @@ def test_models_take_turns(monkeypatch):
     monkeypatch.setattr(
         benchmark, 'single_pass', lambda m, *_: lambda: calls.append(type(m).__name__)
     )
-    list(benchmark.measure('ab', [Case('backbone', 'inference', 'fp32', (8, 8), 1)], 2, 'cpu'))
+    list(benchmark.measure('ab', [Case('detector', 'inference', 'fp32', (8, 8), 1)], 2, 'cpu'))
     assert ''.join(calls) == 'ababab'
+
+
+def test_the_work_is_counted_as_complexity_counts_it():
+    backbone = peers.build_detector('evit-small-300').backbone
+    expected = cost(backbone.requires_grad_(False), torch.randn(1, 3, 64, 96)).macs
+    assert (
+        benchmark._macs(backbone, Case('backbone', 'training', 'bf16', (64, 96), 2)) == 6 * expected
+    )
 
 
 def test_the_table_gives_ratios_to_the_quickest_pvt():
     def row(model, median, peak_bytes):
-        return dict(model=model, median=median, spread=4, peak_bytes=peak_bytes, busy_share=0.5)
+        shares = dict(share=0.2, busy_share=0.5)
+        return dict(model=model, median=median, spread=4, peak_bytes=peak_bytes, **shares)
 
     rows = [row('a', 2, 50), row('pvtv2-b2', 9, 9), row('timm-pvtv2-b2', 5, 200), dict(model='b')]
     lines = benchmark_table('case', rows).splitlines()
-    assert lines[3].split() == ['a', '2000.0', '400%', '2.50x', '0', '0.25', '50%']
+    assert lines[3].split() == ['a', '2000.0', '400%', '2.50x', '0', '0.25', '20%', '50%']
     assert 'out of memory' in lines[6]
 
 

@@ -41,6 +41,16 @@ def test_tiles_give_the_equation_and_its_gradients(monkeypatch, tile, on_amd):
     )
 
 
+@pytest.mark.parametrize('function', [kernels.padded_attention, kernels.plain_attention])
+@pytest.mark.parametrize('keys', [1, 7, 16, 33])
+def test_padding_the_keys_or_storing_the_weights_changes_nothing(function, keys):
+    inputs = [torch.randn(2, n, 3, 8).transpose(1, 2) for n in (23, keys, keys)]
+    weights = torch.randn(2, 3, 23, 8)
+    torch.testing.assert_close(
+        gradients(function, inputs, weights), gradients(plain_attention, inputs, weights)
+    )
+
+
 def test_in_bf16_tiles_round_no_worse_than_the_written_equation(monkeypatch):
     monkeypatch.setattr(cpu_attention, 'TILE', 2000)
     inputs = [(2 * torch.randn(1, 2, n, 56)).bfloat16() for n in (300, 100, 100)]
@@ -59,7 +69,7 @@ def test_in_bf16_tiles_round_no_worse_than_the_written_equation(monkeypatch):
     [
         (False, False, 4, True, 'scaled_dot_product_attention'),  # bf16 would be emulated
         (True, False, 4, False, 'tiled_attention'),
-        (True, True, 4, False, 'scaled_dot_product_attention'),
+        (True, True, 4, False, 'padded_attention'),
         (True, True, 4, True, 'plain_attention'),
         (True, False, 1000, True, 'tiled_attention'),  # storing many weights takes much memory
     ],
