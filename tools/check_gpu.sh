@@ -16,7 +16,7 @@ if "$python" -c 'import sys, torch; sys.exit(not torch.cuda.is_available())'; th
     device=cuda steps=100 scale='(1333, 800)' tests='not nothing'
     benchmark=(--precisions bf16 --scopes backbone step --repeats 3)
 else
-    "$python" -c 'from mmevit.accelerate.device import check_gpu_is_usable as check; check()'
+    "$python" -c 'from mmevit.utils.machine import check_gpu_is_usable as check; check()'
     device=cpu steps=2 scale='(64, 64)' tests='operators'
     benchmark=(--modes inference --shape 64 64 --repeats 1)
     echo 'There is no GPU, so this only tries the steps in miniature. It proves nothing about CUDA.'

@@ -128,4 +128,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         raise SystemExit(stop.code) from None
     except KeyboardInterrupt:
         return 130
+    except BrokenPipeError:  # as under `| head`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
     return 0

@@ -119,7 +119,7 @@ def test_the_network_takes_the_form_of_its_weights(norms, route, capsys):
         load_checkpoint(model, 'w.pth', strict=True)
     else:
         model.init_weights()
-        assert ('runs without it' in capsys.readouterr().out) != norms
+        assert ('runs without them' in capsys.readouterr().out) != norms
     x = torch.randn(1, 3, 64, 64)
     assert torch.equal(model(x)[-1], source(x)[-1])
     assert format_record(model) == format_record(source)

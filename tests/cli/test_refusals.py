@@ -10,7 +10,9 @@ from PIL import Image
 from pycocotools import mask as coco_mask
 
 import mmevit
+from mmevit.config.loading import load_config
 from mmevit.data.reading import read_data_set
+from mmevit.engine.tta import enable_tta
 from tests.data import sets
 from tests.helpers import mini_config
 
@@ -74,18 +76,20 @@ def test_results_straight_out_of_arrays_and_of_pycocotools():
     assert scores['bbox_mAP'] == scores['segm_mAP'] == 1
 
 
-@pytest.mark.parametrize(('limit', 'flags', 'found'), [(100, [], 200), (120, ['--tta'], 120)])
-def test_a_crowd_raises_coco_s_limit_and_flipping_keeps_the_model_s(
-    cli, trained, limit, flags, found
-):
+def test_flipping_keeps_the_model_s_limit():
+    enable_tta(cfg := load_config(mini_config('.'), {'model.test_cfg.max_per_img': 120}))
+    assert cfg.model.tta_cfg.max_per_img == 120
+
+
+def test_a_crowd_raises_coco_s_limit(cli, trained):
     sets.picture('im/a.png')
     crowd = {'a.png': [('circle', [i / 2, 5, 9, 9]) for i in range(101)]}
     sets.write('a.json', sets.coco_text(crowd, ('circle', 'square', 'triangle', 'star')))
-    settings = f'max_per_img={limit}, nms_pre=1000, nms=dict(iou_threshold=0.9)'
+    settings = 'max_per_img=100, nms_pre=1000, nms=dict(iou_threshold=0.9)'
     config = mini_config('.', extra=f"model['test_cfg'].update({settings})")
-    cli('test', config, trained()[1], '--annotations', 'a.json', '--coco-results', 'r', *flags)
+    cli('test', config, trained()[1], '--annotations', 'a.json', '--coco-results', 'r')
     count = len(json.loads(Path('r.bbox.json').read_text()))
-    assert count == found if flags else 101 < count <= found
+    assert 101 < count <= 200
 
 
 def test_classes_are_never_matched_by_position(cli, trained, shapes):

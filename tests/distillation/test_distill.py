@@ -44,7 +44,7 @@ def configs_only(monkeypatch):
             mmevit.distill(inputs, 'w.pth', **options)
         return caught.value.value
 
-    monkeypatch.setattr('mmevit.engine.commands.train', stop)
+    monkeypatch.setattr('mmevit.distillation.commands.train', stop)
     return get
 
 
@@ -56,12 +56,17 @@ def test_dinov2_teaches_a_backbone_that_starts_a_detector(shapes):
     losses = [float(x) for x in re.findall(r' loss: ([\d.]+)', run.log.read_text())]
     assert losses[-1] < 0.9 * losses[0]
     assert run.metrics['held_out/similarity'] > 0.3
+    pictures = len(read_data_set(labels).for_training().splits['train'].paths()) - 1  # held out
     assert Image.open(run.work_dir / 'features.png').width > 300
     assert not run.warnings
 
     file = load_from_local('w.pth')
     made = file['meta']['mmevit']['distillation']
-    assert (made['teacher'], made['pictures'], made['samples']) == (options['teacher'], 9, 480)
+    assert (made['teacher'], made['pictures'], made['samples']) == (
+        options['teacher'],
+        pictures,
+        480,
+    )
     assert str(shapes).encode() not in Path('w.pth').read_bytes()
     frozen = {'model.backbone.frozen_stages': 4}
     detector = mmevit.train(

@@ -38,7 +38,7 @@ def test_each_frame_gives_what_it_gives_as_a_picture_and_has_its_boxes_drawn(cli
     assert cv2.VideoCapture(str(video)).get(cv2.CAP_PROP_FPS) == 12
     drawn_boxes = 0
     for drawn, frame, found in zip(frames_of(video), frames_of(clip), expected, strict=True):
-        changed, shown = cv2.absdiff(drawn, frame).max(2), found.above(0.5)
+        changed, shown = cv2.absdiff(drawn, frame).max(2), found.above(0.3)
         is_clear = np.ones(changed.shape, bool)
         for x1, y1, x2, y2 in shown.boxes.astype(int).tolist():
             assert changed[y2 - 1 : y2 + 1, x1:x2].mean() > 25  # its lower edge, under no caption
