@@ -2,7 +2,9 @@
 _base_ = ['mmdet::_base_/models/mask-rcnn_r50_fpn.py', '../_base_/fit.py']
 
 model = dict(
-    backbone=dict(_delete_=True, type='EViT', arch='tiny', drop_path_rate=0.1, pretrained='auto'),
+    backbone=dict(
+        _delete_=True, type='EViT', arch='tiny', drop_path_rate=0.1, pretrained='auto', max_keys=300
+    ),
     neck=dict(in_channels=[48, 96, 192, 384]),
 )
 

@@ -1,7 +1,7 @@
 """Count a config's parameters and FLOPs."""
 
 from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import torch
 from mmdet.structures import DetDataSample
@@ -31,7 +31,7 @@ class Cost(NamedTuple):
 
 def costs_of(cfg: Config, size: tuple[int, int]) -> dict[str, Cost]:
     with explaining_mistakes(cfg):
-        model: Any = build_model(cfg).requires_grad_(False)
+        model = build_model(cfg).requires_grad_(False)
     images = torch.randn(1, getattr(model.backbone, 'in_channels', 3), *size)
     sample = DetDataSample(metainfo=dict(img_shape=size, batch_input_shape=size))
     model.forward = partial(model.forward, data_samples=[sample], mode='tensor')

@@ -56,7 +56,7 @@ def build_detector(name: str) -> nn.Module:
     cfg.model.backbone = backbone = BACKBONES[name]
     widths = PEER_WIDTHS.get(name) or VARIANTS[backbone['type']][backbone['arch']].widths
     cfg.model.neck.in_channels = list(widths)
-    detector: Any = build_model(cfg)
+    detector = build_model(cfg)
     if name == TIMM_PVT:
         detector.backbone = _timm_backbone('pvt_v2_b2')
     initialize(detector.bbox_head, detector.bbox_head.init_cfg)  # or NMS would get every anchor

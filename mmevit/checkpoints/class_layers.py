@@ -29,18 +29,19 @@ def with_classes_moved(
         is_by_class = CLASS_LAYERS.search(key) and not key.startswith('rpn_head.')
         if not is_by_class or key not in fresh or old.shape[1:] != fresh[key].shape[1:]:
             continue
-        if layout := _layout(key, len(old), len(fresh[key]), count, len(sources)):
-            anchors, has_background, values = layout
+        if nesting := _nesting(key, len(old), len(fresh[key]), count, len(sources)):
+            anchors, has_background, values = nesting
             new = fresh[key].clone().unflatten(0, (anchors, -1, values))
             old = old.to(new).unflatten(0, (anchors, -1, values))
-            for label, source in enumerate([*sources, *[count] * has_background]):
+            rows = [*sources, count] if has_background else sources
+            for label, source in enumerate(rows):
                 if source is not None:
                     new[:, label] = old[:, source]
             moved[key] = torch.flatten(new, 0, 2)
     return moved
 
 
-def _layout(key: str, old: int, new: int, before: int, after: int) -> tuple[int, int, int] | None:
+def _nesting(key: str, old: int, new: int, before: int, after: int) -> tuple[int, int, int] | None:
     """How the rows nest: anchors, then classes and perhaps the background, then values.
 
     None if the layer serves all classes alike.

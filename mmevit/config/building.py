@@ -7,8 +7,8 @@ from typing import Any
 
 from mmengine.config import Config
 from mmengine.dataset import Compose
+from mmengine.model import BaseModel
 from mmengine.registry import MODELS, DefaultScope
-from torch import nn
 
 from ..compat.log_noise import without_mmdets_own_deprecations
 from .locations import datasets
@@ -30,7 +30,7 @@ def task_of(cfg: Config) -> Task:
     return by_scope.get(scope_of(cfg), Task.DETECTION)
 
 
-def build_model(cfg: Config) -> nn.Module:
+def build_model(cfg: Config) -> BaseModel:
     """The config's model in eval mode, with no weights loaded."""
     model = without_loading(cfg.model)
     if 'data_preprocessor' in cfg:  # mmpretrain keeps it outside the model

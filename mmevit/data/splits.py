@@ -106,7 +106,7 @@ def check_classes(splits: Mapping[str, Split]) -> list[Remark]:
                 'is neither learnt nor scored. Clear that mark on single objects.'
             )
     trained, remarks = trained_classes(splits['train'].labels), []
-    for name in ('val', 'test')[: len(splits) - 1]:
+    for name in (name for name in ('val', 'test') if name in splits):
         labels = splits[name].labels
         matched = match_names(trained, list(labels.class_counts()))
         scored = {labels.class_of(a) for a in labels.annotations if not a['iscrowd']}

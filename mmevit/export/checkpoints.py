@@ -40,7 +40,7 @@ def export_classifier_or_backbone(cfg: Config, weights: Weights, backbone: bool)
     """A classifier, or any model's backbone."""
     task, metadata = task_of(cfg), normalisation(cfg)
     with explaining_mistakes(cfg):
-        model: Any = build_model(cfg)
+        model = build_model(cfg)
     if backbone:
         load_trunk(model.backbone, *weights)
         return _with_metadata(export_backbone(model.backbone), metadata)

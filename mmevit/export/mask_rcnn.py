@@ -65,7 +65,9 @@ class PastedMasks(nn.Module):
 
     def forward(self, features: Tensor, labels: Tensor, boxes: Tensor, picture: Tensor) -> Tensor:
         logits = self.head(features)
-        own = labels[:, None, None, None] * (not self.head.class_agnostic)
+        own = (torch.zeros_like(labels) if self.head.class_agnostic else labels)[
+            :, None, None, None
+        ]
         masks = logits.gather(1, own.expand(-1, 1, *logits.shape[2:]))[:, 0].sigmoid()
         x1, y1, x2, y2 = boxes.unbind(1)
         rows = _stretch(y1, y2, picture.shape[0], masks.shape[1])

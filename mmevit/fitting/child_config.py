@@ -34,7 +34,7 @@ def child_config(train: Split, val: Split, files: Sequence[FilePath], recipe: Re
     name = _base_of(recipe)
     base, limit = load_config(name), detection_limit(train.labels, val.labels)
     entries = {
-        'model': model_entries(recipe, train.labels, len(classes), limit),
+        'model': model_entries(base, recipe, train.labels, len(classes), limit),
         **_schedule_entries(base, recipe, len(train.labels.images)),
         **_data_entries(base, recipe, classes, train, val, files),
     }
@@ -47,8 +47,10 @@ def child_config(train: Split, val: Split, files: Sequence[FilePath], recipe: Re
 def _base_of(recipe: Recipe) -> str:
     """A whole model replaces the base's, and takes the rates that suit its width."""
     is_narrow = has_narrow_head(recipe.whole_model) if recipe.whole_model else recipe.light
-    if recipe.detector == 'gfl' and (is_narrow or not recipe.whole_model):
+    if recipe.detector == 'gfl' and not recipe.whole_model:
         return 'mmevit::fit/fit_gfl.py'
+    if recipe.detector == 'gfl' and is_narrow:
+        return 'mmevit::fit/fit_gfl_pretrained.py'
     detector = 'mask_rcnn' if recipe.detector == 'mask_rcnn' else 'retinanet'
     return f'mmevit::fit/fit_{detector}{"_light" if is_narrow else ""}.py'
 

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
+from mmengine.config import Config
 
 from ..checkpoints.shipped import PREFIX, READY_DETECTOR, shipped_for
 from ..config.building import is_evit
@@ -20,7 +21,9 @@ from .recipe import Recipe
 LIGHT_WIDTH = 96
 
 
-def model_entries(recipe: Recipe, train: LabelSet, classes: int, limit: int) -> dict[str, Any]:
+def model_entries(
+    base: Config, recipe: Recipe, train: LabelSet, classes: int, limit: int
+) -> dict[str, Any]:
     """`limit` is the most objects to report in a picture."""
     frozen = dict(frozen_stages=1) if recipe.freezes_first_stage else {}
     if recipe.whole_model and recipe.weights != PREFIX + READY_DETECTOR:  # which the base describes
@@ -35,6 +38,9 @@ def model_entries(recipe: Recipe, train: LabelSet, classes: int, limit: int) -> 
         widths = recipe.variant.widths[1:] if recipe.detector == 'gfl' else recipe.variant.widths
         model['backbone'] |= dict(type=recipe.variant.network, arch=recipe.variant.arch)
         model['neck'] = dict(in_channels=list(widths))
+        if recipe.variant.network != 'EViT':  # which alone can bound its keys
+            inherited = {k: v for k, v in base.model.backbone.items() if k != 'max_keys'}
+            model['backbone'] = inherited | model['backbone'] | dict(_delete_=True)
     if limit > MAX_DETS:
         _raise_limits(model, recipe.detector, limit)
     return model

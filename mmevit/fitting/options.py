@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass, field
 from numbers import Real
-from typing import Annotated, Any
+from typing import Annotated
 
 from ..data.options import PictureOptions
 from ..models.variants import VariantName
@@ -69,7 +69,7 @@ class FitOptions:
         seed = self.seed
         if seed is not None and (type(seed) is not int or not 0 <= seed < 2**31):
             raise InputError(f'seed must be a whole number from 0 to 2147483647, not {seed!r}.')
-        minutes: Any = self.time
+        minutes: object = self.time
         if minutes is not None and not (
             isinstance(minutes, Real) and 0 < float(minutes) < math.inf
         ):

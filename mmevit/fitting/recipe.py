@@ -2,8 +2,9 @@
 
 import math
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, NamedTuple
 
+from ..checkpoints.shipped import PREFIX, READY_DETECTOR
 from ..data.images import Size
 from ..data.labels.label_set import LabelSet
 from ..data.options import AS_LABELLED, PictureOptions
@@ -11,12 +12,21 @@ from ..models.variants import BY_NAME, Variant
 from .data_profile import least_size, size_for_objects, typical_size
 
 ITERATIONS = 3000  # what a default schedule aims at
-ENOUGH_EPOCHS = 16  # with little time, the size gives way before the schedule falls below this
 SMALLEST_SIDE = 192  # the longer one, when the size gives way
+
+
+class Epochs(NamedTuple):
+    enough: int  # with little time, the size gives way before the schedule falls below this
+    fewest: int  # by default
+    most: int
+
+
+FROM_A_BACKBONE, FROM_A_DETECTOR = Epochs(16, 12, 300), Epochs(8, 12, 60)
 
 # Work is counted in training passes of EViT-Tiny over a picture of UNIT pixels.
 UNIT = 50_000
 ATTENTION_SHARE = 0.15  # of that, which grows with the square of the pixels
+BOUNDED_FROM = 1.5  # units of pixels: from there on, 300 keys keep it linear
 FROZEN_SHARE = 0.2  # of the backbone's work, which a frozen stem and first stage save
 # By detector and `light`: the head's work for each UNIT of pixels, and for each picture.
 HEAD_WORK = {
@@ -59,6 +69,17 @@ class Recipe:
         """When time is short: pretrained edges and colours serve as they are."""
         return bool(self.light and self.weights and not self.backbone)
 
+    @property
+    def usual_epochs(self) -> Epochs:
+        return FROM_A_BACKBONE if self.whole_model is None else FROM_A_DETECTOR
+
+    @property
+    def bounds_keys(self) -> bool:
+        """A user's own model keeps what it has."""
+        if self.whole_model and self.weights != PREFIX + READY_DETECTOR:
+            return bool(self.whole_model['backbone'].get('max_keys'))
+        return self.variant.network == 'EViT' and not self.backbone
+
     def completed_for(self, train: LabelSet, work: float | None = None) -> 'Recipe':
         """With `work`, the size and the head leave room for enough epochs within it."""
         least = None if self.size else least_size(train)
@@ -70,13 +91,15 @@ class Recipe:
         long, short = recipe.sides
         batch_size = self.batch_size or (4 if long * short <= 640 * 640 else 2)
         steps = math.ceil(len(train.images) / batch_size)
-        epochs = self.epochs or min(max(round(ITERATIONS / steps), 12), 300)
+        usual = self.usual_epochs
+        epochs = self.epochs or min(max(round(ITERATIONS / steps), usual.fewest), usual.most)
         return replace(recipe, epochs=epochs, batch_size=batch_size, light=bool(recipe.light))
 
     def work(self) -> float:
         """Of training on one picture."""
         area = math.prod(self.sides) / UNIT
-        backbone = area * (1 - ATTENTION_SHARE + ATTENTION_SHARE * area)
+        keys = min(area, BOUNDED_FROM) if self.bounds_keys else area
+        backbone = area * (1 - ATTENTION_SHARE + ATTENTION_SHARE * keys)
         if self.freezes_first_stage:
             backbone *= 1 - FROZEN_SHARE
         by_area, by_picture = HEAD_WORK[self.detector, bool(self.light)]
@@ -85,7 +108,7 @@ class Recipe:
 
 def _shrunk_to_fit(recipe: Recipe, work_a_picture: float, least: Size | None) -> Recipe:
     """With a light head and a smaller size, as far as needed. A `least` of None keeps the size."""
-    allowed = work_a_picture / ENOUGH_EPOCHS
+    allowed = work_a_picture / recipe.usual_epochs.enough
     if recipe.light is None:  # a longer schedule gains more than a wider head
         recipe = replace(recipe, light=replace(recipe, light=False).work() > allowed / 4)
     if not least:

@@ -100,12 +100,12 @@ def _from_whole_detector(options: FitOptions, weights: Weights) -> Recipe | None
         weights=weights.name,
         whole_model=model,
         light=recipe.light if own == 'gfl' else has_narrow_head(model),
-        size=recipe.size or (None if is_ready else _sorted(scale_of(cfg))),
+        size=recipe.size or (None if is_ready else _longer_first(scale_of(cfg))),
         pictures=PictureOptions.of(inference_dataset(cfg)).updated(options.pictures),
     )
 
 
-def _sorted(size: tuple[int, int] | None) -> tuple[int, int] | None:
+def _longer_first(size: tuple[int, int] | None) -> tuple[int, int] | None:
     return size and (max(size), min(size))
 
 

@@ -4,7 +4,6 @@ import time
 from collections.abc import Callable
 from contextlib import nullcontext
 from statistics import median
-from typing import Any
 
 import torch
 from mmengine.config import Config
@@ -41,7 +40,7 @@ def time_a_step(cfg: Config, device: str, amp: bool) -> float:
             DATASETS.build(cfg.train_dataloader.dataset),
             cfg.train_dataloader.batch_size,
         )
-        model: Any = build_model(cfg).to(device).train()
+        model = build_model(cfg).to(device).train()
         keep_boxes_in_fp32(model)
         settings = fuse_on_cpu(dict(optimizer=dict(type='AdamW', lr=0.0)))['optimizer']
         optimiser = torch.optim.AdamW(model.parameters(), 0.0, fused=settings.get('fused'))

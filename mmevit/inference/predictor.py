@@ -5,9 +5,10 @@ from abc import ABC, abstractmethod
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from itertools import islice
 from numbers import Real
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import cv2
 import numpy as np
@@ -99,10 +100,10 @@ class Predictor(ABC):
             tile: Cut each picture into overlapping squares of this side, and merge their objects.
             **choices: For a detector: `agnostic_nms`, `iou_thr`, `classes`, `max_dets` and `size`.
         """
-        given: Any = pictures if isinstance(pictures, list | tuple) else [pictures]
-        options: Any = dict(score_thr=score_thr, batch_size=batch_size, tile=tile)
-        results = list(self.stream(given, **options, **choices))
-        return results if given is pictures else results[0]
+        stream = partial(self.stream, score_thr=score_thr, batch_size=batch_size, tile=tile)
+        if isinstance(pictures, list | tuple):
+            return list(stream(pictures, **choices))
+        return next(stream([cast(Picture, pictures)], **choices))
 
     def stream(
         self,

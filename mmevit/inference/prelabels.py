@@ -5,7 +5,7 @@ import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, TextIO
+from typing import TextIO
 
 import cv2
 import numpy as np
@@ -23,8 +23,9 @@ class Prelabels:
     """Gathers what was found in one picture after another."""
 
     def __init__(self, classes: Sequence[str]) -> None:
-        categories: Any = {i: dict(id=i, name=name) for i, name in enumerate(classes, start=1)}
-        self.labels = LabelSet('The predictions', categories=categories, has_own_ids=False)
+        self.labels = LabelSet('The predictions', has_own_ids=False)
+        for number, name in enumerate(classes, start=1):
+            self.labels.categories[number] = dict(id=number, name=name)
 
     def add(self, path: str, found: Detections) -> None:
         number, (height, width) = len(self.labels.images) + 1, found.picture.shape[:2]
@@ -68,10 +69,9 @@ class Table:
 @contextmanager
 def open_table(path: Path, partial: Path) -> Iterator[Table]:
     """The rows of a run that is cut short stay in `partial`."""
-    # Without the byte order mark, Excel reads the file in the system's own encoding.
-    options: Any = dict(encoding='utf-8-sig', errors='backslashreplace', newline='')
     with explaining_writes(path):
-        with partial.open('w', **options) as file:
+        # Without the byte order mark, Excel reads the file in the system's own encoding.
+        with partial.open('w', encoding='utf-8-sig', errors='backslashreplace', newline='') as file:
             yield Table(file)
         partial.replace(path)
 

@@ -1,6 +1,7 @@
 """Make a checkpoint into a file to ship: no optimiser, no local path, and a score threshold."""
 
 import os
+from collections.abc import Mapping
 from typing import Any
 
 from mmengine.config import Config
@@ -47,7 +48,7 @@ def validation_split(
 ) -> Scored | None:
     is_the_runs = not annotations
     if not annotations:
-        dataset: Any = next(datasets(cfg, 'val'), {})
+        dataset: Mapping[str, Any] = next(datasets(cfg, 'val'), {})
         root = dataset.get('data_root') or ''
         annotations = os.path.join(root, dataset.get('ann_file') or '')
         images = images or os.path.join(root, dataset.get('data_prefix', {}).get('img', ''))

@@ -30,7 +30,7 @@ class Selection:
 
     def __post_init__(self) -> None:
         check_choice('agnostic_nms', self.agnostic_nms, (None, False, True))
-        iou_thr: Any = self.iou_thr
+        iou_thr: object = self.iou_thr
         if iou_thr is not None and not (isinstance(iou_thr, Real) and 0 <= float(iou_thr) <= 1):
             raise InputError(f'iou_thr must be from 0 to 1, not {iou_thr!r}.')
         if self.max_dets is not None:

@@ -16,7 +16,7 @@ def time_models(
 ) -> dict[str, float]:
     """Each loaded model's median seconds from a picture to its results."""
     seconds: dict[str, list[float]] = {name: [] for name in models}
-    for rgb in [pictures[0], *[*pictures] * repeats]:
+    for rgb in [pictures[0], *(list(pictures) * repeats)]:
         for name, model in models.items():
             seconds[name].append(seconds_of(partial(model, rgb), 'cpu'))  # the results are there
     return {name: median(times[1:]) for name, times in seconds.items()}  # the first warms up

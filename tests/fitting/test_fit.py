@@ -154,6 +154,7 @@ def test_the_weights_that_fit_starts_from(cli, capsys, flags, start, distilled_f
     calls = planned(cli, *flags)
     cfg = calls.train.call_args.args[0]
     backbone = cfg.model.backbone
+    assert backbone.get('max_keys') == (None if 'evit2024-large' in flags else 300)
     assert cfg.model.type == ('GFL' if not flags or 'gfl' in flags else 'RetinaNet')
     file = backbone.get('init_cfg') and os.path.relpath(backbone.init_cfg.checkpoint, 'out')
     assert (cfg.load_from or file or backbone.pretrained) == start
@@ -332,7 +333,7 @@ def test_a_size_that_is_given_takes_no_epochs_away(cli, monkeypatch):
         planned(cli, *flags, command=['fit', 'd']).train.call_args.args[0].train_cfg.max_epochs
         for flags in ([], ['--size', 640, 640])
     )
-    assert larger >= usual > 100
+    assert larger >= usual >= 60
 
 
 def test_a_light_run_spares_norms_and_biases_and_slows_the_backbone(cli):
@@ -347,6 +348,7 @@ def test_a_light_run_spares_norms_and_biases_and_slows_the_backbone(cli):
         settings[backbone.norm.weight] == settings[backbone.embed.bias] == pytest.approx((3e-4, 0))
     )
     assert settings[model.bbox_head.gfl_reg.weight] == (1e-3, 0.05)
+    assert settings[model.bbox_head.gfl_cls.weight][0] == pytest.approx(2e-2)
 
 
 def test_it_goes_on_from_any_detector_by_its_stored_config(cli, trained, shapes):

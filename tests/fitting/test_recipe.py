@@ -6,7 +6,7 @@ import pytest
 
 from mmevit.data.labels.label_set import LabelSet
 from mmevit.fitting.data_profile import TINY
-from mmevit.fitting.recipe import ENOUGH_EPOCHS, SMALLEST_SIDE, Recipe
+from mmevit.fitting.recipe import FROM_A_BACKBONE, SMALLEST_SIDE, Recipe
 
 
 def square(image_id, side, category_id=1):
@@ -27,7 +27,7 @@ def test_the_size_gives_way_until_enough_epochs_fit(seed):
     recipe = Recipe(detector).completed_for(train, work)
     long, short = recipe.size
     least = max(TINY * max(width, height) / side, SMALLEST_SIDE)  # where the objects would vanish
-    assert recipe.work() * count * ENOUGH_EPOCHS <= work or long < 1.03 * least + 33
+    assert recipe.work() * count * FROM_A_BACKBONE.enough <= work or long < 1.03 * least + 33
     assert side * long / max(width, height) >= TINY
     assert long <= min(max(width, height), max(1333, 1.03 * least))
     assert Recipe(detector, epochs=200).completed_for(train, work).size == recipe.size
@@ -51,3 +51,9 @@ def test_a_few_small_objects_count_if_they_are_a_class(category_id, size):
 def test_what_is_given_stays():
     given = Recipe('mask_rcnn', size=(900, 700), epochs=7, light=False, batch_size=3)
     assert given.completed_for(labels(500), work=10) == given
+
+
+def test_the_ready_detector_spends_its_time_on_size_and_ends_soon_on_few_pictures():
+    cold, warm = Recipe('gfl'), Recipe('gfl', weights='mmevit::evit-tiny-coco', whole_model={})
+    assert warm.completed_for(labels(200), 8000).size > cold.completed_for(labels(200), 8000).size
+    assert warm.completed_for(labels(32)).epochs == 60

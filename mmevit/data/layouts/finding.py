@@ -21,13 +21,12 @@ from ..formats.yolo import (
 )
 from ..formats.yolo_classes import USUAL_STEMS, YAML, may_be_data_yaml
 from ..index import FileIndex, stem_of, suffix_of
-from .folders import (
-    file_layout,
+from .folders import file_layout, undeclared_layout
+from .image_sets import (
     has_voc_labels,
     image_sets_layout,
     image_sets_root,
     list_layout,
-    undeclared_layout,
 )
 from .label_files import label_files
 from .layout import Layout, Search

@@ -1,0 +1,6 @@
+# The default of `fit`: a GFL that goes on from `evit-tiny-coco`, or from an earlier model.
+_base_ = 'fit_gfl.py'
+
+# All else is learnt already, and would wait for the layer that tells the new classes apart.
+class_layer = dict(lr_mult=20.0, decay_mult=0.05)
+optim_wrapper = dict(paramwise_cfg=dict(custom_keys=dict(gfl_cls=class_layer)))
