@@ -18,7 +18,9 @@ current = pytest.mark.skipif(torch.__version__ < '2.9', reason='needs torch 2.9'
 )
 @pytest.mark.integration
 @pytest.mark.timeout(1800)
-@pytest.mark.parametrize(('network', 'with_cp'), [(EViT, False), (EViT2024, True)])
+@pytest.mark.parametrize(
+    ('network', 'with_cp'), [(EViT, True), pytest.param(EViT2024, False, marks=pytest.mark.slow)]
+)
 def test_one_graph_serves_every_size(network, with_cp, backend):
     torch._dynamo.reset()
     plain = network(MINI, out_indices=(0, 1), with_cp=with_cp)

@@ -129,6 +129,7 @@ def test_ranks_stop_together_and_resume_exactly(shapes, ranks):
     assert_same_run('run/epoch_3.pth', 'whole/epoch_3.pth')
 
 
+@pytest.mark.slow
 def test_the_script_passes_a_signal_on_and_two_nodes_continue_its_run(shapes):
     path, *arguments = config(shapes, RANKS + WORKERS + fault('Announce'))
     (process,) = launch('dist_train.sh', path, 2, *arguments)

@@ -35,7 +35,7 @@ def run(path, **inputs):
     return list(map(torch.from_numpy, outputs))
 
 
-@pytest.mark.integration
+@pytest.mark.slow  # every other export holds a backbone
 def test_backbone_at_any_size(cli, trained):
     config, checkpoint = trained('mask_rcnn')
     cli('export', config, checkpoint, '--out', 'a.onnx', '--backbone')
