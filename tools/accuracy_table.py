@@ -15,8 +15,6 @@ import mmevit
 
 BACKBONES = {
     'evit-tiny-coco': 'evit-tiny-coco',
-    'evit-tiny': 'evit-tiny',
-    'timm/resnet18.a1_in1k': 'ResNet-18',
     'timm/resnet50.a1_in1k': 'ResNet-50',
 }
 

@@ -53,6 +53,11 @@ def grown_state(old: State, backbone: EViT) -> State:
         if level := re.fullmatch(r'(?:laterals|hints)\.(\d)\.weight', key):
             width = backbone.out_channels[int(level[1])]
             state[key] = widened(value, torch.zeros(len(value), width))
+        elif level := re.fullmatch(
+            r'neck\.lateral_convs\.(\d)\.conv\.weight', key
+        ):  # a detector's too
+            width = backbone.out_channels[int(level[1])]
+            state[key] = widened(value, torch.zeros(len(value), width, 1, 1))
         elif not key.startswith('backbone.'):
             state[key] = value
     return {key: value.contiguous() for key, value in state.items()}

@@ -75,7 +75,7 @@ def _is_a_name(text: str) -> bool:
 def open_checkpoint(source: str, map_location: Any = 'cpu') -> Any:
     """What a name, a path or an address holds. Nothing in it is executed."""
     checkpoint = upgrade(read_checkpoint(file_of(source)), source)
-    if _is_a_name(source) and source.removeprefix(PREFIX).lower() in FILES:
+    if _is_a_name(source) and source.removeprefix(PREFIX).lower() in BACKBONES:
         return _backbone_of(checkpoint)
     return checkpoint
 
