@@ -1,5 +1,5 @@
 # RetinaNet with EViT-Small (Table 3).
-# pretrained='auto' starts a variant from the weights that come with mmevit. They are distilled,
+# pretrained='auto' starts a variant from the weights that come with mmevit. They are our own,
 # and not the paper's. Base and Large have none, so give them some with --pretrained.
 _base_ = [
     'mmdet::_base_/models/retinanet_r50_fpn.py',
