@@ -97,7 +97,7 @@ def _looking_alike(fingerprints: Sequence[Fingerprint]) -> dict[tuple[int, int],
     shades /= SHADE_UNIT * SIDE  # a distance is then a root mean square
     hashes = np.array([np.frombuffer(each.perceptual_hash, np.uint8) for each in distinct])
     # A tree is quick in few dimensions, and the lowest frequencies hold most of a distance.
-    points = dctn(shades.reshape(-1, SIDE, SIDE), axes=(1, 2), norm='ortho')[:, :4, :4]
+    points = dctn(shades.reshape(-1, SIDE, SIDE), axes=(1, 2), norm='ortho')[:, :3, :3]
     points = points.reshape(len(points), -1)
     _, nearest = KDTree(points).query(
         points, NEIGHBOURS + 1, eps=1, distance_upper_bound=2 * SHADE_DISTANCE
