@@ -11,6 +11,7 @@ from mmengine.config import Config
 
 from ..checkpoints.stored_config import stored_config
 from ..checkpoints.weights import Weights, read_weights, save_torch
+from ..config.building import Task, task_of
 from ..engine.training import Run
 from ..utils.files import atomic
 from ..version import __version__
@@ -18,18 +19,24 @@ from ..version import __version__
 
 def record_of(weights: Weights | None) -> dict[str, Any]:
     """How these weights were distilled, if they were."""
-    meta = weights.meta if weights else {}
-    if weights and 'projector.fc1.weight' in weights.state and 'cfg' in meta:  # a run's checkpoint
-        cfg = stored_config(meta, weights.name)
-        dataset = cfg.train_dataloader.dataset
-        return dict(
-            teacher=teacher_name(cfg),
-            pictures=meta['dataset_meta']['pictures'],
-            samples=dataset.samples * meta['epoch'],
-            size=next(step.scale for step in dataset.pipeline if 'scale' in step),
-            seed=meta['seed'],
-        )
-    return meta.get('mmevit', {}).get('distillation', {})
+    if not weights:
+        return {}
+    if 'projector.fc1.weight' in weights.state and 'cfg' in weights.meta:
+        cfg = stored_config(weights.meta, weights.name)
+        if task_of(cfg) is Task.DISTILLATION:  # a detector may have that head too
+            return _record_of_run(cfg, weights.meta)
+    return weights.record.get('distillation', {})
+
+
+def _record_of_run(cfg: Config, meta: dict[str, Any]) -> dict[str, Any]:
+    dataset = cfg.train_dataloader.dataset
+    return dict(
+        teacher=teacher_name(cfg),
+        pictures=meta['dataset_meta']['pictures'],
+        samples=dataset.samples * meta['epoch'],
+        size=next(step.scale for step in dataset.pipeline if 'scale' in step),
+        seed=meta['seed'],
+    )
 
 
 def teacher_name(cfg: Config) -> str:

@@ -183,11 +183,12 @@ def test_a_later_leg_goes_on_from_the_head_with_new_views(shapes, monkeypatch):
         )
 
 
+@pytest.mark.parametrize('name', ['evit-tiny', 'evit-tiny-coco'])
 @pytest.mark.parametrize(('teacher', 'has_head'), [('facebook/dinov2-small', True), ('t', False)])
-def test_it_adapts_the_shipped_weights(shapes, configs_only, teacher, has_head):
-    cfg = configs_only(shapes / 'train2017', pretrained='evit-tiny', teacher=teacher)
+def test_it_adapts_the_shipped_weights(shapes, configs_only, name, teacher, has_head):
+    cfg = configs_only(shapes / 'train2017', pretrained=name, teacher=teacher)
     start = cfg.load_from if has_head else cfg.model.backbone.init_cfg.checkpoint
-    assert (start, cfg.model.backbone.arch) == ('mmevit::evit-tiny', 'tiny')
+    assert (start, cfg.model.backbone.arch) == (f'mmevit::{name}', 'tiny')
     assert cfg.optim_wrapper.optimizer.lr == 1.5e-3
 
 
