@@ -25,7 +25,9 @@ def measure(data: Path, backbone: str, seed: int, args: argparse.Namespace) -> d
     record = args.out / f'{name}.json'
     if not record.exists():
         start = time.process_time()
-        options: Any = dict(size=tuple(args.size), epochs=args.epochs, light=True, seed=seed)
+        options: dict[str, Any] = dict(
+            size=tuple(args.size), epochs=args.epochs, light=True, seed=seed
+        )
         options |= dict(backbone=backbone) if '/' in backbone else dict(pretrained=backbone)
         fitted = mmevit.fit(data, args.out / name, **options)
         minutes = (time.process_time() - start) / 60

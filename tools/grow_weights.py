@@ -5,23 +5,22 @@ The added channels and blocks begin with no effect, so the result gives nearly t
 """
 
 import argparse
-import json
 import re
 from pathlib import Path
 
-import safetensors.torch
 import torch
 from torch import Tensor
 
 from mmevit import EViT
 from mmevit.checkpoints.key_names import State
 from mmevit.checkpoints.shipped import file_of, locate
-from mmevit.checkpoints.weights import format_record, read_weights
-from mmevit.utils.files import atomic
+from mmevit.checkpoints.weights import format_record, read_weights, save_safetensors
 from mmevit.utils.outputs import DISTILLED, Outputs
 
 # The last layer of each branch that a block adds to its input.
 BRANCH_END = re.compile(r'\.(cpe|sfa\.proj|dfa\.proj|cffn\.fc2)\.')
+# The layers of the distillation's head, and of a detector's neck, that read strides 8, 16 and 32.
+READS_A_MAP = re.compile(r'(?:laterals|hints|neck\.lateral_convs)\.(\d)(?:\.conv)?\.weight')
 
 
 def places(old: int, new: int) -> Tensor:
@@ -49,15 +48,10 @@ def grown_state(old: State, backbone: EViT) -> State:
             state[key] = widened(old[key], fresh)
         else:
             state[key] = torch.zeros_like(fresh) if BRANCH_END.search(key) else fresh
-    for key, value in old.items():  # the distillation's head reads strides 8, 16 and 32
-        if level := re.fullmatch(r'(?:laterals|hints)\.(\d)\.weight', key):
+    for key, value in old.items():
+        if level := READS_A_MAP.fullmatch(key):
             width = backbone.out_channels[int(level[1])]
-            state[key] = widened(value, torch.zeros(len(value), width))
-        elif level := re.fullmatch(
-            r'neck\.lateral_convs\.(\d)\.conv\.weight', key
-        ):  # a detector's too
-            width = backbone.out_channels[int(level[1])]
-            state[key] = widened(value, torch.zeros(len(value), width, 1, 1))
+            state[key] = widened(value, torch.zeros(len(value), width, *value.shape[2:]))
         elif not key.startswith('backbone.'):
             state[key] = value
     return {key: value.contiguous() for key, value in state.items()}
@@ -73,10 +67,9 @@ def main() -> None:
     Outputs(file_of(args.weights)).claim(args.out, DISTILLED)
     torch.manual_seed(0)
     old, backbone = read_weights(locate(args.weights)), EViT(args.variant, out_indices=(1, 2, 3))
-    record = old.meta['mmevit'] | format_record(backbone)
+    record = old.record | format_record(backbone)
     state = grown_state(old.state, backbone)
-    with atomic(args.out) as partial:
-        partial.write_bytes(safetensors.torch.save(state, {'mmevit': json.dumps(record)}))
+    save_safetensors(state, record, args.out)
 
 
 if __name__ == '__main__':

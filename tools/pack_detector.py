@@ -5,16 +5,12 @@ The file is a plain GFL in half precision. It keeps the distillation's head, for
 """
 
 import argparse
-import json
 from pathlib import Path
 
-import safetensors.torch
-
 from mmevit.checkpoints.stored_config import safe_config, stored_config
-from mmevit.checkpoints.weights import read_weights
+from mmevit.checkpoints.weights import read_weights, save_safetensors
 from mmevit.config.loading import escape_templates
 from mmevit.distillation.weights import halved
-from mmevit.utils.files import atomic
 from mmevit.utils.outputs import DISTILLED, Outputs
 
 
@@ -41,8 +37,7 @@ def main() -> None:
     record |= dict(meta=dict(cfg=text, dataset_meta=classes))
     hints = {key: value for key, value in start.state.items() if key.startswith('hints.')}
     state = {key: halved(value) for key, value in (hints | weights.state).items()}
-    with atomic(args.out) as partial:
-        partial.write_bytes(safetensors.torch.save(state, {'mmevit': json.dumps(record)}))
+    save_safetensors(state, record, args.out)
 
 
 if __name__ == '__main__':

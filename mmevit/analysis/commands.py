@@ -25,8 +25,15 @@ Model = Annotated[
     ],
     Flag(metavar='NAME'),
 ]  # fmt: skip
-PEER = 'timm-pvtv2-b2' if find_spec('timm') else 'pvtv2-b2'
-MODELS: Any = ('evit-small', 'evit-small-300', 'evit2024-small', PEER, 'swin-t', 'resnet-50')
+PEER: Model = 'timm-pvtv2-b2' if find_spec('timm') else 'pvtv2-b2'
+MODELS: Sequence[Model] = (
+    'evit-small',
+    'evit-small-300',
+    'evit2024-small',
+    PEER,
+    'swin-t',
+    'resnet-50',
+)
 
 
 @with_flat_options

@@ -1,7 +1,5 @@
 """Where the two foveae look from one point."""
 
-from typing import Any
-
 import torch
 from torch import Tensor
 
@@ -13,9 +11,8 @@ from ..utils.errors import InputError
 @torch.no_grad()
 def fovea_maps(backbone: Pyramid, images: Tensor, stage: int, x: int, y: int) -> dict[str, Tensor]:
     """One row of each fovea's attention in a stage's last block, as a map averaged over heads."""
-    bfsa: Any = backbone.get_submodule(
-        f'stages.{stage}.blocks.{backbone.arch.depths[stage] - 1}.bfsa'
-    )
+    last_block = backbone.arch.depths[stage] - 1
+    bfsa = backbone.get_submodule(f'stages.{stage}.blocks.{last_block}.bfsa')
     if not hasattr(bfsa, 'sfa'):
         raise InputError(f'Stage {stage + 1} of {backbone.network} has no foveae. Choose another.')
     captured = queries_and_keys(backbone, images)

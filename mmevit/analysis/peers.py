@@ -10,6 +10,7 @@ from ..config.building import build_model
 from ..config.loading import load_config
 from ..engine.precision import keep_boxes_in_fp32
 from ..models.attention import FoveaAttention, merge_heads, split_heads
+from ..models.kernels import plain_attention
 from ..models.variants import VARIANTS
 from ..utils.errors import InputError
 
@@ -44,10 +45,9 @@ PEER_WIDTHS = {
 
 
 def materialised_attention(q: Tensor, k: Tensor, v: Tensor, heads: int) -> Tensor:
-    """Eq. 6 as it is written, with the whole matrix in memory."""
+    """With the whole matrix in memory, at any size."""
     queries, keys, values = (split_heads(x, heads) for x in (q, k, v))
-    weights = (queries * queries.shape[-1] ** -0.5 @ keys.mT).softmax(-1)
-    return merge_heads(weights @ values, like=q)
+    return merge_heads(plain_attention(queries, keys, values), like=q)
 
 
 def build_detector(name: str) -> nn.Module:

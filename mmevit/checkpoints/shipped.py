@@ -29,7 +29,8 @@ def shipped() -> dict[str, Path]:
 
 def shipped_for(variant: Variant) -> str | None:
     """What to give as the checkpoint of an `init_cfg`."""
-    return PREFIX + name if (name := variant.name.lower()) in shipped() else None
+    name = variant.name.lower()
+    return PREFIX + name if name in shipped() else None
 
 
 def shipped_like(architecture: Mapping[str, Any]) -> str | None:
@@ -50,7 +51,7 @@ def no_weights(network: Variant | str) -> str:
 def locate(source: FilePath) -> str:
     """A name, address or path of weights, in a form that holds in any working directory."""
     text = os.fspath(source)
-    if _is_a_name(text):
+    if is_a_name(text):
         file_of(text)  # which must be there
         return PREFIX + text.removeprefix(PREFIX).lower()
     return text if '://' in text else os.path.abspath(os.path.expanduser(text))
@@ -59,7 +60,7 @@ def locate(source: FilePath) -> str:
 def file_of(source: FilePath) -> str:
     """The file behind a name. A path or an address stays as it is."""
     text = os.fspath(source)
-    if not _is_a_name(text):
+    if not is_a_name(text):
         return text
     name = text.removeprefix(PREFIX).lower()
     if name not in shipped():
@@ -67,7 +68,8 @@ def file_of(source: FilePath) -> str:
     return str(shipped()[name])
 
 
-def _is_a_name(text: str) -> bool:
+def is_a_name(text: str) -> bool:
+    """Of shipped weights, and not the path of a file."""
     return text.startswith(PREFIX) or (text.lower() in NAMES and not os.path.isfile(text))
 
 
@@ -75,15 +77,15 @@ def _is_a_name(text: str) -> bool:
 def open_checkpoint(source: str, map_location: Any = 'cpu') -> Any:
     """What a name, a path or an address holds. Nothing in it is executed."""
     checkpoint = upgrade(read_checkpoint(file_of(source)), source)
-    if _is_a_name(source) and source.removeprefix(PREFIX).lower() in BACKBONES:
+    if is_a_name(source) and source.removeprefix(PREFIX).lower() in BACKBONES:
         return _backbone_of(checkpoint)
     return checkpoint
 
 
 def _backbone_of(detector: dict[str, Any]) -> dict[str, Any]:
     """With the distillation's head, so that `distill` can go on from it."""
-    state, record = detector['state_dict'], detector['meta']['mmevit']
+    state = detector['state_dict']
     return {
         'state_dict': {k: v for k, v in state.items() if not k.startswith(('neck.', 'bbox_head.'))},
-        'meta': {'mmevit': {key: x for key, x in record.items() if not key.startswith('score_')}},
+        'meta': {'mmevit': detector['meta']['mmevit']},
     }

@@ -7,6 +7,8 @@
 | `fit` folder | No job.json | The config as it was first written, in labels/config.original |
 | `fit` folder | 1 | job.json, with what was planned |
 | `fit` folder | 2 | The job's identity too, and what a finished run chose |
+
+An identity cannot be made up afterwards, so `fit` knows a job that has none by its labels.
 """
 
 import os

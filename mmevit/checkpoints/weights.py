@@ -1,10 +1,12 @@
 """Load weights strictly: a tensor that does not fit is an error that names the likely cause."""
 
 import io
+import json
 import re
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
+import safetensors.torch
 import torch
 from torch import nn
 
@@ -47,9 +49,16 @@ def read_weights(name: str, prefix: str | None = None) -> Weights:
 
 def save_torch(content: object, path: FilePath) -> None:
     """Through memory, since torch's own writer hides that the disk is full."""
-    torch.save(content, buffer := io.BytesIO())
+    buffer = io.BytesIO()
+    torch.save(content, buffer)
     with atomic(path) as partial:
         partial.write_bytes(buffer.getbuffer())
+
+
+def save_safetensors(state: State, record: Mapping[str, Any], path: FilePath) -> None:
+    """`record` is read back as `Weights.record`."""
+    with atomic(path) as partial:
+        partial.write_bytes(safetensors.torch.save(state, {'mmevit': json.dumps(record)}))
 
 
 def load_trunk(backbone: nn.Module, state: State, meta: Mapping[str, Any], name: str) -> None:
@@ -122,12 +131,16 @@ def _load(
     if not getattr(getattr(model, 'backbone', None), 'fovea_norms', True):
         message += ' They were trained without fovea_norms, so EViT runs without them.'
     if left := [key for key in state if key not in wanted]:
-        tops = {key.partition('.')[0] for key in wanted}
-        names = {_part(k) if (top := k.partition('.')[0]) in tops else top for k in left}
+        tops = set(map(_top, wanted))
+        names = {_part(key) if _top(key) in tops else _top(key) for key in left}
         message += f' Left {len(left)} on purpose: {", ".join(sorted(names))}.'
     if reset:
         message += f' Left out for another class count: {", ".join(reset)}.'
     inform(message)
+
+
+def _top(key: str) -> str:
+    return key.partition('.')[0]
 
 
 def _part(key: str) -> str:
@@ -155,11 +168,8 @@ def _cause(state: State, wanted: State, faulty: list[str]) -> str:
 
 def identify(state: State) -> str:
     """Name the backbone that a state dict holds, from its keys and shapes."""
-    blocks = {
-        m.groups()
-        for k in state
-        if (m := re.match(r'backbone\.stages\.(\d)\.blocks\.(\d+)\.cpe', k))
-    }
+    matches = [re.match(r'backbone\.stages\.(\d)\.blocks\.(\d+)\.cpe', key) for key in state]
+    blocks = {match.groups() for match in matches if match}
     norms = [state.get(f'backbone.stages.{i}.norm.weight') for i in range(STAGES)]
     if not blocks:
         return 'a network other than EViT'

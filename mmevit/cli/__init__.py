@@ -87,7 +87,8 @@ def _check_inputs_exist(call: Call) -> None:
     """The workflows check this too, but only after the seconds that torch takes to import."""
     for argument in call.arguments:
         value = call.options.get(argument.name, [])
-        for path in value if isinstance(value, list) else [value]:
+        paths = value if isinstance(value, list) else [value]
+        for path in paths:
             if argument.name == 'config' and not _is_url_or_exists(path):
                 find_config(path)
             elif argument.keywords.get('must_exist') and not _is_url_or_exists(path):

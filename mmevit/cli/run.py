@@ -45,7 +45,8 @@ def _find_tool(script: str) -> Path:
     wanted = Path(name.removeprefix('tools/').removesuffix('.py') + '.py')
     found = [path for path in paths if path.parts[-len(wanted.parts) :] == wanted.parts]
     nearest = min((len(path.parts) for path in found), default=0)  # not a subproject's namesake
-    if len(found := [path for path in found if len(path.parts) == nearest]) == 1:
+    found = [path for path in found if len(path.parts) == nearest]
+    if len(found) == 1:
         return found[0]
     if found:
         names = [path.relative_to(tools).as_posix() for path in found]

@@ -35,7 +35,6 @@ def gpu_busy_seconds(run: Callable[[], object]) -> float:
 
 def _events(run: Callable[[], object], **options: Any) -> list[Any]:
     os.environ.setdefault('KINETO_LOG_LEVEL', '6')  # or it reports each start and stop
-    profiler: Any = profile(**options)
-    with profiler:
+    with profile(**options) as profiler:
         run()
     return profiler.profiler.kineto_results.events()

@@ -39,8 +39,7 @@ class _RunInWorker:
 
 def install(provider: str) -> None:
     if provider != 'mmcv':  # a new process copies this table, and unpickles it before its task
-        process: Any = multiprocessing.current_process()
-        process._config['mmevit'] = _RunInWorker()
+        vars(multiprocessing.current_process())['_config']['mmevit'] = _RunInWorker()
 
 
 if __name__ == IN_WORKER:

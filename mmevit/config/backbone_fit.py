@@ -20,13 +20,14 @@ def check_neck(model: Mapping[str, Any], backbone: Pyramid) -> None:
         name, part = f'{name}.0', part[0]
     if not isinstance(part, Mapping) or (given := part.get('in_channels')) is None:
         return
-    right: Any = list(backbone.out_channels)
+    widths = list(backbone.out_channels)
     if isinstance(given, int):
-        fits, right = given in right, right[-1]
+        fits = given in widths
     else:
         start = part.get('start_level', 0)  # the levels before it are not read
-        fits = len(given) == len(right) and list(given[start:]) == right[start:]
+        fits = len(given) == len(widths) and list(given[start:]) == widths[start:]
     if not fits:
+        right = widths[-1] if isinstance(given, int) else widths
         raise InputError(
             f"model.{name}.in_channels is {given}, which are not the backbone's widths. Set it to "
             f"{right}, or choose other maps with the backbone's out_indices."

@@ -29,8 +29,10 @@ def resize_step(cfg: Config) -> Any:
 
 def scale_of(cfg: Config) -> tuple[int, int] | None:
     """That of `resize_step`."""
-    scale: Any = (resize_step(cfg) or {}).get('scale')
-    return (scale, scale) if isinstance(scale, int) else scale and tuple(scale)
+    if not (step := resize_step(cfg)):
+        return None
+    scale = step['scale']
+    return (scale, scale) if isinstance(scale, int) else (scale[0], scale[1])
 
 
 def with_limits(
@@ -66,12 +68,17 @@ def raise_limit(cfg: Config, model: nn.Module, limit: int) -> None:
     """In a model that is built already, and in its config."""
     before = copy.deepcopy(cfg.model.test_cfg)
     make_room(cfg.model.test_cfg, limit)
-    stages = [name for name in ('rpn', 'rcnn') if name in before]
-    changes = [(before[name], cfg.model.test_cfg[name]) for name in stages]
+    if 'rcnn' not in before:
+        replace_test_cfg(model, before, cfg.model.test_cfg)
+    for stage in before.keys() & {'rpn', 'rcnn'}:
+        replace_test_cfg(model, before[stage], cfg.model.test_cfg[stage])
+
+
+def replace_test_cfg(model: nn.Module, old: Any, new: Any) -> None:
+    """Each head keeps a copy of its stage's."""
     for part in model.modules():
-        for old, new in changes or [(before, cfg.model.test_cfg)]:
-            if getattr(part, 'test_cfg', None) == old:
-                part.test_cfg = new
+        if getattr(part, 'test_cfg', None) == old:
+            part.test_cfg = new
 
 
 def detection_limit(*label_sets: LabelSet) -> int:

@@ -53,11 +53,11 @@ def set_data_root(cfg: Config, root: str) -> None:
 
 
 def _moved(path: str, old_roots: list[str], root: str) -> str:
+    file = Path(path).absolute()
     for old_root in [*old_roots, root]:
-        if Path(path).absolute().is_relative_to(Path(old_root).absolute()):
-            return os.path.abspath(
-                root / Path(path).absolute().relative_to(Path(old_root).absolute())
-            )
+        folder = Path(old_root).absolute()
+        if file.is_relative_to(folder):
+            return os.path.abspath(root / file.relative_to(folder))
     raise InputError(
         f"--data-root cannot redirect {path}, which is not under the config's data_root. "
         'Make that path relative to data_root, or set the paths in the config and drop the flag.'
@@ -66,7 +66,8 @@ def _moved(path: str, old_roots: list[str], root: str) -> str:
 
 def _path_fields(dataset: ConfigDict) -> list[tuple[dict, str]]:
     fields = [(dataset, 'ann_file'), (dataset, 'data_prefix')]
-    if isinstance(prefix := dataset.get('data_prefix'), dict):
+    prefix = dataset.get('data_prefix')
+    if isinstance(prefix, dict):
         fields += [(prefix, key) for key in prefix]
     return [(owner, key) for owner, key in fields if isinstance(owner.get(key), str)]
 

@@ -17,7 +17,7 @@ from .labels.values import Id
 HASH_DISTANCE = 12  # bits of 64
 SHADE_DISTANCE = 0.15  # root mean square, in standard deviations
 CLOSE_DISTANCE = 0.035  # the same, for what re-encoding or a sensor's noise changes
-NEIGHBOURS = 8  # comparing only the nearest keeps the time linear, also under a fixed camera
+NEIGHBOURS = 8  # under a fixed camera all pictures look alike, so only the nearest are compared
 SAME_PLACE, VERY_SAME_PLACE = 0.5, 0.95  # IoU
 ONE_SCENE, ONE_SCENE_FROM = 0.9, 10  # a share of the pictures, and a number of them
 Pairs = list[tuple[int, int]]
@@ -56,7 +56,10 @@ def groups_of(
 
     groups = _joined(count, equal + [pair for pair in alike if are_copies(*pair)])
     exact = _joined(count, equal)
-    return exact if _is_one_scene(groups[: count - known], exact[: count - known]) else groups
+    own = count - known
+    if _is_one_scene(groups[:own], exact[:own]):
+        return exact  # likeness then tells nothing
+    return groups
 
 
 def trained_pictures(split: Split, trained_on: Sequence[Fingerprint]) -> set[Id]:
@@ -72,7 +75,7 @@ def trained_pictures(split: Split, trained_on: Sequence[Fingerprint]) -> set[Id]
 
 
 def _is_one_scene(groups: list[int], exact: list[int]) -> bool:
-    """As parts in a jig are. Likeness then tells nothing, and only equal pixels count."""
+    """Whether nearly all pictures form one group, as parts in a jig do."""
     sizes = Counter(dict(zip(exact, groups, strict=True)).values())
     return max(sizes.values(), default=0) >= max(ONE_SCENE * sizes.total(), ONE_SCENE_FROM)
 

@@ -1,4 +1,4 @@
-"""A labelled set in any layout and format, with named splits and an summary of every file."""
+"""A labelled set in any layout and format, with named splits and a summary of its files."""
 
 import os
 from collections import defaultdict
@@ -110,7 +110,7 @@ class DataSet:
         return self
 
     def named_splits(self) -> dict[str, Split]:
-        """Each one checked. Those of a set with no train split that are not held out form one."""
+        """Every split, checked. In a set with no train split, those not held out form one."""
         splits = {name: self._checked(split) for name, split in self.splits.items()}
         if 'train' in splits or splits.keys() <= set(STANDARD):
             return splits
@@ -123,6 +123,7 @@ class DataSet:
         return self.without(split, trained_pictures(split, trained_on), is_asked=bool(name))
 
     def without(self, split: Split, trained: Collection[Id], is_asked: bool) -> 'Scored':
+        """As `for_scoring`, where the learnt pictures are known."""
         name, unseen = self.name_of(split), split.labels.images.keys() - set(trained)
         if is_asked and (name not in ('val', 'test') or not unseen):
             return Scored(name, split, learnt=len(trained))
@@ -209,10 +210,11 @@ class DataSet:
         return folders.get(PICTURES) if LABEL_FILES in folders else None
 
     def report(self) -> None:
-        """What a single file leaves out is no news, and pictures may not be needed."""
+        """Warn of what was repaired, and of the files that a whole set leaves unused."""
         summary = self.summary()
         remarks = [each for each in summary.remarks if each.note != Caution.WHICH_FOLDER]
-        if lines := [*([] if self.is_one_file else summary.set_aside), *remarks]:
+        set_aside = [] if self.is_one_file else summary.set_aside
+        if lines := [*set_aside, *remarks]:
             warn('\n  '.join([f'{self.source}:', *map(str, lines)]))
 
     def standard_splits(self, train: str | None = None) -> dict[str, Split]:
@@ -261,9 +263,8 @@ class DataSet:
             )
 
     def _short(self, path: str) -> str:
-        """For printing, which a name that is not UTF-8 would break."""
+        """The path within the set, in a form that can be printed even if it is not UTF-8."""
         source = os.path.abspath(self.source)
         folder = source if os.path.isdir(source) else os.path.dirname(source)
-        return (
-            path.removeprefix(os.path.join(folder, '')).encode(errors='backslashreplace').decode()
-        )
+        inside = path.removeprefix(os.path.join(folder, ''))
+        return inside.encode(errors='backslashreplace').decode()

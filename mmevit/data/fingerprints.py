@@ -6,7 +6,6 @@ import os
 import struct
 import zlib
 from collections.abc import Iterable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -15,8 +14,8 @@ import imagehash
 import numpy as np
 from PIL import Image
 
-from ..utils.console import progress
 from ..utils.errors import InputError
+from ..utils.threads import map_in_threads
 from .images import ImageReader
 from .labelled_images import Split
 from .labels.label_set import Record, folded, size_of
@@ -45,11 +44,8 @@ def fingerprints_of(split: Split) -> list[Fingerprint]:
 
 
 def fingerprints_at(paths: Sequence[str], boxes: Sequence[bytes]) -> list[Fingerprint]:
-    with ThreadPoolExecutor(min(os.cpu_count() or 1, 8)) as pool:
-        try:
-            looks = list(progress(pool.map(_look_of_file, paths), 'Comparing images', len(paths)))
-        finally:
-            pool.shutdown(cancel_futures=True)
+    threads = min(os.cpu_count() or 1, 8)
+    looks = map_in_threads(_look_of_file, paths, 'Comparing images', threads)
     return [Fingerprint(*look, own) for look, own in zip(looks, boxes, strict=True)]
 
 
@@ -58,8 +54,8 @@ def packed_boxes(objects: Iterable[tuple[str, Sequence[float]]], image: Record) 
     sides, rows = np.tile(size_of(image) or (1, 1), 2), []
     for name, (x, y, width, height) in objects:
         corners = (np.array([x, y, x + width, y + height]) / sides).clip(0, 1) * 255
-        rows.append(bytes([zlib.crc32(folded(name).encode(errors='replace')) % 256]))
-        rows[-1] += corners.round().astype(np.uint8).tobytes()
+        class_hash = zlib.crc32(folded(name).encode(errors='replace')) % 256
+        rows.append(bytes([class_hash]) + corners.round().astype(np.uint8).tobytes())
     return b''.join(sorted(rows))
 
 

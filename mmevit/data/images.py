@@ -13,6 +13,7 @@ from PIL import Image
 from ..utils.errors import InputError, check_choice
 from . import decoding
 from .limits import IMAGE_SIZE
+from .options import BIT_DEPTHS, EXIF_CHOICES
 
 Size = tuple[int, int]  # width, height
 # Also those that Pillow may not read, so that they are named and not passed over.
@@ -55,8 +56,8 @@ class ImageReader:
     bit_depth: int | None = None
 
     def __post_init__(self) -> None:
-        check_choice('exif', self.exif, ('auto', 'apply', 'ignore'))
-        check_choice('bit_depth', self.bit_depth, (None, *range(8, 17)))
+        check_choice('exif', self.exif, EXIF_CHOICES)
+        check_choice('bit_depth', self.bit_depth, BIT_DEPTHS)
 
     def probe(self, path: str, size: Size | None = None) -> Header:
         """Check an image by its two ends, and decode it only where those do not show enough."""
@@ -162,7 +163,8 @@ class ImageReader:
         if pixels.dtype != np.uint16:
             raise InputError(f'{name} holds {pixels.dtype} values. Save it with 8 or 16 bits.')
         used = int(pixels.max()).bit_length()
-        if (used > self.bit_depth) if self.bit_depth else (used <= 14):
+        is_misread = used > self.bit_depth if self.bit_depth else used <= 14
+        if is_misread:
             raise InputError(
                 f'{name} is a 16-bit image whose values use {used} bits, which would be misread. '
                 'Give the dataset its depth, as in bit_depth=12 (--bit-depth on a command).'

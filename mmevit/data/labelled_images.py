@@ -2,12 +2,12 @@
 
 import os
 from collections.abc import Callable, Collection, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from typing import NamedTuple, TypeVar
 
-from ..utils.console import progress, warn
+from ..utils.console import warn
 from ..utils.errors import InputError
+from ..utils.threads import map_in_threads
 from .images import ImageReader
 from .index import FileIndex, is_within
 from .labels.coco_records import MAX_LISTED
@@ -126,11 +126,8 @@ def image_problems(items: Sequence[T], check: Callable[[T], object], title: str)
             return str(error)
         return None
 
-    with ThreadPoolExecutor(8) as pool:  # the wait is for the disk, or a network's
-        try:
-            return list(filter(None, progress(pool.map(attempt, items), title, len(items))))
-        finally:
-            pool.shutdown(cancel_futures=True)
+    problems = map_in_threads(attempt, items, title, threads=8)  # the wait is for the disk
+    return [problem for problem in problems if problem]
 
 
 def refuse_images(path: str, problems: Sequence[str]) -> None:

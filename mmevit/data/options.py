@@ -7,6 +7,9 @@ from typing import Any
 from ..utils.errors import check_choice
 from ..utils.parameters import Exif, Positive
 
+EXIF_CHOICES = ('auto', 'apply', 'ignore')
+BIT_DEPTHS = (None, *range(8, 17))
+
 
 @dataclass(frozen=True)
 class PictureOptions:
@@ -21,8 +24,8 @@ class PictureOptions:
     bit_depth: Positive | None = None
 
     def __post_init__(self) -> None:
-        check_choice('exif', self.exif or 'auto', ('auto', 'apply', 'ignore'))
-        check_choice('bit_depth', self.bit_depth, (None, *range(8, 17)))
+        check_choice('exif', self.exif or 'auto', EXIF_CHOICES)
+        check_choice('bit_depth', self.bit_depth, BIT_DEPTHS)
 
     @classmethod
     def of(cls, dataset: Mapping[str, Any]) -> 'PictureOptions':

@@ -36,7 +36,7 @@ def read_data_set(
     need_pictures: bool = True,
     pictures: PictureOptions = AS_LABELLED,
 ) -> DataSet:
-    """Find the layout, let its format read the labels, and account for every file.
+    """Find the layout, let its format read the labels, and note what became of every file.
 
     Args:
         source: A folder, a file that declares a layout, a list of pictures, or one label file.

@@ -72,7 +72,10 @@ def _members(
 
 
 def _separate(members: dict[str, dict[Id, _Member]], first: str, second: str) -> list[Remark]:
-    """A picture stays held out. Only if that left none to train on does the other split lose it."""
+    """Take the pictures that two splits share out of one of them.
+
+    Training loses them, unless it would be left with none. Test loses those that val has.
+    """
     own, other = ({m.group for m in members[name].values()} for name in (first, second))
     shared = own & other
     loser = second if first == 'val' or shared == own else first
@@ -106,7 +109,9 @@ def check_classes(splits: Mapping[str, Split]) -> list[Remark]:
                 'is neither learnt nor scored. Clear that mark on single objects.'
             )
     trained, remarks = trained_classes(splits['train'].labels), []
-    for name in (name for name in ('val', 'test') if name in splits):
+    for name in ('val', 'test'):
+        if name not in splits:
+            continue
         labels = splits[name].labels
         matched = match_names(trained, list(labels.class_counts()))
         scored = {labels.class_of(a) for a in labels.annotations if not a['iscrowd']}

@@ -63,7 +63,7 @@ def distill(
     from ..checkpoints.upgrade import upgrade_distillation
     from ..checkpoints.weights import read_weights, variant_of
     from ..config.loading import load_config
-    from ..utils.machine import choose_device, gains_from_amp, loader_workers
+    from ..utils.machine import choose_device, gains_from_amp
     from .pictures import list_pictures
     from .setup import (
         CPU,
@@ -73,8 +73,10 @@ def distill(
         config_of_run_in,
         default_samples,
         go_on_from,
+        set_pictures,
         set_schedule,
         set_size,
+        set_workers,
     )
     from .weights import record_of, save_weights
 
@@ -102,20 +104,17 @@ def distill(
     cfg = load_config(DISTILL_CONFIG)
     if samples < 20_000:  # a short run gains more from many steps than from exact ones
         cfg.train_dataloader.batch_size //= 2
-    if earlier := config_of_run_in(work_dir) if resume else None:
+    earlier = config_of_run_in(work_dir) if resume else None
+    if earlier:
         upgrade_distillation(cfg, earlier)
     cfg.model.backbone.update(type=chosen.network, arch=chosen.arch)
     cfg.model.teacher = os.fspath(teacher or defaults.teacher)
-    for loader in (cfg.train_dataloader, cfg.val_dataloader):
-        loader.dataset.update(data_root='', inputs=paths, images=folder, bit_depth=bit_depth)
-        loader.dataset.update({'split': split} if split else {})
+    set_pictures(cfg, split, inputs=paths, images=folder, bit_depth=bit_depth)
     set_size(cfg, size)
     set_schedule(cfg, samples)
     if start:
         go_on_from(cfg, start)
-    batch_bytes = cfg.train_dataloader.batch_size * 3 * size**2
-    workers = loader_workers(device, cfg.train_dataloader.dataset.samples, batch_bytes)
-    cfg.train_dataloader.update(num_workers=workers, pin_memory=device == 'cuda')
+    set_workers(cfg, device, size)
     if earlier:
         check_same_length(cfg, earlier, work_dir)
     run = train(

@@ -12,7 +12,7 @@ from ..checkpoints.stored_config import stored_config
 from ..checkpoints.weights import Weights, read_weights
 from ..models.variants import Variant
 from ..utils.errors import InputError
-from ..utils.machine import cpu_has_bf16
+from ..utils.machine import cpu_has_bf16, loader_workers
 from .weights import record_of, teacher_name
 
 DISTILL_CONFIG = 'mmevit::distill_evit_tiny_photos.py'
@@ -39,6 +39,20 @@ def default_samples(defaults: Defaults, pictures: int, variant: Variant, size: i
         cost = variant.relative_cost * (size / CPU.size) ** 2
         most /= max(cost, 1) * (1 if cpu_has_bf16() else 2)
     return round(min(max(pictures, 20) * defaults.samples_a_picture, most))
+
+
+def set_pictures(cfg: Config, split: str | None, **source: object) -> None:
+    """`source` holds the dataset's own arguments."""
+    for loader in (cfg.train_dataloader, cfg.val_dataloader):
+        loader.dataset.update(data_root='', **source)
+        if split:
+            loader.dataset.split = split
+
+
+def set_workers(cfg: Config, device: str, size: int) -> None:
+    batch_bytes = cfg.train_dataloader.batch_size * 3 * size**2
+    workers = loader_workers(device, cfg.train_dataloader.dataset.samples, batch_bytes)
+    cfg.train_dataloader.update(num_workers=workers, pin_memory=device == 'cuda')
 
 
 def set_size(cfg: Config, size: int) -> None:
@@ -70,7 +84,7 @@ def config_of_run_in(work_dir: Path) -> Config | None:
 
 
 def check_same_length(cfg: Config, earlier: Config, work_dir: Path) -> None:
-    """The epochs would stay as many and get longer, so those that are done would count double."""
+    """Refuse to resume at another length: the epochs would change, and with them what is done."""
     if cfg.train_dataloader.dataset.samples != earlier.train_dataloader.dataset.samples:
         raise InputError(
             f'{work_dir} holds a run of another length. Repeat its --samples to continue it, or '

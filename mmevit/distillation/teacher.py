@@ -25,12 +25,14 @@ class Teacher:
         self.name = name
         self.network, processor = _fetch(name)
         config = self.network.config
-        self.patch_size: Any = getattr(config, 'patch_size', None)
-        if not isinstance(self.patch_size, int) or not hasattr(config, 'hidden_size'):
+        patch_size = getattr(config, 'patch_size', None)
+        if not isinstance(patch_size, int) or not hasattr(config, 'hidden_size'):
             raise InputError(f'The teacher {name} gives no patch features. {SUITABLE}')
+        self.patch_size = patch_size
         self.width: int = config.hidden_size
         # A class token, then registers, or DeiT's distillation token.
-        self.leading = 1 + getattr(config, 'num_register_tokens', config.model_type == 'deit')
+        distillation_tokens = 1 if config.model_type == 'deit' else 0
+        self.leading = 1 + getattr(config, 'num_register_tokens', distillation_tokens)
         self.mean, self.std = _normalisation(name, processor)
         takes = inspect.signature(self.network.forward).parameters
         can_resize = 'interpolate_pos_encoding' in takes or config.model_type == 'clip_vision_model'

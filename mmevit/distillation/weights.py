@@ -1,19 +1,16 @@
 """Save distilled weights, with a record of how they were made."""
 
-import json
 import os
 from pathlib import Path
 from typing import Any
 
-import safetensors.torch
 import torch
 from mmengine.config import Config
 
 from ..checkpoints.stored_config import stored_config
-from ..checkpoints.weights import Weights, read_weights, save_torch
+from ..checkpoints.weights import Weights, read_weights, save_safetensors, save_torch
 from ..config.building import Task, task_of
 from ..engine.training import Run
-from ..utils.files import atomic
 from ..version import __version__
 
 
@@ -54,8 +51,7 @@ def save_weights(run: Run, out: Path, earlier: dict[str, Any]) -> None:
     record['distillation'] = made | ({'after': earlier} if earlier else {})
     if out.suffix.lower() == '.safetensors':  # keeps the head, for a later leg
         state = {key: halved(value) for key, value in weights.state.items()}
-        with atomic(out) as partial:
-            partial.write_bytes(safetensors.torch.save(state, {'mmevit': json.dumps(record)}))
+        save_safetensors(state, record, out)
     else:
         backbone = {k: v for k, v in weights.state.items() if k.startswith('backbone.')}
         save_torch({'state_dict': backbone, 'meta': {'mmevit': record}}, out)

@@ -46,7 +46,7 @@ class ChunkedAssigner(MaxIoUAssigner):
 def bound_assigners(model: nn.Module) -> None:
     """Replace those with the usual settings, which are all that ChunkedAssigner follows."""
     for module in model.modules():
-        stock: Any = getattr(module, 'assigner', None)
+        stock = getattr(module, 'assigner', None)
         if type(stock) is MaxIoUAssigner and _is_usual(stock):
             module.assigner = ChunkedAssigner(stock)
 

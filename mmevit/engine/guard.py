@@ -1,6 +1,6 @@
 """Stop a run at a non-finite loss or gradient, before the optimiser applies it."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from functools import partial
 from typing import Any
@@ -46,11 +46,7 @@ class NonFiniteGuard:
     def _check_losses(self, model: nn.Module, inputs: Any, output: Any) -> None:
         if not model.training or not isinstance(output, Mapping):
             return
-        losses = {
-            name: sum(t.detach().float().sum() for t in ([v] if isinstance(v, Tensor) else v))
-            for name, v in output.items()
-            if 'loss' in name
-        }
+        losses = {name: _total(value) for name, value in output.items() if 'loss' in name}
         is_finite = torch.as_tensor(sum(losses.values())).isfinite()
         failures = is_finite.logical_not().int()
         dist.all_reduce(failures)
@@ -80,3 +76,9 @@ class NonFiniteGuard:
             'It reached neither the weights nor a checkpoint. Check their labels with `mmevit '
             'check`, or lower the learning rate, or set optim_wrapper.clip_grad.'
         )
+
+
+def _total(loss: Tensor | Sequence[Tensor]) -> Tensor | int:
+    """A head may give a loss for each level."""
+    parts = [loss] if isinstance(loss, Tensor) else loss
+    return sum(part.detach().float().sum() for part in parts)

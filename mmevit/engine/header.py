@@ -1,12 +1,12 @@
 """A few lines on what a run is about to do."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from mmengine.device import get_device
 from mmengine.runner import IterBasedTrainLoop
 
-from ..checkpoints.shipped import NAMES
+from ..checkpoints.shipped import is_a_name
 from ..checkpoints.weights import identify
 from ..config.building import Task, task_of
 from ..config.locations import datasets
@@ -20,7 +20,15 @@ from .preflight import classes_of
 from .total_batch import follows_recipe
 
 
-def announce(runner: Any, loop: Any, weights: str, is_mixed: bool) -> None:
+class StartingWeights(NamedTuple):
+    description: str
+    file: str | None = None
+
+
+RANDOM = StartingWeights('random')
+
+
+def announce(runner: Any, loop: Any, weights: StartingWeights, is_mixed: bool) -> None:
     half = 'bf16' if autocast_dtype(runner.cfg) == torch.bfloat16 else 'fp16'
     precision = half if is_mixed else 'fp32'
     ranks = f', {runner.world_size} processes' if runner.world_size > 1 else ''
@@ -33,7 +41,7 @@ def announce(runner: Any, loop: Any, weights: str, is_mixed: bool) -> None:
         'Optimiser': runner.is_training and _describe_optimiser(runner),
         'Device': describe_device(get_device(), runner.world_size) + ranks,
         'Precision': precision,
-        'Weights': weights,
+        'Weights': weights.description,
         'Paper': runner.is_training and _differences_from_the_paper(runner, weights),
         'Log': runner.logger.log_file,
     }
@@ -46,9 +54,8 @@ def announce(runner: Any, loop: Any, weights: str, is_mixed: bool) -> None:
 
 def _describe_model(model: Any, cfg: Any) -> str:
     backbone = getattr(model, 'backbone', None)
-    name = (
-        identify(model.state_dict()) if isinstance(backbone, Pyramid) else type(backbone).__name__
-    )
+    is_ours = isinstance(backbone, Pyramid)
+    name = identify(model.state_dict()) if is_ours else type(backbone).__name__
     parameters = sum(parameter.numel() for parameter in model.parameters())
     text = f'{type(model).__name__} on {name}, {parameters / 1e6:.1f} M parameters'
     return f'{text}, taught by {model.teacher.name}' if task_of(cfg) is Task.DISTILLATION else text
@@ -122,7 +129,7 @@ def _describe_optimiser(runner: Any) -> str:
     )
 
 
-def _differences_from_the_paper(runner: Any, weights: str) -> str | None:
+def _differences_from_the_paper(runner: Any, weights: StartingWeights) -> str | None:
     """For a config whose `recipe` lists what the paper states."""
     cfg = runner.cfg
     if not follows_recipe(cfg) or not (stated := cfg.recipe.get('paper')):
@@ -143,9 +150,9 @@ def _differences_from_the_paper(runner: Any, weights: str) -> str | None:
     ]
     if _total_batch(runner) != cfg.recipe.total_batch_size:
         differences.append(f'batch {_total_batch(runner)}, not {cfg.recipe.total_batch_size}')
-    if weights == 'random':
+    if weights == RANDOM:
         start = "starts from random weights, not the paper's ImageNet weights"
-    elif 'mmevit::' in weights or weights.rpartition(' ')[2].lower() in NAMES:
+    elif weights.file and is_a_name(weights.file):
         start = "starts from mmevit's short pretraining, not the paper's ImageNet weights"
     else:
         start = "the paper's ImageNet weights were never released, so the start differs"

@@ -37,7 +37,9 @@ def _pose_as_small(model: nn.Module, args: Any, options: dict[str, Any]) -> None
 
 
 def _enlarge(model: nn.Module, args: Any, outputs: Any) -> None:
-    for sample in outputs if isinstance(outputs, list) else ():
+    if not isinstance(outputs, list):  # losses, or tensors
+        return
+    for sample in outputs:
         if TRUE_SIZE not in sample:
             continue
         shape, scale = sample.pop(TRUE_SIZE)

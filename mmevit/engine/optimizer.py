@@ -71,13 +71,14 @@ class EViTOptimWrapperConstructor(DefaultOptimWrapperConstructor):
         """Each step from the head down to the stem multiplies the learning rate by `rate`."""
         if not isinstance(rate, int | float) or not 0 < rate <= 1:
             raise InputError(f'layer_decay_rate must be above 0 and at most 1, not {rate!r}.')
-        backbone: Any = getattr(model, 'backbone', None)
-        if not hasattr(backbone, 'get_layer_depth'):
+        backbone = getattr(model, 'backbone', None)
+        get_layer_depth = getattr(backbone, 'get_layer_depth', None)
+        if get_layer_depth is None:
             raise InputError(
                 f'layer_decay_rate needs a backbone with get_layer_depth, which '
                 f'{type(backbone).__name__} lacks. Remove it from optim_wrapper.paramwise_cfg.'
             )
         names = {parameter: name for name, parameter in model.named_parameters()}
         for group in groups:
-            depth, layers = backbone.get_layer_depth(names[group['params'][0]], 'backbone.')
+            depth, layers = get_layer_depth(names[group['params'][0]], 'backbone.')
             group['lr'] = group.get('lr', self.base_lr) * rate ** (layers - 1 - depth)

@@ -26,7 +26,8 @@ def own_parts(cfg: Mapping[str, Any]) -> dict[str, Any]:
         parts['default_hooks'] = {name: _own_hook(hook) for name, hook in hooks.items()}
         if cfg.get('custom_hooks'):
             parts['custom_hooks'] = list(map(_own_hook, cfg['custom_hooks']))
-    if isinstance(wrapper := cfg.get('optim_wrapper'), dict):
+    wrapper = cfg.get('optim_wrapper')
+    if isinstance(wrapper, dict):
         parts['optim_wrapper'] = _fused(choose_constructor(choose_wrapper(wrapper)))
     return parts
 
@@ -44,7 +45,8 @@ def _own_loop(loop: Any) -> dict[str, Any] | None:
     kind = loop.get('type')
     if 'by_epoch' in loop:
         kind = 'EpochBasedTrainLoop' if loop['by_epoch'] else 'IterBasedTrainLoop'
-    if (kind := LOOPS.get(str(kind), kind)) not in LOOPS.values():
+    kind = LOOPS.get(str(kind), kind)
+    if kind not in LOOPS.values():
         return None
     return {key: value for key, value in loop.items() if key != 'by_epoch'} | {'type': kind}
 

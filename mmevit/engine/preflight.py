@@ -37,8 +37,11 @@ def fingerprints_of(dataset: Any) -> list[Fingerprint]:
 
 
 def _parts(dataset: Any) -> list[Any]:
-    inner = getattr(dataset, 'datasets', None) or [getattr(dataset, 'dataset', None)]
-    return [dataset] if inner[0] is None else [part for child in inner for part in _parts(child)]
+    """The plain datasets inside any ConcatDataset or wrapper."""
+    if children := getattr(dataset, 'datasets', None):
+        return [part for child in children for part in _parts(child)]
+    wrapped = getattr(dataset, 'dataset', None)
+    return [dataset] if wrapped is None else _parts(wrapped)
 
 
 def check_training(model: nn.Module, loop: BaseLoop, val_loop: ValLoop | None) -> None:

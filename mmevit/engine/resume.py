@@ -3,7 +3,7 @@
 import copy
 import math
 import warnings
-from typing import Any
+from typing import Any, NamedTuple
 
 from mmengine import dist
 from mmengine.config import Config
@@ -24,6 +24,11 @@ REPORTED = ('model', 'train_dataloader', 'custom_hooks', *SCHEDULE)
 FIXED = ('.frozen_stages', 'optimizer.type', 'optimizer.amsgrad', 'optim_wrapper.constructor')
 # A resumed run needs no starting weights, and may have its data or its kernels from elsewhere.
 UNIMPORTANT = ('init_cfg', '.pretrained', '_scope_', 'data_root', '.fused', '.priority')
+
+
+class _Opened(NamedTuple):
+    name: str
+    checkpoint: dict[str, Any]
 
 
 class ResumePoint:
@@ -50,10 +55,8 @@ class ResumePoint:
             if key.endswith(FIXED) and (old, new) not in ((None, -1), (-1, None)):
                 raise self.refusal(f'{key} ({old!r} -> {new!r})')
         self.seed: int | None = self.meta.get('seed')
-        asked, before = (
-            (c.get('randomness') or {}).get('seed') for c in (cfg, self.earlier or cfg)
-        )
-        if asked not in (None, before):
+        asked = _seed_of(cfg)
+        if asked not in (None, _seed_of(self.earlier or cfg)):
             self.changes.append(Change('seed', self.seed, asked))
             self.seed = None
 
@@ -64,10 +67,14 @@ class ResumePoint:
         )
 
 
+def _seed_of(cfg: Config) -> int | None:
+    return (cfg.get('randomness') or {}).get('seed')
+
+
 def find_resume_point(file: str | None, work_dir: WorkDir, cfg: Config) -> ResumePoint | None:
     """In `file`, or else in the work directory's newest checkpoint. Every rank must call this."""
-    found = (file, open_checkpoint(file)) if file else _newest(work_dir)
-    point = ResumePoint(found[0], found[1], cfg) if found else None
+    found = _Opened(file, open_checkpoint(file)) if file else _newest(work_dir)
+    point = ResumePoint(found.name, found.checkpoint, cfg) if found else None
     meta = point.meta if point else {}
     if len(set(dist.all_gather_object((meta.get('iter'), meta.get('time'))))) > 1:
         raise InputError(
@@ -77,7 +84,7 @@ def find_resume_point(file: str | None, work_dir: WorkDir, cfg: Config) -> Resum
     return point
 
 
-def _newest(work_dir: WorkDir) -> tuple[str, dict[str, Any]] | None:
+def _newest(work_dir: WorkDir) -> _Opened | None:
     whole, passed_over = [], False
     for template in (work_dir.epoch_template, work_dir.iter_template):
         for path in map(str, reversed(work_dir.numbered(template))):
@@ -88,7 +95,7 @@ def _newest(work_dir: WorkDir) -> tuple[str, dict[str, Any]] | None:
                 passed_over = True
             else:
                 _check_is_a_run(path, checkpoint)
-                whole.append((path, checkpoint))
+                whole.append(_Opened(path, checkpoint))
                 break
     if passed_over and not whole:
         raise InputError(
@@ -97,7 +104,11 @@ def _newest(work_dir: WorkDir) -> tuple[str, dict[str, Any]] | None:
         )
     if not whole:
         warn(f'Nothing to resume from in {work_dir.folder}: starting a new run.')
-    return max(whole, key=lambda c: (c[1]['meta']['iter'], c[1]['meta']['epoch']), default=None)
+    return max(whole, key=_progress, default=None)
+
+
+def _progress(file: _Opened) -> tuple[int, int]:
+    return file.checkpoint['meta']['iter'], file.checkpoint['meta']['epoch']
 
 
 def _check_is_a_run(name: str, checkpoint: Any) -> None:
@@ -168,7 +179,7 @@ def _load_optimiser(wrapper: Any, stored: dict[str, Any]) -> None:
 def _load_moments(runner: Any, point: ResumePoint) -> None:
     """Take what the optimiser has gathered on each parameter, and keep the config's settings."""
     stored, fresh = point.checkpoint['optimizer'], runner.optim_wrapper.state_dict()
-    before = _parameters(_earlier_wrapper(runner, point))
+    before = _parameters(_earlier_wrapper(runner, point.earlier))
     if len(before) != sum(len(group['params']) for group in stored['param_groups']):
         raise point.refusal('set of trained parameters')
     places = {parameter: i for i, parameter in enumerate(_parameters(runner.optim_wrapper))}
@@ -180,9 +191,8 @@ def _load_moments(runner: Any, point: ResumePoint) -> None:
     runner.optim_wrapper.load_state_dict(fresh)
 
 
-def _earlier_wrapper(runner: Any, point: ResumePoint) -> Any:
+def _earlier_wrapper(runner: Any, earlier: Config) -> Any:
     """The stored state is numbered by the groups that the earlier settings made."""
-    earlier: Any = point.earlier
     cfg = copy.deepcopy(runner.cfg.optim_wrapper)  # its types are trusted, and the file's are not
     cfg.paramwise_cfg = earlier.optim_wrapper.get('paramwise_cfg')
     for setting in ('lr', 'weight_decay'):

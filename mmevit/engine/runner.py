@@ -11,7 +11,7 @@ from torch import nn
 
 from ..checkpoints.class_layers import with_classes_moved
 from ..checkpoints.key_names import State, model_state
-from ..checkpoints.shipped import PREFIX, locate, open_checkpoint
+from ..checkpoints.shipped import is_a_name, open_checkpoint
 from ..checkpoints.weights import format_record, load_model
 from ..config.backbone_fit import check_normalisation
 from ..config.building import Task, task_of
@@ -27,7 +27,7 @@ from . import precision, preflight
 from .batch_runner import BatchRunner
 from .checkpoint_hook import checkpoint_hook_of
 from .coco_metric import EViTCocoMetric
-from .header import announce, memory_advice
+from .header import RANDOM, StartingWeights, announce, memory_advice
 from .large_masks import encode_large_masks
 from .parts import autocast_dtype
 from .resume import ResumePoint, find_resume_point, restore_optimisation
@@ -91,7 +91,7 @@ class EViTRunner(BatchRunner):
         self._bound_mask_memory(self.test_loop)
         self._maybe_compile('test_step')
         is_mixed = getattr(self.test_loop, 'fp16', False)
-        announce(self, self.test_loop, self._load_from or 'as built', is_mixed)
+        announce(self, self.test_loop, StartingWeights(self._load_from or 'as built'), is_mixed)
         with precision.default_autocast_dtype(autocast_dtype(self.cfg)):
             return super().test()
 
@@ -109,18 +109,21 @@ class EViTRunner(BatchRunner):
             self._randomness_cfg['seed'] = point.seed
             self.set_randomness(**self._randomness_cfg)
 
-    def _prepare_starting_weights(self, load_from: str | None, point: ResumePoint | None) -> str:
-        """Returns a few words on what they are."""
+    def _prepare_starting_weights(
+        self, load_from: str | None, point: ResumePoint | None
+    ) -> StartingWeights:
         backbone = getattr(self.bare_model, 'backbone', None)
         if point or load_from:
             if isinstance(backbone, Pyramid | EViTTimmBackbone):
                 backbone.is_init = True  # its pretrained file is not needed, and may be gone
-            return f'resumed from {point.name}' if point else f'all from {load_from}'
+            if point:
+                return StartingWeights(f'resumed from {point.name}')
+            return StartingWeights(f'all from {load_from}', load_from)
         if isinstance(backbone, EViTTimmBackbone):
-            source = f'the backbone from timm/{backbone.model_name}'
-            return source if backbone.pretrained else 'random'
+            source = StartingWeights(f'the backbone from timm/{backbone.model_name}')
+            return source if backbone.pretrained else RANDOM
         if not isinstance(backbone, Pyramid):
-            return 'as the config initialises them'
+            return StartingWeights('as the config initialises them')
         if backbone.init_cfg:
             if not backbone.is_loaded:  # a file that does not fit fails before the data is read
                 backbone.init_weights()
@@ -128,9 +131,9 @@ class EViTRunner(BatchRunner):
             backbone.is_init = not getattr(self.bare_model, 'init_cfg', None)
             file = backbone.pretrained_file
             self._remember(from_text(backbone.trained_on))
-            if file and locate(file).startswith(PREFIX) and 'model' in self.cfg:
+            if file and is_a_name(file) and 'model' in self.cfg:
                 check_normalisation(self.cfg, backbone, file)
-            return f'the backbone from {file or "its init_cfg"}'
+            return StartingWeights(f'the backbone from {file or "its init_cfg"}', file)
         backbone.is_init = True  # the warning below knows more than the backbone's own
         is_imagenet = any(data.get('type') == 'ImageNet' for data in datasets(self.cfg, 'train'))
         if task_of(self.cfg) is not Task.DISTILLATION and not is_imagenet:
@@ -138,7 +141,7 @@ class EViTRunner(BatchRunner):
                 'The backbone starts from random weights, which usually costs much accuracy. '
                 + backbone.weights_advice()
             )
-        return 'random'
+        return RANDOM
 
     def load_or_resume(self) -> None:
         point, self._resume_point = self._resume_point, None  # it is as large as three models

@@ -56,9 +56,8 @@ class Scores:
 
     def ap(self, column: str = 'mAP', label: int | None = None) -> float | None:
         iou, size = COLUMNS[column]
-        values = self.precision[
-            ..., SIZES.index(size), self.rules.limits.index(self.rules.max_dets)
-        ]
+        limit = self.rules.limits.index(self.rules.max_dets)
+        values = self.precision[..., SIZES.index(size), limit]
         if iou is not None:
             values = values[np.isclose(self.rules.iou_thrs, iou)]
         return _mean(values if label is None else values[..., label])
@@ -111,23 +110,25 @@ def score(
         numbers[key]: dict(id=numbers[key], width=sizes[key][0], height=sizes[key][1])
         for key in keys
     }
-    groups: dict[int, tuple[list[Record], list[Record]]] = defaultdict(lambda: ([], []))
-    for side, records in enumerate((truth, found)):
-        for record in records:
-            groups[0 if kind == 'proposal' else record['category_id'] - 1][side].append(record)
+    truth_by_label, found_by_label = _by_label(truth, kind), _by_label(found, kind)
 
     # A class at a time, on the pictures that have it: the library keeps a cell for every pair.
     shape = (1 if kind == 'proposal' else len(classes), len(SIZES), len(rules.limits))
     precision = np.full((len(rules.iou_thrs), RECALL_STEPS, *shape), -1.0)
     recall = np.full((len(rules.iou_thrs), *shape), -1.0)
-    for label, (own_truth, own_found) in groups.items():
-        if own_truth:
-            curves = _evaluate(own_truth, own_found, pictures, kind, rules)
-            precision[:, :, label], recall[:, label] = (
-                curves['precision'][:, :, 0],
-                curves['recall'][:, 0],
-            )
+    for label, own_truth in truth_by_label.items():
+        curves = _evaluate(own_truth, found_by_label[label], pictures, kind, rules)
+        precision[:, :, label] = curves['precision'][:, :, 0]
+        recall[:, label] = curves['recall'][:, 0]
     return Scores(precision, recall, rules)
+
+
+def _by_label(records: Sequence[Record], kind: str) -> dict[int, list[Record]]:
+    """Proposals are all of one class."""
+    groups = defaultdict(list)
+    for record in records:
+        groups[0 if kind == 'proposal' else record['category_id'] - 1].append(record)
+    return groups
 
 
 def _evaluate(
@@ -158,10 +159,13 @@ def _evaluate(
 
 def results_that_count(labels: LabelSet) -> int:
     """COCO's limit, or none for labels on which even perfect results would pass it."""
-    counts = Counter(
-        (a['image_id'], a['category_id']) for a in labels.annotations if not a['iscrowd']
-    )
-    return MAX_DETS if max(counts.values(), default=0) <= MAX_DETS else NO_LIMIT
+    return MAX_DETS if _most_of_one_class(labels.annotations) <= MAX_DETS else NO_LIMIT
+
+
+def _most_of_one_class(annotations: Sequence[Record]) -> int:
+    """In any one picture."""
+    counts = Counter((a['image_id'], a['category_id']) for a in annotations if not a['iscrowd'])
+    return max(counts.values(), default=0)
 
 
 def check_labelled(labels: LabelSet, positions: Mapping[Id, int], masks: bool) -> None:
@@ -211,8 +215,7 @@ def _indexed(common: Record, annotations: list[Record]) -> COCO:
 
 
 def _warn_of_a_chosen_limit(labels: LabelSet, truth: list[Record], max_dets: int) -> None:
-    counts = Counter((a['image_id'], a['category_id']) for a in truth if not a['iscrowd'])
-    if (most := max(counts.values(), default=0)) > max_dets:
+    if (most := _most_of_one_class(truth)) > max_dets:
         warn(
             f'{labels.path} has up to {most} objects of one class in a picture, but only the best '
             f'{max_dets} results count, so even perfect ones score low. Raise the limit: '

@@ -16,13 +16,14 @@ EXAMPLES = 3  # regions, for tracing
 def is_plain_mask_rcnn(detector: Any) -> bool:
     from mmdet.models import ConvFCBBoxHead, FCNMaskHead, RPNHead, StandardRoIHead  # slow to import
 
-    head: Any = getattr(detector, 'roi_head', None)
+    head = getattr(detector, 'roi_head', None)
+    if head is None:
+        return False
     if type(head) is not StandardRoIHead or type(detector.rpn_head) is not RPNHead:
         return False
     has_plain_masks = head.with_mask and type(head.mask_head) is FCNMaskHead
-    return (
-        has_plain_masks and isinstance(head.bbox_head, ConvFCBBoxHead) and not head.with_shared_head
-    )
+    has_plain_boxes = isinstance(head.bbox_head, ConvFCBBoxHead) and not head.with_shared_head
+    return has_plain_masks and has_plain_boxes
 
 
 class Proposals(nn.Module):
@@ -65,10 +66,9 @@ class PastedMasks(nn.Module):
 
     def forward(self, features: Tensor, labels: Tensor, boxes: Tensor, picture: Tensor) -> Tensor:
         logits = self.head(features)
-        own = (torch.zeros_like(labels) if self.head.class_agnostic else labels)[
-            :, None, None, None
-        ]
-        masks = logits.gather(1, own.expand(-1, 1, *logits.shape[2:]))[:, 0].sigmoid()
+        channels = torch.zeros_like(labels) if self.head.class_agnostic else labels
+        index = channels[:, None, None, None].expand(-1, 1, *logits.shape[2:])
+        masks = logits.gather(1, index)[:, 0].sigmoid()
         x1, y1, x2, y2 = boxes.unbind(1)
         rows = _stretch(y1, y2, picture.shape[0], masks.shape[1])
         columns = _stretch(x1, x2, picture.shape[1], masks.shape[2])
@@ -84,11 +84,9 @@ def _stretch(start: Tensor, end: Tensor, pixels: int, cells: int) -> Tensor:
 class MaskRCNNParts:
     def __init__(self, detector: Any) -> None:
         self.detector, head = detector, detector.roi_head
-        sizes, boxes = (
-            torch.full((1, 2), 256.0),
-            torch.tensor([[1.0, 2, 30, 40]]).repeat(EXAMPLES, 1),
-        )
-        each: Any = {0: torch.export.Dim.DYNAMIC}
+        sizes = torch.full((1, 2), 256.0)
+        boxes = torch.tensor([[1.0, 2, 30, 40]]).repeat(EXAMPLES, 1)
+        each = {0: torch.export.Dim.DYNAMIC}
 
         images = (random_images((1, *TRACED[1:]), 3), {2: 'height', 3: 'width'})
         self.proposals = trace(Proposals(detector), dict(images=images, sizes=(sizes, {})))
@@ -140,6 +138,7 @@ def _roi_align(graph: Graph, extractor: Any, maps: Sequence[str], boxes: str) ->
     rows, features = [], []
     for level, layer in enumerate(extractor.roi_layers):
         rows.append(graph.rows_where(graph.Equal(levels, level)))
+        mode = 'half_pixel' if layer.aligned else 'output_half_pixel'
         features.append(
             graph.RoiAlign(
                 maps[level],
@@ -149,9 +148,7 @@ def _roi_align(graph: Graph, extractor: Any, maps: Sequence[str], boxes: str) ->
                 output_width=layer.output_size[1],
                 spatial_scale=layer.spatial_scale,
                 sampling_ratio=layer.sampling_ratio,
-                coordinate_transformation_mode='half_pixel'
-                if layer.aligned
-                else 'output_half_pixel',
+                coordinate_transformation_mode=mode,
             )
         )
     _, order = graph.TopK(graph.Concat(*rows, axis=0), graph.Shape(levels), largest=0, outputs=2)

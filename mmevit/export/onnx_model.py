@@ -1,6 +1,6 @@
 """Export to ONNX with dynamic batch, height and width, and check the result in ONNX Runtime."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from importlib import import_module
 from importlib.util import find_spec
 from typing import Any
@@ -73,12 +73,12 @@ def random_images(shape: tuple[int, int, int], channels: int) -> Tensor:
 
 def trace(
     network: nn.Module,
-    inputs: dict[str, tuple[Tensor, dict[int, str]]],
+    inputs: Mapping[str, tuple[Tensor, Mapping[int, object]]],
     outputs: Sequence[str] | None = None,
 ) -> Any:
     """Each input is an example, with the names of the axes that may differ."""
     examples, axes = zip(*inputs.values(), strict=True)
-    program: Any = torch.onnx.export(
+    program = torch.onnx.export(
         network.eval(),
         examples,
         input_names=list(inputs),
@@ -89,6 +89,7 @@ def trace(
         dynamo=True,
         verbose=False,
     )
+    assert program  # None only from the exporter that `dynamo` replaces
     model = program.model_proto
     for node in model.graph.node:
         del node.metadata_props[:]  # stack traces, with this machine's paths
@@ -97,7 +98,7 @@ def trace(
 
 def _gelu(x: Any, approximate: str = 'none') -> Any:
     """In the order that ONNX Runtime fuses into one operator, which torch's own is not."""
-    op: Any = import_module('onnxscript').opset18
+    op = import_module('onnxscript').opset18
 
     if approximate != 'none':
         raise InputError("Export needs the exact GELU. Remove approximate='tanh' from the config.")

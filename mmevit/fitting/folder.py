@@ -65,14 +65,8 @@ class FitFolder:
 
     def check_is_free(self, outputs: Outputs) -> None:
         """For a new job: nothing that it will write may be there."""
+        files = (self.config, self.distilled, self.model, self.report, self.path / 'report.json')
         try:
-            files = (
-                self.config,
-                self.distilled,
-                self.model,
-                self.report,
-                self.path / 'report.json',
-            )
             for file in (*files, *map(self.labels, SPLITS)):
                 outputs.check(file, NOTHING)
         except InputError as error:
@@ -107,6 +101,7 @@ class FitFolder:
         write_text(self.config, text)
 
     def follow_renaming(self, splits: Mapping[str, Split]) -> None:
+        """Write a split's labels again if its pictures have other names now."""
         for name, split in splits.items():
             if Split(read_coco(self.labels(name)), split.images).paths() != split.paths():
                 write_coco(split.labels, self.labels(name))
@@ -128,8 +123,9 @@ class FitFolder:
             return job
         for log in self.work_dir.glob('*/vis_data'):  # their curves are of the other training
             shutil.rmtree(log)
-        self._write_job(job := replace(job, finished={}))
-        return job
+        unfinished = replace(job, finished={})
+        self._write_job(unfinished)
+        return unfinished
 
     def load_config(self, job: Job) -> Config:
         """As the user has edited it, with its files where they are now."""
@@ -141,7 +137,7 @@ class FitFolder:
                 if Path(dataset.ann_file).parts[-2:] == own:
                     dataset.update(data_root='', ann_file=str(self.labels(name)))
                     dataset.data_prefix.img = job.images[name]
-            for metric in metrics(cfg, split) if split != 'train' else ():
+            for metric in metrics(cfg, split):
                 if Path(metric.ann_file).parts[-2:] == own:
                     metric.ann_file = str(self.labels(name))
         backbone = cfg.model.backbone

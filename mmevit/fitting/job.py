@@ -29,7 +29,8 @@ class Identity:
     @classmethod
     def of(cls, given: Mapping[str, Any], splits: Mapping[str, Split]) -> 'Identity':
         options = {name: value for name, value in given.items() if value is not None}
-        if os.path.isfile(weights := options.get('pretrained', '')):
+        weights = options.get('pretrained', '')
+        if os.path.isfile(weights):
             options['pretrained'] = f'(a file with the digest {digest(weights).hex()})'
         digests = {name: _digest_of(split) for name, split in splits.items()}
         return cls(json.loads(json.dumps(options)), digests)

@@ -14,7 +14,7 @@ from .job import Job, described, other_data, other_options
 
 
 def check_options(folder: Path, job: Job, given: Mapping[str, Any], is_named: bool) -> None:
-    """Such a job records what was planned, and not what was asked for.
+    """Refuse options that differ from the job's plan, which is all that it records.
 
     In a folder that the user names, an option that is left out keeps its value.
     """
@@ -57,10 +57,14 @@ def kept_splits(folder: Path, declared: Mapping[str, Split]) -> dict[str, Split]
 
 
 def _located(folder: Path, name: str, labels: LabelSet, paths: list[str]) -> Split:
+    """With the folder from which their file names lead to some of `paths`."""
     first = os.path.normpath(next(iter(labels.images.values()))['file_name'])
     tail, real = os.sep + first, set(real_paths(paths))
-    starts = [path.removesuffix(tail) for path in paths if path.endswith(tail)]
-    for start in [os.sep] if os.path.isabs(first) else starts:
+    if os.path.isabs(first):
+        starts = [os.sep]
+    else:
+        starts = [path.removesuffix(tail) for path in paths if path.endswith(tail)]
+    for start in starts:
         if set(real_paths(Split(labels, start).paths())) <= real:
             return Split(labels, start)
     raise other_data(folder, name)

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from mmengine.config import Config
 
-from ..checkpoints.shipped import PREFIX, READY_DETECTOR, shipped_for
+from ..checkpoints.shipped import shipped_for
 from ..config.building import is_evit
 from ..config.detection import make_room
 from ..data.labels.label_set import LabelSet
@@ -26,7 +26,7 @@ def model_entries(
 ) -> dict[str, Any]:
     """`limit` is the most objects to report in a picture."""
     frozen = dict(frozen_stages=1) if recipe.freezes_first_stage else {}
-    if recipe.whole_model and recipe.weights != PREFIX + READY_DETECTOR:  # which the base describes
+    if recipe.is_own_model:  # the ready one is described by the base
         return _whole_model(recipe.whole_model, classes, limit, frozen)
     model: dict[str, Any] = {'backbone': _start(recipe) | frozen}
     model |= _heads(recipe.detector, classes, anchor_scale(train, recipe.sides))

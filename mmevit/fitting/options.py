@@ -69,11 +69,8 @@ class FitOptions:
         seed = self.seed
         if seed is not None and (type(seed) is not int or not 0 <= seed < 2**31):
             raise InputError(f'seed must be a whole number from 0 to 2147483647, not {seed!r}.')
-        minutes: object = self.time
-        if minutes is not None and not (
-            isinstance(minutes, Real) and 0 < float(minutes) < math.inf
-        ):
-            raise InputError(f'time must be a number of minutes above 0, not {minutes!r}.')
+        if self.time is not None:
+            _check_minutes(self.time)
         if self.time and self.epochs:
             raise InputError('--time and --epochs both set the length of training. Drop one.')
         if self.distill and self.backbone:
@@ -84,4 +81,13 @@ class FitOptions:
     @property
     def sides(self) -> tuple[int, int] | None:
         """`size`, with the longer side first."""
-        return self.size and (max(self.size), min(self.size))
+        return longer_first(self.size)
+
+
+def longer_first(size: tuple[int, int] | None) -> tuple[int, int] | None:
+    return (max(size), min(size)) if size else None
+
+
+def _check_minutes(minutes: object) -> None:
+    if not isinstance(minutes, Real) or not 0 < float(minutes) < math.inf:
+        raise InputError(f'time must be a number of minutes above 0, not {minutes!r}.')

@@ -40,7 +40,7 @@ def plan(
     machine: Machine,
     is_size_given: bool,
 ) -> Recipe:
-    """A size that is not given may still be set: that of an earlier model."""
+    """Complete the recipe. Its size may be an earlier model's, which `is_size_given` is not."""
     train = splits['train'].labels
     if asked.size and not is_size_given:
         asked = replace(asked, size=max(asked.size, least_size(train)))

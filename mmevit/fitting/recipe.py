@@ -65,6 +65,11 @@ class Recipe:
         return self.size
 
     @property
+    def is_own_model(self) -> bool:
+        """Whether it goes on from a whole detector of the user's, and not from the ready one."""
+        return bool(self.whole_model) and self.weights != PREFIX + READY_DETECTOR
+
+    @property
     def freezes_first_stage(self) -> bool:
         """When time is short: pretrained edges and colours serve as they are."""
         return bool(self.light and self.weights and not self.backbone)
@@ -76,7 +81,7 @@ class Recipe:
     @property
     def bounds_keys(self) -> bool:
         """A user's own model keeps what it has."""
-        if self.whole_model and self.weights != PREFIX + READY_DETECTOR:
+        if self.whole_model and self.is_own_model:
             return bool(self.whole_model['backbone'].get('max_keys'))
         return self.variant.network == 'EViT' and not self.backbone
 

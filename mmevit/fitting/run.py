@@ -97,7 +97,8 @@ def _claimed_folder(
     root: Path, out: FilePath | None, request: _Request, outputs: Outputs
 ) -> Iterator[_Place]:
     """Without `out`, only an unfinished run of the same job continues. Any other gets a new one."""
-    for path in [Path(out).absolute()] if out else _default_folders(root):
+    candidates = [Path(out).absolute()] if out else _default_folders(root)
+    for path in candidates:
         folder = FitFolder(path)
         with ExitStack() as claim:
             try:
@@ -116,6 +117,7 @@ def _claimed_folder(
 
 
 def _place_in(folder: FitFolder, request: _Request, is_named: bool) -> _Place:
+    """What the folder holds of this job. Raises AnotherJob if it holds another."""
     if not (job := folder.read_job()):
         return _Place(folder, None, request.splits)
     if not is_named and (job.finished or (folder.model.exists() and not job.identity)):

@@ -14,7 +14,7 @@ from ..models.variants import BY_NAME, variant_named
 from ..utils.console import inform, warn
 from ..utils.errors import InputError
 from .model_entries import has_narrow_head
-from .options import DETECTORS, FitOptions
+from .options import DETECTORS, FitOptions, longer_first
 from .recipe import Recipe
 
 TIMM = 'timm/'
@@ -91,22 +91,18 @@ def _from_whole_detector(options: FitOptions, weights: Weights) -> Recipe | None
     if options.variant:
         variant_of(weights, options.variant)  # which must agree
     held = identify(weights.state)
-    # The ready detector suits any size. A user's own model has learnt the objects at its own.
-    is_ready = weights.name == PREFIX + READY_DETECTOR
-    return replace(
+    recipe = replace(
         recipe,
         detector=own,
         variant=next((each for each in BY_NAME.values() if each.name == held), recipe.variant),
         weights=weights.name,
         whole_model=model,
         light=recipe.light if own == 'gfl' else has_narrow_head(model),
-        size=recipe.size or (None if is_ready else _longer_first(scale_of(cfg))),
         pictures=PictureOptions.of(inference_dataset(cfg)).updated(options.pictures),
     )
-
-
-def _longer_first(size: tuple[int, int] | None) -> tuple[int, int] | None:
-    return size and (max(size), min(size))
+    if recipe.is_own_model and not recipe.size:  # it has learnt the objects at its own size
+        return replace(recipe, size=longer_first(scale_of(cfg)))
+    return recipe
 
 
 def warn_of_no_weights(recipe: Recipe, from_scratch: bool) -> None:

@@ -36,19 +36,16 @@ def time_a_step(cfg: Config, device: str, amp: bool) -> float:
     with separate_singletons(), torch.random.fork_rng(devices=[]):
         MMLogger.get_instance('timing', log_level='ERROR')
         DefaultScope.get_instance('timing', scope_name='mmdet')
-        dataset, batch_size = (
-            DATASETS.build(cfg.train_dataloader.dataset),
-            cfg.train_dataloader.batch_size,
-        )
+        dataset = DATASETS.build(cfg.train_dataloader.dataset)
+        batch_size = cfg.train_dataloader.batch_size
         model = build_model(cfg).to(device).train()
         keep_boxes_in_fp32(model)
         settings = fuse_on_cpu(dict(optimizer=dict(type='AdamW', lr=0.0)))['optimizer']
         optimiser = torch.optim.AdamW(model.parameters(), 0.0, fused=settings.get('fused'))
 
         def step() -> None:
-            batch = pseudo_collate(
-                [dataset[i] for i in torch.randint(len(dataset), [batch_size]).tolist()]
-            )
+            indices = torch.randint(len(dataset), [batch_size]).tolist()
+            batch = pseudo_collate([dataset[index] for index in indices])
             with torch.autocast(torch.device(device).type, amp_dtype()) if amp else nullcontext():
                 losses = model(**model.data_preprocessor(batch, True), mode='loss')
             loss, _ = model.parse_losses(losses)

@@ -19,7 +19,7 @@ class SomeSigmoids(nn.Module):
     def __init__(self, layer: Any, is_chosen: Tensor) -> None:
         super().__init__()
         self.layer = layer
-        bar = (~is_chosen * NEVER).repeat(layer.out_channels // len(is_chosen))
+        bar = torch.where(is_chosen, 0, NEVER).repeat(layer.out_channels // len(is_chosen))
         self.register_buffer('bar', bar.view(-1, 1, 1).to(layer.weight), persistent=False)
 
     def forward(self, x: Tensor) -> Tensor:
@@ -35,8 +35,9 @@ class SomeOfSoftmax(nn.Module):
     def __init__(self, layer: Any, is_chosen: Tensor) -> None:
         super().__init__()
         self.layer = layer
-        background = torch.cat([is_chosen * NEVER, torch.zeros(1)])
-        self.register_buffer('bar', (~is_chosen * NEVER).to(layer.weight), persistent=False)
+        bar = torch.where(is_chosen, 0, NEVER)
+        background = torch.cat([torch.where(is_chosen, NEVER, 0), torch.zeros(1)])
+        self.register_buffer('bar', bar.to(layer.weight), persistent=False)
         self.register_buffer('background', background.to(layer.weight), persistent=False)
 
     def forward(self, x: Tensor) -> Tensor:
@@ -48,13 +49,13 @@ class SomeOfSoftmax(nn.Module):
 def choose_classes(model: Any, labels: Sequence[int], count: int) -> bool:
     """Changes `model`. False if it has no such head as this knows."""
     is_chosen = torch.isin(torch.arange(count), torch.tensor(labels, dtype=torch.long))
-    dense: Any = getattr(model, 'bbox_head', None)
-    regional: Any = getattr(getattr(model, 'roi_head', None), 'bbox_head', None)
+    dense = getattr(model, 'bbox_head', None)
+    regional = getattr(getattr(model, 'roi_head', None), 'bbox_head', None)
     places: list[tuple[Any, str, type[nn.Module]]] = []
-    if getattr(dense, 'cls_out_channels', None) == count:
+    if dense is not None and getattr(dense, 'cls_out_channels', None) == count:
         names = [name for name, _ in dense.named_children() if FOR_EACH_ANCHOR.search(f'.{name}.')]
         places = [(dense, name, SomeSigmoids) for name in names]
-    elif hasattr(regional, 'fc_cls') and not regional.custom_cls_channels:
+    elif regional is not None and hasattr(regional, 'fc_cls') and not regional.custom_cls_channels:
         places = [(regional, 'fc_cls', SomeOfSoftmax)]
     for head, name, kind in places:
         layer = getattr(head, name)

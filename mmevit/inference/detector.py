@@ -9,7 +9,7 @@ from mmdet.structures.mask import encode_mask_results
 from mmengine.config import Config
 from torch import nn
 
-from ..config.detection import final_test_cfg, with_limits
+from ..config.detection import final_test_cfg, replace_test_cfg, with_limits
 from ..data.labelled_images import Split
 from ..data.labels.masks import as_text
 from ..data.reading import read_data_set
@@ -87,9 +87,7 @@ class Detector(Predictor):
         before, after = final_test_cfg(self.cfg), final_test_cfg(cfg)
         if before != after:
             self.model = self._sharing_weights()
-            for part in self.model.modules():
-                if getattr(part, 'test_cfg', None) == before:
-                    part.test_cfg = after
+            replace_test_cfg(self.model, before, after)
         self.configure(cfg)
 
     def _sharing_weights(self) -> Any:

@@ -59,8 +59,9 @@ def load(
     if Path(checkpoint).suffix.lower() == '.onnx':
         return _load_onnx(os.fspath(checkpoint), device, config)
     device = choose_device(device)
-    state, meta, name = read_weights(os.fspath(checkpoint))
-    if config is None and 'distillation' in meta.get('mmevit', {}) and 'cfg' not in meta:
+    weights = read_weights(os.fspath(checkpoint))
+    state, meta, name = weights
+    if config is None and 'distillation' in weights.record and 'cfg' not in meta:
         raise _backbone_only(name)
     cfg = stored_config(meta, name) if config is None else load_config(config)
     if not (predictor := PREDICTORS.get(task_of(cfg))):
@@ -73,8 +74,8 @@ def load(
         model = revert_sync_batchnorm(build_model(cfg)).eval()
         load_model(model, state, meta, name)
         loaded = predictor(model.to(device), cfg, _metainfo(meta, dataset, cfg, model, name))
-    loaded.adopt(meta.get('mmevit', {}))
-    if meta.get('mmevit', {}).get('agnostic_nms'):
+    loaded.adopt(weights.record)
+    if weights.record.get('agnostic_nms'):
         return loaded.choosing(agnostic_nms=True)
     return loaded
 
@@ -111,7 +112,8 @@ def _metainfo(
     registry = import_module(f'{scope_of(cfg)}.registry').DATASETS
     registry.import_from_location()
     kind = registry.module_dict.get(str(dataset.get('type')))  # `get` would import an unknown name
-    if len(classes := classes_in(getattr(kind, 'METAINFO', None))) == count:
+    classes = classes_in(getattr(kind, 'METAINFO', None))
+    if len(classes) == count:
         warn(f'{name} names no classes, so they are taken to be those of {dataset["type"]}.')
         return {'classes': classes}
     warn(f'{name} names no classes, so they are numbered from 0. {remedy}')

@@ -35,7 +35,8 @@ def pictures_in(source: FilePath | Iterable[Picture]) -> Iterator[Picture]:
         return iter([source])
     if not isinstance(source, str | os.PathLike):
         return iter(source)
-    if is_video(path := os.fspath(source)):
+    path = os.fspath(source)
+    if is_video(path):
         return _frames(VideoReader(path))
     if videos := videos_in(path):
         warn(f'{path} also holds videos ({first_few(videos)}). Give each one by itself.')

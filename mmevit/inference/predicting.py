@@ -66,13 +66,16 @@ def check_outputs(
         raise InputError(
             f'{out} is not empty, and may hold corrected labels. Choose another --out.'
         )
-    for name in (RESULTS, PARTIAL_RESULTS) if images else ():
-        outputs.check(out / name, PREDICTIONS)
-    for name in (TABLE, PARTIAL_TABLE) if format == 'csv' else ():
-        outputs.check(out / name, OUR_TABLE)
-    for name in picture_names([image.path for image in images]) if out.is_dir() else ():
-        label_map = out / _label_map_name(name)
-        outputs.check(label_map, ANYTHING if (out / name).exists() else NOTHING)
+    if images:
+        outputs.check(out / RESULTS, PREDICTIONS)
+        outputs.check(out / PARTIAL_RESULTS, PREDICTIONS)
+    if format == 'csv':
+        outputs.check(out / TABLE, OUR_TABLE)
+        outputs.check(out / PARTIAL_TABLE, OUR_TABLE)
+    if out.is_dir():
+        for name in picture_names([image.path for image in images]):
+            is_drawn = (out / name).exists()  # then the label map beside it is ours too
+            outputs.check(out / _label_map_name(name), ANYTHING if is_drawn else NOTHING)
 
 
 def _label_map_name(drawing: str) -> str:
@@ -97,7 +100,7 @@ def labelled_split(
 
 
 class PredictJob:
-    """Work that is cut short stays under a name that says so: it would be taken for the whole."""
+    """Predicts and saves. Work that is cut short gets "partial" in its name."""
 
     def __init__(
         self,

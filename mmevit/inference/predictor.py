@@ -15,7 +15,7 @@ import numpy as np
 import torch
 from mmengine.config import Config
 from mmengine.dataset import pseudo_collate
-from torch import nn
+from mmengine.model import BaseModel
 
 from ..config.building import (
     arrives_as_rgb,
@@ -49,8 +49,8 @@ class Predictor(ABC):
     threshold_source = 'default'  # or 'stored' in the file; 'validation' if it was tuned there
     trained_on: Sequence[Fingerprint] = ()
 
-    def __init__(self, model: nn.Module, cfg: Config, metainfo: Mapping[str, Any]) -> None:
-        self.model: Any = model
+    def __init__(self, model: BaseModel, cfg: Config, metainfo: Mapping[str, Any]) -> None:
+        self.model = model
         self.classes = list(metainfo['classes'])
         self.category_ids = list(metainfo.get('category_ids') or range(1, len(self.classes) + 1))
         self.channels = getattr(getattr(model, 'backbone', None), 'in_channels', 3)

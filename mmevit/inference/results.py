@@ -52,7 +52,9 @@ class Prediction:
     def __repr__(self) -> str:
         height, width = self.picture.shape[:2]
         parts = self._summary()
-        listed = ', '.join(parts[:SHOWN] + ['...'] * (len(parts) > SHOWN)) or 'nothing'
+        if len(parts) > SHOWN:
+            parts = [*parts[:SHOWN], '...']
+        listed = ', '.join(parts) or 'nothing'
         return f'{type(self).__name__}({listed}, in {width}x{height})'
 
     def _summary(self) -> list[str]:
@@ -60,7 +62,8 @@ class Prediction:
 
     def _repr_jpeg_(self) -> bytes:
         """What Jupyter shows."""
-        self.draw(legible_scale(self.picture)).save(file := BytesIO(), 'JPEG', quality=90)
+        file = BytesIO()
+        self.draw(legible_scale(self.picture)).save(file, 'JPEG', quality=90)
         return file.getvalue()
 
     def counts(self) -> dict[str, int]:

@@ -121,7 +121,8 @@ class _Tiles:
         left, right = windows[:, 0].min(), windows[:, 2].max()
         strip = np.zeros((height, right - left), np.uint8, order='F')
         for (tile, row), (x1, y1, x2, y2) in zip(parts, windows, strict=True):
-            rles: Any = self.found[tile].rles
+            rles = self.found[tile].rles
+            assert rles
             strip[y1:y2, x1 - left : x2 - left] |= coco_mask.decode(rles[row])
         changes = np.flatnonzero(np.diff(strip.ravel('F'), prepend=0, append=0)) + left * height
         counts = np.diff([0, *changes, width * height]).tolist()

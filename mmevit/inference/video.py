@@ -108,7 +108,7 @@ class VideoWriter:
         self.path, self.fps, self.pixel_aspect = path, fps, pixel_aspect
         self.file = av.open(os.path.abspath(path), 'w', format='mp4')
         rate = Fraction(fps).limit_denominator(1001)
-        self.stream: Any = self.file.add_stream('h264', rate, {'preset': 'veryfast', 'crf': '20'})
+        self.stream = self.file.add_stream('h264', rate, {'preset': 'veryfast', 'crf': '20'})
         codec = self.stream.codec_context
         codec.time_base, codec.color_range = TICK, ColorRange.MPEG
         codec.colorspace = codec.color_primaries = codec.color_trc = BT709

@@ -1,7 +1,6 @@
 """The quickest way to compute a layer on each device. Every way gives the plain result."""
 
 from contextlib import AbstractContextManager, nullcontext
-from typing import Any
 
 import torch
 import torch.nn.functional as F
@@ -71,11 +70,10 @@ def quickest_linears(x: Tensor) -> AbstractContextManager:
 
 def convolve(conv: nn.Conv2d, x: Tensor) -> Tensor:
     """What `conv` computes on (B, C, H, W)."""
-    settings: Any = (conv.stride, conv.padding, conv.dilation, conv.groups)
     is_strided_depthwise = conv.groups > 1 and conv.stride != (1, 1)
     # oneDNN has no bf16 kernel for its input's gradient, which is then 30 times slower.
     is_slow = is_strided_depthwise and is_tuned_for_cpu(x) and x.requires_grad
     if is_slow or is_narrow_in_bf16(conv, x):
         with torch.autocast('cpu', enabled=False):
-            return F.conv2d(x.to(conv.weight.dtype), conv.weight, conv.bias, *settings)
-    return F.conv2d(x, conv.weight, conv.bias, *settings)
+            return nn.Conv2d.forward(conv, x.to(conv.weight.dtype))
+    return nn.Conv2d.forward(conv, x)

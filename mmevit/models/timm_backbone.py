@@ -29,10 +29,8 @@ class EViTTimmBackbone(BaseModule):
         super().__init__()
         self.model_name, self.pretrained = model_name, pretrained
         self.network = _create(model_name, pretrained=False)
-        strides, channels = (
-            self.network.feature_info.reduction(),
-            self.network.feature_info.channels(),
-        )
+        strides = self.network.feature_info.reduction()
+        channels = self.network.feature_info.channels()
         if not set(STRIDES) <= set(strides):
             raise InputError(f'{model_name} has no maps at strides {STRIDES}. Choose another.')
         self.levels = [strides.index(stride) for stride in STRIDES]

@@ -75,12 +75,12 @@ def _model_facts(file: Path, model: Detector, seconds: float) -> ModelFacts:
     cfg = model.cfg
     backbone = cfg.model.backbone
     arch = backbone.get('arch', 'small')
+    size = arch.title() if isinstance(arch, str) else 'custom'
     return ModelFacts(
         file=file.name,
         file_bytes=file.stat().st_size if file.exists() else 0,
         detector=cfg.model.type.replace('RCNN', ' R-CNN'),
-        backbone=backbone.get('model_name')
-        or f'{backbone.type}-{arch.title() if isinstance(arch, str) else "custom"}',
+        backbone=backbone.get('model_name') or f'{backbone.type}-{size}',
         input_size=scale_of(cfg),
         seconds_per_picture=seconds,
         device=describe_device(model.device),

@@ -2,6 +2,7 @@
 
 import math
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -121,19 +122,23 @@ def worst_pictures(kept: Matches) -> list[int]:
 
 def is_f1_better(kept: Matches, than: Matches) -> bool:
     """Beyond the noise: on 95% of the resamplings of the pictures, which both share."""
-    counts = np.array(
-        [
-            [np.bincount(table['image'], minlength=len(each.images)) for table in tables]
-            for each in (kept, than)
-            for tables in [(each.having(Outcome.CORRECT), each.detections, each.objects)]
-        ]
-    )
+
+    def counts_of(each: Matches) -> np.ndarray:
+        return _by_picture(each, (each.having(Outcome.CORRECT), each.detections, each.objects))
+
+    counts = np.array([counts_of(kept), counts_of(than)])
     rng, pictures, wins = np.random.default_rng(0), len(kept.images), 0
     for _ in range(RESAMPLES):
         correct, detections, objects = counts[..., rng.integers(0, pictures, pictures)].sum(2).T
         new, old = correct / np.maximum(detections + objects, 1)
         wins += new > old
     return wins >= 0.95 * RESAMPLES
+
+
+def _by_picture(matches: Matches, tables: Sequence[np.ndarray]) -> np.ndarray:
+    """How many rows of each table lie in each picture: (tables, pictures)."""
+    pictures = len(matches.images)
+    return np.array([np.bincount(table['image'], minlength=pictures) for table in tables])
 
 
 def _share(part: float, whole: float) -> float | None:
@@ -160,7 +165,7 @@ def _intervals(kept: Matches) -> tuple[Interval, Interval]:
     pictures agree, so an interval is never narrower than that of independent objects.
     """
     tables = (kept.objects, kept.having(Outcome.CORRECT), kept.false_alarms())
-    counts = np.array([np.bincount(t['image'], minlength=len(kept.images)) for t in tables])
+    counts = _by_picture(kept, tables)
     rng, pictures = np.random.default_rng(0), len(kept.images)
     samples = np.array(
         [counts[:, rng.integers(0, pictures, pictures)].sum(1) for _ in range(RESAMPLES)]

@@ -50,24 +50,26 @@ def _cpu_info(field: str) -> str:
     return found[1] if found else ''
 
 
+def _cpu_has_any(*flags: str) -> bool:
+    listed = _cpu_info('(?:flags|Features)').split()  # on x86, and on Arm
+    return any(flag in listed for flag in flags)
+
+
 @cache
 def cpu_has_bf16() -> bool:
     """oneDNN's own answer is yes on any AVX-512 CPU, also where it only emulates bf16."""
-    flags = _cpu_info('(?:flags|Features)').split()
-    return torch.backends.mkldnn.is_available() and bool({'avx512_bf16', 'bf16'} & set(flags))
+    return torch.backends.mkldnn.is_available() and _cpu_has_any('avx512_bf16', 'bf16')
 
 
 @cache
 def cpu_has_amx() -> bool:
     """Whether it has Intel's matrix units, which torch's fused attention uses."""
-    return 'amx_bf16' in _cpu_info('flags').split()
+    return _cpu_has_any('amx_bf16')
 
 
 def cpu_has_vnni() -> bool:
     """Whether it has instructions for sums of 8-bit products."""
-    return bool(
-        {'avx512_vnni', 'avx_vnni', 'asimddp'} & set(_cpu_info('(?:flags|Features)').split())
-    )
+    return _cpu_has_any('avx512_vnni', 'avx_vnni', 'asimddp')
 
 
 @cache

@@ -102,7 +102,8 @@ def coco_layout(search: Search, files: Sequence[str], is_declared: bool) -> Layo
     paths = [parts_of(file[len(search.root) :]) for file in files]
     named = defaultdict(list)
     for file, split in zip(files, splits_in(paths), strict=True):
-        named[split or (_subset(file) if is_declared and len(files) > 1 else WHOLE)].append(file)
+        otherwise = _subset(file) if is_declared and len(files) > 1 else WHOLE
+        named[split or otherwise].append(file)
     if 'trainval' in named:
         named.setdefault('train', named.pop('trainval'))
     if len(files) > 1 and not is_declared:
@@ -117,14 +118,11 @@ def coco_layout(search: Search, files: Sequence[str], is_declared: bool) -> Layo
             f'split: {first_few(files)}. Name them train.json, val.json and test.json, or give '
             'one file.'
         )
-    kind = (
-        SplitSource.DECLARED
-        if is_declared
-        else SplitSource.NAMES
-        if len(files) > 1
-        else SplitSource.WHOLE
-    )
-    declared_by = os.path.commonpath(files) if kind == SplitSource.DECLARED else ''
+    if is_declared:
+        kind = SplitSource.DECLARED
+    else:
+        kind = SplitSource.NAMES if len(files) > 1 else SplitSource.WHOLE
+    declared_by = os.path.commonpath(files) if is_declared else ''
     layout = Layout('coco', kind, in_order(splits), search.root, declared_by, label_files=[*files])
     layout.reasons = dict.fromkeys(files, Reason.NOT_NAMED)
     return layout
@@ -174,7 +172,8 @@ def picture_folders(search: Search, file: str, labels: LabelSet, is_alone: bool)
         is_named = _subset(file) in own or (split is not None and split in map(split_in, own))
         return _Fit(bool(inside) and is_named, whole, len(inside))
 
-    for start in [search.images] if search.images else [home, os.path.dirname(home)]:
+    starts = [search.images] if search.images else [home, os.path.dirname(home)]
+    for start in starts:
         children = index.listing(start).folders
         deeper = [
             f for child in children if _may_hold_splits(child) for f in index.listing(child).folders

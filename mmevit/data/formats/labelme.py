@@ -156,7 +156,7 @@ def _kind(shape: Record) -> str:
 
 
 def _points(shape: Record) -> np.ndarray:
-    given: Any = shape.get('points')
+    given = shape.get('points')
     points = [numbers(point, 'points') for point in given] if type(given) is list else []
     if not points or any(len(point) != 2 for point in points):
         raise BadRecord(f'has a {_kind(shape)} whose points are not x, y pairs. Draw it again')
@@ -193,7 +193,7 @@ def _rle(shape: Record, size: Size) -> Record:
 
 
 def _by_image_path(search: Search, files: Sequence[str]) -> dict[str, str]:
-    """As labelme opens them. Copies of a label file name one picture, and go by their own names."""
+    """The pictures that `imagePath` names, but for those that copies of a label file share."""
     claims = defaultdict(list)
     for file in files:
         stated = _stated_picture(file).replace('\\', '/')
@@ -204,7 +204,7 @@ def _by_image_path(search: Search, files: Sequence[str]) -> dict[str, str]:
 
 
 def _unpack(root: str, files: Sequence[str]) -> dict[str, str]:
-    """Training reads pictures from files, and the user's folder is never written to."""
+    """Save the embedded pictures in the cache: training reads files, and the set is read-only."""
     cache = os.environ.get('XDG_CACHE_HOME') or os.path.expanduser('~/.cache')
     folder = Path(cache, 'mmevit', 'pictures', hashlib.sha256(os.fsencode(root)).hexdigest()[:16])
     pictures = {}
@@ -220,13 +220,14 @@ def _unpack(root: str, files: Sequence[str]) -> dict[str, str]:
     return pictures
 
 
-def _labelme_shapes(each: Record, group: int, size: Any) -> list[Record]:
+def _labelme_shapes(each: Record, group: int, size: Size) -> list[Record]:
     def shape(kind: str, points: np.ndarray, **more: Any) -> Record:
         fields = dict(label=each['name'], points=points.tolist(), group_id=None, shape_type=kind)
         return fields | dict(flags={}) | more
 
     mask = each['segmentation']
-    if isinstance(mask, dict) and coco_mask.area(rle := to_rle(mask, size)):
+    rle = to_rle(mask, size) if isinstance(mask, dict) else None
+    if rle and coco_mask.area(rle):
         x, y, w, h = coco_mask.toBbox(rle).astype(int)
         patch = io.BytesIO()
         Image.fromarray(coco_mask.decode(rle)[y : y + h, x : x + w]).save(patch, 'PNG')

@@ -130,7 +130,8 @@ def _object(element: ElementTree.Element) -> VocObject:
     def values(parent: str, *tags: str) -> list[float]:
         return [number(_text(element, f'{parent}/{tag}'), tag) for tag in tags]
 
-    if is_centred := element.find('robndbox/cx') is not None:  # roLabelImg
+    is_centred = element.find('robndbox/cx') is not None  # roLabelImg
+    if is_centred:
         x, y, w, h, radians = values('robndbox', 'cx', 'cy', 'w', 'h', 'angle')
         corners, degrees = [x - w / 2, y - h / 2, x + w / 2, y + h / 2], math.degrees(radians)
     else:
@@ -150,9 +151,8 @@ def _voc_text(picture: LabelledPicture) -> str:
         for tag, value in children.items():
             ElementTree.SubElement(parent, tag).text = str(value)
 
-    image, root = picture.record, ElementTree.Element('annotation')
-    size = image['width'], image['height']
-    add(root, folder='JPEGImages', filename=image['file_name'])
+    root, size = ElementTree.Element('annotation'), picture.size
+    add(root, folder='JPEGImages', filename=picture.record['file_name'])
     add(ElementTree.SubElement(root, 'size'), width=size[0], height=size[1], depth=3)
     add(root, segmented=0)
     for each in picture.objects:

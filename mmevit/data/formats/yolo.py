@@ -183,11 +183,14 @@ class Declaration:
     def find(self, place: str, index: FileIndex) -> str | None:
         found = index.resolve(place, *self.bases)
         # Dropping the missing folder of test/images must not lead to images.
-        stated, actual = ([split_in(p) for p in parts_of(x)[-2:]] for x in (place, found or ''))
-        return None if any(stated) and not any(actual) else found
+        return None if _names_a_split(place) and not _names_a_split(found or '') else found
 
     def count_found(self, index: FileIndex) -> int:
         return sum(bool(self.find(p, index)) for places in self.places.values() for p in places)
+
+
+def _names_a_split(path: str) -> bool:
+    return any(map(split_in, parts_of(path)[-2:]))
 
 
 def read_ultralytics(file: str, index: FileIndex) -> Declaration:
@@ -227,9 +230,9 @@ def read_darknet(file: str, index: FileIndex) -> Declaration:
 
 
 def _split_under(key: str, value: object) -> str | None:
-    """CVAT writes each subset under its own name, with a list."""
-    is_list = isinstance(value, str) and suffix_of(value) == '.txt'
-    return split_called(key) or (key if is_list and stem_of(str(value)) == key != 'names' else None)
+    """The split that an entry declares, if any. CVAT's subsets are written NAME: NAME.txt."""
+    is_subset = isinstance(value, str) and suffix_of(value) == '.txt' and stem_of(value) == key
+    return split_called(key) or (key if is_subset and key != 'names' else None)
 
 
 def declared_layout(search: Search, declaration: Declaration) -> Layout:
@@ -276,7 +279,7 @@ def label_file_of(picture: str, index: FileIndex) -> str:
 
 
 def _with_real_folder(picture: str) -> Iterator[str]:
-    """Ultralytics follows a link to a split's folder before it looks for the labels."""
+    """The path, and then where it leads if its folder is a link, as Ultralytics follows that."""
     yield picture
     folder, name = os.path.split(picture)
     if os.path.islink(folder):
@@ -325,7 +328,7 @@ def listed_pictures(search: Search, file: str, bases: Sequence[str]) -> tuple[li
 
 
 def _pair_by_name(search: Search, layout: Layout) -> None:
-    """No label file is where the tool would look, as when their folder has another name."""
+    """Find the label files by their names, for a set that has none where YOLO would look."""
     files = [file for file in with_suffix(search.files, '.txt') if detect(file)]
     if not files:
         raise InputError(
@@ -338,6 +341,7 @@ def _pair_by_name(search: Search, layout: Layout) -> None:
 
 
 def _explain_the_rest(layout: Layout) -> None:
+    """Record the label files that no split uses, and the lists that name other classes."""
     used = {item.label_file for items in layout.splits.values() for item in items}
     folders = set(map(os.path.dirname, used))
     others = []

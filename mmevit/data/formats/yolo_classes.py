@@ -76,7 +76,7 @@ def class_list(file: str) -> ClassList | None:
 
 
 def agree(first: ClassList, second: ClassList) -> bool:
-    """labelImg adds to its list as new classes are drawn."""
+    """Whether one list starts with the other: labelImg adds to its list as classes are drawn."""
     return all(a == b for a, b in zip(first.names, second.names, strict=False))
 
 

@@ -120,8 +120,8 @@ class _Reader:
         if record.get('category_id') is None and len(coco.categories) == 1:
             record['category_id'] = next(iter(coco.categories))
             self.notes[Repair.ONLY_CATEGORY] += 1
-        image = self.follow(record, 'image_id', coco.images)
-        self.follow(record, 'category_id', coco.categories)
+        image = self.look_up(record, 'image_id', coco.images)
+        self.look_up(record, 'category_id', coco.categories)
 
         # pycocotools takes id 0 for "no match" and a repeated id for one object. Scoring
         # numbers the annotations anew, so here they are only counted.
@@ -148,14 +148,16 @@ class _Reader:
         self.area(record)
         coco.annotations.append(record)
 
-    def follow(self, record: Record, field: str, table: dict[Id, Record]) -> Record:
+    def look_up(self, record: Record, field: str, table: dict[Id, Record]) -> Record:
+        """The image or the category that an annotation's id refers to."""
         if (value := record.get(field)) is None:
             raise BadRecord(f'has no {field}. Add it, or remove the annotation')
         record[field] = key = id_key(value)
         if (target := table.get(key)) is None:
+            kind = field.removesuffix('_id')
             raise BadRecord(
-                f'has {field} {value!r}, which no {field[:-3]} has as its id. '
-                f'Add that {field[:-3]}, or remove the annotation'
+                f'has {field} {value!r}, which no {kind} has as its id. '
+                f'Add that {kind}, or remove the annotation'
             )
         if target['id'] != value:
             self.notes[Repair.MIXED_IDS] += 1
@@ -174,7 +176,8 @@ class _Reader:
             raise BadRecord(f'has {len(box)} numbers in its bbox. Write [x, y, width, height]')
         x, y, w, h = box
         if w < 0 or h < 0:
-            record['bbox'] = x, y, w, h = [min(x, x + w), min(y, y + h), abs(w), abs(h)]
+            x, y, w, h = min(x, x + w), min(y, y + h), abs(w), abs(h)
+            record['bbox'] = [x, y, w, h]
             self.notes[Repair.BACKWARDS] += 1
         if 'attributes' in record and not record['segmentation']:
             self.rotation(record)
@@ -219,9 +222,8 @@ class _Reader:
         def fits_as_corners(annotation: Record) -> bool:
             x1, y1, x2, y2 = annotation['bbox']
             as_corners = [x1, y1, x2 - x1, y2 - y1]
-            return (
-                x1 < x2 and y1 < y2 and not _is_outside(as_corners, images[annotation['image_id']])
-            )
+            image = images[annotation['image_id']]
+            return x1 < x2 and y1 < y2 and not _is_outside(as_corners, image)
 
         if len(annotations) >= 10 and all(map(fits_as_corners, annotations)):
             outside = sum(_is_outside(a['bbox'], images[a['image_id']]) for a in annotations)
@@ -253,7 +255,8 @@ def as_coco(labels: LabelSet) -> Record:
             image_id=image_ids[record['image_id']], category_id=category_ids[record['category_id']]
         )
         annotation = record | ids | {'id': position}
-        if isinstance(polygons := record['segmentation'], list):
+        polygons = record['segmentation']
+        if isinstance(polygons, list):
             # pycocotools would take a two-point polygon for a box.
             annotation['segmentation'] = [polygon for polygon in polygons if len(polygon) >= 6]
         annotations.append(annotation)

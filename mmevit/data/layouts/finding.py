@@ -65,8 +65,9 @@ def _from_file(search: Search, file: str, format: str | None) -> Layout:
         layout = _undeclared(search, 'yolo')
         layout.classes = declaration.classes
         return layout
-    if (own := 'voc' if suffix == '.xml' else format_of(file)) not in (None, 'coco'):
-        return file_layout(search, str(own), file)
+    own_format = 'voc' if suffix == '.xml' else format_of(file)
+    if own_format and own_format != 'coco':
+        return file_layout(search, own_format, file)
     if suffix != '.txt':
         return coco_layout(search, [file], is_declared=False)
     if format in (None, 'yolo') and not image_sets_root(file):
@@ -86,7 +87,7 @@ def _undeclared(search: Search, asked: str | None) -> Layout:
 
 
 def _declared(search: Search, format: str | None) -> Layout | None:
-    """The declaration that lies highest. At one depth YOLO's is first, then VOC's, then COCO's."""
+    """The layout that is declared nearest to the top. At one depth: YOLO, VOC, then COCO."""
     yolo, voc, coco = defaultdict(list), defaultdict(set), defaultdict(list)
     for file in search.files:
         if suffix_of(file) in READERS:
@@ -120,9 +121,10 @@ def _one_declaration(search: Search, files: list[str]) -> Declaration | None:
 
 
 def _declaration_in(search: Search, file: str) -> Declaration | None:
-    """A file that is surely the set's own must be right. Others count only if they lead somewhere.
+    """Read a data.yaml or a Darknet file, or give None if it declares no set.
 
-    Those may be the settings of a training run, or the examples in a copy of Darknet or YOLOv5.
+    A fault in the set's own file is an error. Another file may hold the settings of a training
+    run, or an example in a copy of Darknet or YOLOv5, and counts only if its paths are there.
     """
     is_usual, is_on_top = stem_of(file) in USUAL_STEMS, os.path.dirname(file) == search.root
     is_yaml = may_be_data_yaml(file)

@@ -37,7 +37,7 @@ def undeclared_layout(search: Search, format: str, files: Sequence[str]) -> Layo
 
 
 def file_layout(search: Search, format: str, file: str) -> Layout:
-    """One picture's label file. Those beside it still show how the set counts."""
+    """For one picture's label file. Those beside it still decide the classes and first pixel."""
     pairs = FORMATS[format].pair(search, [file])
     beside = [f for f in search.index.listing(search.root).files if format_of(f) == format]
     layout = layout_of(search, format, [*dict.fromkeys([file, *beside])], [pairs])
@@ -58,7 +58,7 @@ def layout_of(search: Search, format: str, files: Sequence[str], parts: Sequence
 
 
 def lists_of(pairs: Pairs) -> Lists[Item]:
-    """From their common folder, as a row that gives a whole name comes before its namesakes."""
+    """A reader for lists of these pictures, whose names start from their common folder."""
     paths = {item: item.picture or item.label_file for item in pairs.items}
     folder = os.path.commonpath(list(set(map(os.path.dirname, paths.values()))))
     return Lists({item: _inside(path, folder) for item, path in paths.items()})
@@ -74,6 +74,6 @@ def _inside(path: str, folder: str) -> str:
 
 
 def absent_rows(rows: Sequence[str], pairs: Pairs) -> list[str]:
-    """A row may name a picture that is there, and is set aside for want of a label file."""
+    """The rows that name no picture at all, not even one that lacks a label file."""
     unlabelled = Lists({path: path for path in pairs.pictures if path in pairs.reasons})
     return [row for row in rows if not unlabelled.index.closest(row)[0]]

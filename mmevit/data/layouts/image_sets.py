@@ -58,7 +58,8 @@ def image_sets_layout(search: Search, roots: Sequence[str], asked: str | None) -
             if not keys and name in STANDARD:
                 refuse_unmatched(file, unknown)
             listed[name] += keys
-            absent += absent_rows(unknown, pairs) if keys or name in STANDARD else []
+            if keys or name in STANDARD:
+                absent += absent_rows(unknown, pairs)
         if not (ordered := in_order(listed)):
             raise InputError(
                 f'The lists in {folder} name none of the labelled pictures, such as '
@@ -93,10 +94,8 @@ def has_voc_labels(search: Search, root: str) -> bool:
 
 
 def _voc_pairs(search: Search, asked: str | None) -> tuple[str, list[str], Pairs]:
-    annotations, pictures = (
-        search.index.locate(os.path.join(search.root, name))
-        for name in ('Annotations', 'JPEGImages')
-    )
+    annotations = search.index.locate(os.path.join(search.root, 'Annotations'))
+    pictures = search.index.locate(os.path.join(search.root, 'JPEGImages'))
     xml_files = with_suffix(search.index.below(annotations), '.xml') if annotations else []
     masks = mask_files(search, by_name=asked == 'masks')
     format = asked or ('masks' if only_names_masks(xml_files, masks) else 'voc')
@@ -109,7 +108,7 @@ def _voc_pairs(search: Search, asked: str | None) -> tuple[str, list[str], Pairs
 
 
 def _image_sets(search: Search, format: str) -> str:
-    """VOC has a folder of lists for each of its tasks."""
+    """The folder of the lists. VOC has one for each of its tasks."""
     tasks = ('Segmentation', 'Main') if format == 'masks' else ('Main', '', 'Segmentation')
     top = str(search.index.locate(os.path.join(search.root, 'ImageSets')))
     wanted = [search.index.locate(os.path.normpath(os.path.join(top, task))) for task in tasks]
@@ -118,7 +117,7 @@ def _image_sets(search: Search, format: str) -> str:
 
 
 def _named_lists(files: Sequence[str]) -> list[tuple[str, str]]:
-    """A list such as dog_val.txt flags one class. It counts only where val.txt is missing."""
+    """Each list with its split. One of a class, like dog_val.txt, counts only without val.txt."""
     stems = set(map(stem_of, files))
     own = {split_called(stem) or stem for stem in stems}
     named = []

@@ -47,7 +47,7 @@ def label_files(search: Search, asked: str | None) -> tuple[str, list[str]]:
 
 
 def _with_damaged(known: list[str], candidates: list[str], stems: set[str]) -> list[str]:
-    """Where labels are kept, a file with a picture's name is its, even if empty or damaged."""
+    """Add the empty and the damaged label files, which are known by their names and folders."""
     chosen, folders = set(known), set(map(os.path.dirname, known))
 
     def is_label_file(file: str) -> bool:

@@ -86,7 +86,7 @@ def find_pictures(
 
 
 def as_pairs(files: Sequence[str], matches: Matches, needs_pictures: bool) -> Pairs:
-    """Labels that state their picture's size are enough to score results against."""
+    """Without `needs_pictures` none need be there, since results can be scored without them."""
     picture_of, pairs = matches.picture_of, Pairs([], matches.folder, matches.pictures)
     if picture_of:
         pairs.items = [Item(picture_of[file], file) for file in files if file in picture_of]
@@ -104,7 +104,7 @@ def as_pairs(files: Sequence[str], matches: Matches, needs_pictures: bool) -> Pa
 
 
 def _folders_around(search: Search, files: Sequence[str]) -> list[str]:
-    """Above a folder of labels, such as labels/train. Above a whole set lie only other sets."""
+    """The folders above the root in which to look for pictures, if the root holds only labels."""
     parent, name = os.path.split(search.root)
     if LABEL_FOLDER.search(os.path.basename(parent)):
         return search.folders_above()
@@ -116,13 +116,13 @@ def _folders_around(search: Search, files: Sequence[str]) -> list[str]:
 def _by_name(
     files: Sequence[str], pictures: Sequence[str], stated_picture: Callable[[str], str] | None
 ) -> dict[str, str]:
-    """Each label file's picture has its name, and lies in the place that mirrors its own."""
-    by_stem = defaultdict(list)
-    for picture in pictures:
-        by_stem[stem_of(picture)].append(picture)
+    """Pair each label file with the picture of its name, in the folder that mirrors its own."""
+    if not pictures:
+        return {}
+    stems = set(map(stem_of, pictures))
     names_by_folder: dict[str, dict[str, str]] = defaultdict(dict)
-    for file in files if pictures else ():
-        if name := _picture_name(file, by_stem, stated_picture):
+    for file in files:
+        if name := _picture_name(file, stems, stated_picture):
             names_by_folder[os.path.dirname(file)][file] = name
 
     places, claims = _Places(pictures), defaultdict(list)
@@ -131,7 +131,8 @@ def _by_name(
         for file, name in names.items():
             beside = places.ending_in(mirror).get(stem_of(name), [])
             found = beside or places.below(mirror).get(stem_of(name), [])
-            if found := [picture for picture in found if not in_other_splits(file, picture)]:
+            found = [picture for picture in found if not in_other_splits(file, picture)]
+            if found:
                 is_own_name = name in (file, without_suffix(file))
                 claim = _Claim(file, is_own_name, len(mirror) if beside else 0)
                 claims[_only_picture(file, found, stated_picture)].append(claim)
@@ -141,7 +142,7 @@ def _by_name(
 def _picture_name(
     file: str, stems: Container[str], stated_picture: Callable[[str], str] | None
 ) -> str:
-    """Its own name comes first, since the stated one goes stale when files are renamed."""
+    """The label file's own name, or else the one that it states, which goes stale on renaming."""
     for name in (file, without_suffix(file)):  # the second for a.jpg.txt
         if stem_of(name) in stems:
             return name
@@ -182,7 +183,7 @@ class _Places:
 
 @lru_cache(4096)
 def _place_of(folder: str) -> Place:
-    """Its words but for those of the content: day1/labels and images/day1 are one place."""
+    """A folder's words without those like `images`: day1/labels and images/day1 are one place."""
     words = re.findall(r'[^\W_]+', fold(folder))
     return tuple(split_called(word) or word for word in words if not CONTENT_WORD.fullmatch(word))
 

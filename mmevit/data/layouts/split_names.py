@@ -38,7 +38,7 @@ def split_called(name: str) -> str | None:
 
 
 def splits_in(paths: Sequence[Sequence[str]]) -> list[str | None]:
-    """For the parts of each path, by the outermost one that tells it from the others."""
+    """Each path's split, by the outermost of its parts that the paths do not all share."""
     shared = paths[0][: shared_length(paths)]
     splits = [_first_split(parts[len(shared) :]) for parts in paths]
     return splits if any(splits) else [_first_split(shared[::-1])] * len(paths)
@@ -60,7 +60,7 @@ def in_order(splits: Mapping[str, list[K]]) -> dict[str, list[K]]:
 
 
 def by_folders(paths: Mapping[K, str]) -> dict[str, list[K]]:
-    """A set that has a held-out folder and none for training trains on all the others."""
+    """Split by folder names. Where only held-out folders are named, the rest is for training."""
     splits = defaultdict(list)
     names = splits_in([parts_of(path)[:-1] for path in paths.values()])
     for key, name in zip(paths, names, strict=True):
@@ -122,7 +122,8 @@ class Lists(Generic[K]):
         best = {}
         for candidates in (loose, exact):  # the later replace the earlier
             for split, lists in candidates.items():
-                if (longest := max(lists, key=lambda listed: len(listed.keys))).keys:
+                longest = max(lists, key=lambda listed: len(listed.keys))
+                if longest.keys:
                     best[split] = longest
         for split in exact.keys() - best.keys():
             # A lone test.txt may be anything, and one label file may be of another split.
@@ -146,7 +147,7 @@ def refuse_unmatched(file: str, rows: Sequence[str]) -> None:
 
 
 def in_other_splits(first: str, second: str) -> bool:
-    """As images/val/0.jpg and images/train/0.jpg are, which only share their name."""
+    """Whether two paths lie in different splits, as images/val/0.jpg and images/train/0.jpg do."""
     ends = [{split_in(part) for part in parts_of(path)[-3:-1]} - {None} for path in (first, second)]
     return all(ends) and not ends[0] & ends[1]
 

@@ -80,7 +80,8 @@ class EViTCocoDataset(CocoDataset):
         # Checkpoints keep the metainfo, so that predictions can use the file's own ids.
         metainfo = self._metainfo
         metainfo['category_ids'] = [c and c['id'] for c in labels.match_classes(classes)]
-        if isinstance(p := metainfo.get('palette'), list) and len(p) < len(classes):
+        palette = metainfo.get('palette')
+        if isinstance(palette, list) and len(palette) < len(classes):
             metainfo['palette'] = 'random'
 
         self.cat_img_map = defaultdict(list)
@@ -148,11 +149,10 @@ class EViTCocoDataset(CocoDataset):
         classes, paths, boxes = self.metainfo['classes'], [], []
         for index in range(dist.get_rank(), len(self), dist.get_world_size()):
             sample = self.get_data_info(index)
-            objects = [
-                (classes[each['bbox_label']], [x1, y1, x2 - x1, y2 - y1])
-                for each in sample['instances']
-                for x1, y1, x2, y2 in [each['bbox']]
-            ]
+            objects = []
+            for instance in sample['instances']:
+                x1, y1, x2, y2 = instance['bbox']
+                objects.append((classes[instance['bbox_label']], [x1, y1, x2 - x1, y2 - y1]))
             paths.append(sample['img_path'])
             boxes.append(packed_boxes(objects, sample))
         shares = dist.all_gather_object(fingerprints_at(paths, boxes))
