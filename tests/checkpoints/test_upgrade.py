@@ -38,6 +38,12 @@ def test_outputs_are_unchanged(path):
     )
 
 
+@pytest.mark.parametrize('path', FIXTURES, ids=lambda path: path.stem)
+def test_the_record_has_all_that_today_s_would(path):
+    backbone = mmevit.load(path).model.backbone
+    assert read_weights(str(path)).record['architecture'] == backbone.architecture()
+
+
 def test_a_distilled_backbone_starts_one():
     backbone = mmevit.EViT(MINI, init_cfg=dict(type='Pretrained', checkpoint=str(DISTILLED)))
     backbone.init_weights()

@@ -5,6 +5,7 @@ import os
 import shutil
 import subprocess
 import sys
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -280,3 +281,15 @@ def test_what_training_leaves_out_and_a_limit_that_binds_are_named(cli, data):
     assert 'the model keeps only 1. Raise model.test_cfg.max_per_img' in out
     edit(TRAIN, change('annotations', iscrowd=lambda _: 1))
     assert 'is a crowd' in cli('train', mini_config('.'), '--data-root', data, status=1)
+
+
+@pytest.mark.parametrize('detector', ['retinanet', 'mask_rcnn'])
+def test_coco_s_limit_is_raised_for_a_crowded_picture(cli, data, untrained, detector):
+    edit(VAL, lambda c: c.update(annotations=c['annotations'] + c['annotations'][:1] * 120))
+    config, checkpoint = untrained(detector)
+    stage = 'model.test_cfg.rcnn' if detector == 'mask_rcnn' else 'model.test_cfg'
+    options = [f'{stage}.max_per_img=100', f'{stage}.nms.iou_threshold=1.0']
+    flags = ['--data-root', data, '--coco-results', 'found', '--cfg-options', *options]
+    assert 'the model reports up to 200' in cli('test', config, checkpoint, *flags)
+    counts = Counter(result['image_id'] for result in read('found.bbox.json'))
+    assert max(counts.values()) == 200

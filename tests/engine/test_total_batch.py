@@ -8,6 +8,7 @@ import torch
 
 from mmevit.checkpoints.files import load_from_local
 from mmevit.config.loading import load_config
+from mmevit.engine import header
 from mmevit.engine.total_batch import share_out, wanted_total
 from tests.engine.runs import assert_same_run, config, fault, run_ranks, stopped
 from tests.helpers import mini_config
@@ -68,6 +69,21 @@ def test_the_schedule_counts_steps_and_a_resume_is_exact(cli, shapes):
     stopped(cli, *config(shapes, AS_COCO + fault('Signal', at=7)), '--no-validate')
     cli('train', *config(shapes, AS_COCO), '--no-validate', '--resume')
     assert_same_run('run/epoch_2.pth', 'whole/epoch_2.pth')
+
+
+@pytest.mark.parametrize(
+    ('file', 'start'),
+    [
+        ('mmevit::evit-small', "mmevit's short pretraining"),
+        ('EViT-Small', "mmevit's short pretraining"),
+        ('my evit-small', 'were never released'),
+    ],
+)
+def test_the_header_knows_the_shipped_weights_from_a_user_s(file, start):
+    runner = mock.Mock(cfg=load_config(COCO))
+    with mock.patch.object(header, '_total_batch', return_value=16):
+        said = header._differences_from_the_paper(runner, header.StartingWeights('', file))
+    assert start in said and ';' not in said
 
 
 def test_a_run_that_began_without_accumulation_resumes_without_it(cli, shapes):

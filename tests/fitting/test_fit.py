@@ -21,6 +21,7 @@ from mmevit.checkpoints.files import load_from_local
 from mmevit.config.building import build_model
 from mmevit.config.detection import scale_of
 from mmevit.config.loading import load_config
+from mmevit.data.fingerprints import as_text, fingerprints_of
 from mmevit.data.reading import read_data_set
 from mmevit.fitting.folder import FitFolder
 from mmevit.fitting.results import choose_nms
@@ -95,6 +96,7 @@ def squares():
     sets.write('d/data.yaml', 'train: images/train\nval: images/val\ntest: images/test\nnames: [a]')
 
 
+@pytest.mark.integration
 @pytest.mark.parametrize(('detector', 'kind'), [('retinanet', 'bbox'), ('mask_rcnn', 'segm')])
 def test_a_detector_learns_through_fit(cli, detector, kind):
     squares()
@@ -351,6 +353,7 @@ def test_a_light_run_spares_norms_and_biases_and_slows_the_backbone(cli):
     assert settings[model.bbox_head.gfl_cls.weight][0] == pytest.approx(2e-2)
 
 
+@pytest.mark.integration
 def test_it_goes_on_from_any_detector_by_its_stored_config(cli, trained, shapes):
     command = [
         'fit',
@@ -366,6 +369,7 @@ def test_it_goes_on_from_any_detector_by_its_stored_config(cli, trained, shapes)
     model = mmevit.load('out/model.pth')
     assert model.model.backbone.out_channels == tuple(MINI['widths'])
     assert len(model.trained_on) == 10
+    assert scale_of(model.cfg) == (64, 64)  # its own, and not the pictures' 128
     assert 'Epoch 1/1' not in cli(*command)
     with open('out/config.py', 'a') as config:
         config.write('train_cfg.update(max_epochs=2)\n')
@@ -403,6 +407,16 @@ def test_the_shipped_detector_learns_continues_and_is_scored_on_new_pictures(cli
     ):
         assert f'Scored {held_out} pictures of the set. Left out' in cli(*arguments)
     assert planned(cli, command=command).train.call_args.kwargs['work_dir'].parent.name == 'd-2'
+
+
+def test_what_the_starting_weights_have_learnt_is_not_validated_on(cli):
+    squares()
+    val = read_data_set('d').split('val')
+    record = dict(format=2, trained_on=as_text(fingerprints_of(val)[:1]))
+    torch.save(dict(state_dict=mmevit.EViT('tiny').state_dict(), meta=dict(mmevit=record)), 'w.pth')
+    planned(cli, '--pretrained', 'w.pth')
+    kept = json.loads(Path('out/labels/val.json').read_text())['images']
+    assert [image['id'] for image in kept] == list(val.labels.images)[1:]
 
 
 def test_a_refusal_names_the_users_labels(cli):
