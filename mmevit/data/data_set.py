@@ -75,12 +75,15 @@ class DataSet:
         is_label_file = suffix_of(self.source) in ('.json', '.txt', '.xml')
         return is_label_file and not os.path.isdir(self.source)
 
-    def split(self, name: str | None = None, prefer: Sequence[str] = ('val', 'test')) -> Split:
-        """By default a single file or split whole, or else the first of `prefer` that is there."""
+    def split(self, name: str | None = None, flag: str | None = '--split') -> Split:
+        """By default a single file or split whole, or else val, or else test.
+
+        `flag` is what the user can give the name with.
+        """
         if name is None and (self.is_one_file or len({*self.splits, *self.absent}) == 1):
             name = WHOLE
-        elif name is None and (name := self._first_of(prefer)):
-            inform(f'Taking the {name} split of {self.source}. --split chooses another.')
+        elif name is None and (name := self._first_of(('val', 'test'))) and flag:
+            inform(f'Taking the {name} split of {self.source}. {flag} chooses another.')
         name = name and (split_called(name) or name.casefold())
         if name == WHOLE:
             parts = [self.whole] if self.whole else self.splits.values()
@@ -88,10 +91,8 @@ class DataSet:
         self._refuse_absent(name)
         if name not in self.splits:
             choices = ', '.join(dict.fromkeys([*self.splits, WHOLE]))
-            raise InputError(
-                f'{self.source} has no {name or " or ".join(prefer)} split. '
-                f'Give --split one of: {choices}.'
-            )
+            remedy = f'Give {flag} one of: {choices}.' if flag else 'Give the labels of one split.'
+            raise InputError(f'{self.source} has no {name or "val or test"} split. {remedy}')
         return self._checked(self.splits[name])
 
     def name_of(self, split: Split) -> str:
@@ -117,9 +118,11 @@ class DataSet:
         others = [splits.pop(name) for name in list(splits) if name not in STANDARD]
         return {'train': joined(others, self.source), **splits}
 
-    def for_scoring(self, name: str | None, trained_on: Sequence[Fingerprint]) -> 'Scored':
+    def for_scoring(
+        self, name: str | None, trained_on: Sequence[Fingerprint], flag: str | None = '--split'
+    ) -> 'Scored':
         """The split without what a model has learnt, unless `name` asks for just that."""
-        split = self.split(name)
+        split = self.split(name, flag)
         return self.without(split, trained_pictures(split, trained_on), is_asked=bool(name))
 
     def without(self, split: Split, trained: Collection[Id], is_asked: bool) -> 'Scored':

@@ -12,7 +12,7 @@ from ..checkpoints.weights import Weights, load_model, load_trunk
 from ..config.building import Task, build_model, normalisation, task_of
 from ..config.detection import scale_of
 from ..config.loading import explaining_mistakes
-from ..data.data_set import AllLearnt
+from ..data.data_set import AllLearnt, Scored
 from ..data.image_inputs import find_images
 from ..data.metainfo import classes_in
 from ..data.reading import holds_labels, read_data_set
@@ -20,6 +20,7 @@ from ..inference.detector import Detector
 from ..inference.onnx_detector import OnnxDetector
 from ..inference.pictures import as_rgb
 from ..inference.timing import TIMED_PICTURES, time_models
+from ..utils.console import inform
 from ..utils.errors import InputError
 from ..utils.files import FilePath, atomic
 from .detector import Filters, export_detector
@@ -89,19 +90,28 @@ def calibration_pictures(data: FilePath, detector: Detector) -> list[str]:
     return paths[:: max(len(paths) // CALIBRATION_PICTURES, 1)][:CALIBRATION_PICTURES]
 
 
-def try_out(graphs: Mapping[str, Any], data: FilePath, paths: list[str]) -> dict[str, Trial]:
+def pictures_to_score(data: FilePath, detector: Detector) -> Scored | None:
+    """None without labelled pictures that are new to the model."""
+    if not holds_labels(data):
+        return None
+    data_set = read_data_set(data, pictures=detector.picture_options)
+    try:
+        return data_set.for_scoring(None, detector.trained_on, flag=None)
+    except AllLearnt:
+        return None
+
+
+def try_out(graphs: Mapping[str, Any], part: Scored | None, paths: list[str]) -> dict[str, Trial]:
     models = {name: OnnxDetector(graph.SerializeToString(), name) for name, graph in graphs.items()}
     pictures = [as_rgb(models['float'].read(path)) for path in paths[:TIMED_PICTURES]]
     seconds = time_models(models, pictures, repeats=2)
-    return {name: Trial(_scores(model, data), seconds[name]) for name, model in models.items()}
-
-
-def _scores(model: Detector, data: FilePath) -> dict[str, Any]:
-    """Empty without labelled pictures that are new to the model."""
-    try:
-        return model.evaluate(data) if holds_labels(data) else {}
-    except AllLearnt:
-        return {}
+    trials = {}
+    for name, model in models.items():
+        scores = model.score(part.split).results.figures() if part else {}
+        trials[name] = Trial(scores, seconds[name])
+    if part:
+        inform(str(part))
+    return trials
 
 
 def save_onnx(model: Any, out: FilePath) -> None:

@@ -50,6 +50,7 @@ def export(
         calibration_pictures,
         export_classifier_or_backbone,
         export_loaded,
+        pictures_to_score,
         save_onnx,
         try_out,
     )
@@ -76,10 +77,11 @@ def export(
 
     detector = load(checkpoint, device='cpu', config=cfg).choosing(**selection.given())
     calibration = calibration_pictures(int8, detector) if int8 else []
+    to_score = pictures_to_score(int8, detector) if int8 else None
     exported, trials = export_loaded(detector, form or 'picture'), {}
     if int8:
         quantised = quantise(exported, (as_rgb(detector.read(path)) for path in calibration))
-        trials = try_out({'float': exported, 'int8': quantised}, int8, calibration)
+        trials = try_out({'float': exported, 'int8': quantised}, to_score, calibration)
         exported = quantised
     save_onnx(exported, out)
     return trials

@@ -99,9 +99,9 @@ def new_config(
     if val:
         other = read_data_set(val, val_images or images, format, pictures=pictures)
         other.report()
-        data, split = data.with_validation(other.split(val_split), split), None
+        data, split = data.with_validation(other.split(val_split, '--val-split'), split), None
     elif val_split:
-        data, split = data.with_validation(data.split(val_split), split), None
+        data, split = data.with_validation(data.split(val_split, '--val-split'), split), None
     data = data.for_training(split, learnt_by(recipe))
     inform(str(data.summary()))
     write_config(out, recipe, data.splits, force, outputs)

@@ -119,6 +119,7 @@ def test_choices_and_8_bits_are_built_in(cli, trained, shapes):
     before, after = (float(re.search(rf'{row} +([\d.]+)', said)[1]) for row in ('float', 'int8'))
     assert before == pytest.approx(100 * model.evaluate(shapes, **choices)['bbox_mAP'], abs=1)
     assert after > 0.7 * before > 0
+    assert said.count('Scored 5 pictures') == 1 and '--split' not in said
     assert 'QuantizeLinear' in {node.op_type for node in onnx.load('a.onnx').graph.node}
     found = mmevit.load('a.onnx')(picture, score_thr=0)
     assert found.names.tolist() == classes * len(found)

@@ -142,6 +142,18 @@ def test_one_set_gives_both_splits(cli, flags, expected):
         assert sets.objects(f'c.{split}.json') == [(f'JPEGImages/{stem}.jpg', 'a', sets.BOX)]
 
 
+@pytest.mark.parametrize(
+    ('flags', 'status', 'advice'),
+    [
+        (['--val', 'd'], 0, '. --val-split chooses another.'),
+        (['--val-split', 'spare'], 1, 'no spare split. Give --val-split one of'),
+    ],
+)
+def test_the_advice_names_the_flag_that_chooses_the_validation(cli, flags, status, advice):
+    sets.voc(*'pqr', train='pq', val='r')
+    assert advice in cli('new-config', '--train', 'd', '--out', 'c.py', *flags, status=status)
+
+
 def test_tiny_objects_add_anchors_no_closer_than_twice_their_spacing(cli):
     write(cli, train=[[[9, 9, 8, 8]]])
     anchors = build_model(load_config('c.py')).bbox_head.prior_generator.base_anchors[0]
