@@ -27,21 +27,21 @@ if TYPE_CHECKING or not getattr(sys.modules.get('mmevit_command'), 'is_running',
     from .plugin import EViT, EViT2024
 
 if TYPE_CHECKING:
-    from .distillation.commands import distill
-    from .engine.commands import train
-    from .fitting.commands import fit
-    from .inference.load import load
-    from .report.commands import evaluate, test
+    from .toolkit.distill.commands import distill
+    from .toolkit.evaluate.commands import evaluate, test
+    from .toolkit.fit.commands import fit
+    from .toolkit.inference.load import load
+    from .toolkit.train.commands import train
 
 _MODULES = dict(
     EViT='.plugin',
     EViT2024='.plugin',
-    distill='.distillation.commands',
-    evaluate='.report.commands',
-    fit='.fitting.commands',
-    load='.inference.load',
-    test='.report.commands',
-    train='.engine.commands',
+    distill='.toolkit.distill.commands',
+    evaluate='.toolkit.evaluate.commands',
+    fit='.toolkit.fit.commands',
+    load='.toolkit.inference.load',
+    test='.toolkit.evaluate.commands',
+    train='.toolkit.train.commands',
 )
 
 

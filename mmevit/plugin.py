@@ -12,8 +12,10 @@ compat.install(config_path)  # first: mmdet cannot be imported without it on mmc
 from mmengine.registry import HOOKS, Registry
 from mmpretrain.registry import DATASETS, METRICS, MODELS
 
-from .engine import coco_metric, loops, optimizer, runner
-from .engine.datasets import class_folders, coco, inaturalist
+from .coco import dataset as coco
+from .coco import metric as coco_metric
+from .engine import loops, optimizer, runner
+from .engine.datasets import class_folders, inaturalist
 from .models import hub, necks, timm_backbone
 from .models.evit import EViT
 from .models.evit2024 import EViT2024
@@ -28,9 +30,9 @@ def _register_on_demand(registry: Registry, name: str, module: str) -> None:
     registry.register_module(name, module=build)
 
 
-_register_on_demand(MODELS, 'EViTDistiller', '.distillation.distiller')
-_register_on_demand(DATASETS, 'EViTUnlabelledDataset', '.distillation.pictures')
-_register_on_demand(METRICS, 'EViTFeatureMetric', '.distillation.metric')
-_register_on_demand(HOOKS, 'EViTFeaturePreviewHook', '.distillation.preview')
-_register_on_demand(HOOKS, 'EViTProgressHook', '.fitting.progress_hook')
+_register_on_demand(MODELS, 'EViTDistiller', '.toolkit.distill.distiller')
+_register_on_demand(DATASETS, 'EViTUnlabelledDataset', '.toolkit.distill.images')
+_register_on_demand(METRICS, 'EViTFeatureMetric', '.toolkit.distill.metric')
+_register_on_demand(HOOKS, 'EViTFeaturePreviewHook', '.toolkit.distill.preview')
+_register_on_demand(HOOKS, 'EViTProgressHook', '.toolkit.fit.progress_hook')
 hub.register_models()

@@ -13,7 +13,7 @@ from filelock import FileLock
 import mmevit
 from mmevit.checkpoints.files import load_from_local
 from mmevit.cli import main
-from mmevit.data import shapes as shapes_module
+from mmevit.toolkit.datasets import shapes as shapes_module
 from tests.helpers import LESSONS, ROOT, mini_config, remember_formatted_configs
 
 remember_formatted_configs()

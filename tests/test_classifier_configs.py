@@ -17,8 +17,8 @@ from mmevit.config.building import build_model
 from mmevit.config.loading import load_config
 from mmevit.config.locations import set_data_root
 from mmevit.engine.datasets.inaturalist import EViTINaturalist
-from mmevit.engine.runs import runner_for
 from mmevit.models.variants import VARIANTS
+from mmevit.toolkit.train.runs import runner_for
 from mmevit.utils.errors import InputError
 from tests.helpers import CONFIGS, MINI
 

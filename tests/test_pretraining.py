@@ -14,7 +14,7 @@ from mmengine.registry import DATASETS, DefaultScope
 import mmevit
 from mmevit.checkpoints.weights import read_weights
 from mmevit.config.loading import load_config
-from mmevit.pretraining.teacher_maps import EViTLoadTeacherMap, view_targets
+from mmevit.toolkit.distill.detector.teacher_maps import EViTLoadTeacherMap, view_targets
 from tests.helpers import MINI, ROOT, small_teacher
 
 

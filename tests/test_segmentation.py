@@ -15,8 +15,8 @@ from mmevit.checkpoints.files import load_from_local
 from mmevit.checkpoints.stored_config import safe_config
 from mmevit.compat import versions
 from mmevit.config.loading import load_config
-from mmevit.inference import segmenter
 from mmevit.models.variants import VARIANTS
+from mmevit.toolkit.inference import segmenter
 from tests.engine.runs import assert_same_run, run_ranks
 from tests.helpers import CONFIGS, scrambled
 from tests.segmenters import as_ade20k, segmenter_config

@@ -10,8 +10,8 @@ from pathlib import Path
 import pytest
 
 import mmevit
-from mmevit.analysis.commands import complexity
 from mmevit.compat.singletons import separate_singletons
+from mmevit.toolkit.analysis.commands import complexity
 
 
 @pytest.fixture(autouse=True)

@@ -13,7 +13,7 @@ from torch import Tensor
 
 from mmevit import EViT
 from mmevit.checkpoints.key_names import State
-from mmevit.checkpoints.shipped import file_of, locate
+from mmevit.checkpoints.pretrained import file_of, locate
 from mmevit.checkpoints.weights import format_record, read_weights, save_safetensors
 from mmevit.utils.outputs import DISTILLED, Outputs
 

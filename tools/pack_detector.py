@@ -10,7 +10,7 @@ from pathlib import Path
 from mmevit.checkpoints.stored_config import safe_config, stored_config
 from mmevit.checkpoints.weights import read_weights, save_safetensors
 from mmevit.config.loading import escape_templates
-from mmevit.distillation.weights import halved
+from mmevit.toolkit.distill.weights import halved
 from mmevit.utils.outputs import DISTILLED, Outputs
 
 

@@ -18,9 +18,7 @@ from ..utils.errors import InputError, first_few
 from ..utils.files import FilePath, atomic
 from .class_layers import CLASS_LAYERS
 from .key_names import State, model_state
-from .shipped import (
-    open_checkpoint,
-)
+from .pretrained import open_checkpoint
 from .upgrade import FORMAT_VERSION
 
 

@@ -1,7 +1,7 @@
 from functools import wraps
 from typing import Any
 
-from ..analysis.commands import attention
+from ..toolkit.analysis.commands import attention
 
 
 @wraps(attention)

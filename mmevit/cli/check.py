@@ -1,7 +1,7 @@
 from functools import wraps
 from typing import Any
 
-from ..data.commands import check
+from ..toolkit.datasets.commands import check
 from ..utils.errors import InputError
 
 

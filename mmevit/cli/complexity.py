@@ -1,7 +1,7 @@
 from functools import wraps
 from typing import Any
 
-from ..analysis.commands import complexity
+from ..toolkit.analysis.commands import complexity
 from ..utils.console import table
 
 

@@ -1,7 +1,7 @@
 from functools import wraps
 from typing import Any
 
-from ..data.commands import convert
+from ..toolkit.datasets.commands import convert
 
 
 @wraps(convert)

@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
-from ..engine.commands import train
-from ..inference.commands import predict
-from ..report.commands import test
+from ..toolkit.evaluate.commands import test
+from ..toolkit.inference.commands import predict
+from ..toolkit.train.commands import train
 from ..utils.outputs import Kind, Outputs
 from ..utils.parameters import Folder
 from .printing import print_metrics
@@ -20,7 +20,7 @@ def run(out: Folder = 'work_dirs/quickstart', *, data_only: bool = False) -> Non
         out: The folder for the data, the run and the drawn predictions. A rerun continues.
         data_only: Only generate the data.
     """
-    from ..data.shapes import generate
+    from ..toolkit.datasets.shapes import generate
 
     folder = Path(out).absolute()
     data = folder / 'data'

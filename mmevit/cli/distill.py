@@ -1,7 +1,7 @@
 from functools import wraps
 from typing import Any
 
-from ..distillation.commands import distill
+from ..toolkit.distill.commands import distill
 from .printing import print_run
 
 
@@ -9,7 +9,7 @@ from .printing import print_run
 def run(**options: Any) -> None:
     from mmengine.dist import is_main_process
 
-    from ..distillation.preview import PREVIEW
+    from ..toolkit.distill.preview import PREVIEW
 
     finished = distill(**options)
     print_run(finished)

@@ -1,7 +1,7 @@
 from functools import wraps
 from typing import Any
 
-from ..report.commands import evaluate
+from ..toolkit.evaluate.commands import evaluate
 from .printing import print_scores
 
 

@@ -1,7 +1,7 @@
 from functools import wraps
 from typing import Any
 
-from ..export.commands import export
+from ..toolkit.export.commands import export
 from ..utils.console import percent, table
 
 

@@ -2,13 +2,13 @@ import shlex
 from functools import wraps
 from typing import Any
 
-from ..fitting.commands import fit
+from ..toolkit.fit.commands import fit
 from ..utils.console import percent, table
 
 
 @wraps(fit)
 def run(**options: Any) -> None:
-    from ..evaluation.scorer import COLUMN_TITLES, COLUMNS
+    from ..coco.scorer import COLUMN_TITLES, COLUMNS
 
     fitted = fit(**options)
     rows = [

@@ -2,7 +2,7 @@ import shlex
 from functools import wraps
 from typing import Any
 
-from ..fitting.commands import new_config
+from ..toolkit.fit.commands import new_config
 
 
 @wraps(new_config)

@@ -1,13 +1,13 @@
 from functools import wraps
 from typing import Any
 
-from ..inference.commands import predict
+from ..toolkit.inference.commands import predict
 from ..utils.errors import InputError
 
 
 @wraps(predict)
 def run(out: str, **options: Any) -> None:
-    from ..inference.predicting import LABEL_FORMATS, RESULTS, TABLE
+    from ..toolkit.inference.predicting import LABEL_FORMATS, RESULTS, TABLE
 
     done = predict(out=out, **options)
     format = options.get('format')

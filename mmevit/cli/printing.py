@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from ..utils.console import percent, show_warning, table
 
 if TYPE_CHECKING:
-    from ..engine.training import Run
+    from ..toolkit.train.training import Run
 
 
 def print_metrics(metrics: Mapping[str, object]) -> None:
@@ -22,7 +22,7 @@ def print_metrics(metrics: Mapping[str, object]) -> None:
 
 def print_scores(scores: Mapping[str, Any]) -> None:
     """What `evaluate` gives."""
-    from ..evaluation.scorer import COLUMN_TITLES, COLUMNS
+    from ..coco.scorer import COLUMN_TITLES, COLUMNS
 
     kinds = [kind for kind in ('bbox', 'segm') if f'{kind}_mAP' in scores]
     rows = [[kind, *(percent(scores[f'{kind}_{column}']) for column in COLUMNS)] for kind in kinds]

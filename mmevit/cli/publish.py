@@ -1,7 +1,7 @@
 from functools import wraps
 from typing import Any
 
-from ..inference.commands import publish
+from ..toolkit.inference.commands import publish
 
 
 @wraps(publish)

@@ -1,7 +1,7 @@
 from functools import wraps
 from typing import Any
 
-from ..report.commands import test
+from ..toolkit.evaluate.commands import test
 from .printing import print_metrics, print_scores
 
 

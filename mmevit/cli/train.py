@@ -1,7 +1,7 @@
 from functools import wraps
 from typing import Any
 
-from ..engine.commands import train
+from ..toolkit.train.commands import train
 from .printing import print_run
 
 

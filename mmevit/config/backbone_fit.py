@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from mmengine.config import Config
 
-from ..models.pyramid import Pyramid
+from ..models.base import Pyramid
 from ..utils.errors import InputError
 from .building import normalisation
 

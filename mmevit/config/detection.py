@@ -8,8 +8,8 @@ from typing import Any
 from mmengine.config import Config
 from torch import nn
 
-from ..data.labels.label_set import LabelSet
-from ..evaluation.scorer import MAX_DETS
+from ..coco.annotations import LabelSet
+from ..coco.scorer import MAX_DETS
 from ..utils.errors import InputError
 from .building import inference_dataset
 

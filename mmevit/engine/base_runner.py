@@ -25,7 +25,7 @@ from ..compat.log_noise import is_worth_logging, without_mmdets_own_deprecations
 from ..config.backbone_fit import check_neck
 from ..config.building import is_evit
 from ..config.loading import escape_templates
-from ..models.pyramid import Pyramid
+from ..models.base import Pyramid
 from ..utils.errors import InputError
 from ..utils.files import write_text
 from ..utils.machine import check_gpu_is_usable

@@ -10,12 +10,7 @@ from mmengine.hooks import ParamSchedulerHook
 from ..utils.errors import InputError
 from .base_runner import BaseRunner
 from .optimizer import accumulation_of
-from .total_batch import (
-    SchedulerByStepsHook,
-    counted_in_steps,
-    share_out,
-    wanted_total,
-)
+from .total_batch import SchedulerByStepsHook, counted_in_steps, share_out, wanted_total
 
 
 class BatchRunner(BaseRunner):

@@ -6,12 +6,12 @@ import torch
 from mmengine.device import get_device
 from mmengine.runner import IterBasedTrainLoop
 
-from ..checkpoints.shipped import is_a_name
+from ..checkpoints.pretrained import is_a_name
 from ..checkpoints.weights import identify
+from ..coco.metainfo import merged_metainfo
 from ..config.building import Task, task_of
 from ..config.locations import datasets
-from ..data.metainfo import merged_metainfo
-from ..models.pyramid import Pyramid
+from ..models.base import Pyramid
 from ..utils.errors import first_few
 from ..utils.machine import describe_device, warn_if_bf16_is_emulated
 from .optimizer import accumulation_of, each_wrapper

@@ -9,16 +9,16 @@ from mmengine.evaluator import Evaluator
 from mmengine.runner import BaseLoop, TestLoop, ValLoop
 from torch import nn
 
+from ..coco.annotations import match_names
+from ..coco.dataset import EViTCocoDataset
+from ..coco.metainfo import classes_in
+from ..coco.metric import EViTCocoMetric
+from ..coco.scorer import MAX_DETS
 from ..config.detection import detection_limit, raise_limit
-from ..data.fingerprints import Fingerprint
-from ..data.labels.label_set import match_names
-from ..data.metainfo import classes_in
-from ..evaluation.scorer import MAX_DETS
+from ..toolkit.datasets.hashes import Fingerprint
 from ..utils.console import inform, warn
 from ..utils.errors import InputError, first_few
 from ..utils.modules import parts_named
-from .coco_metric import EViTCocoMetric
-from .datasets.coco import EViTCocoDataset
 
 
 def classes_of(dataset: Any, kind: str = 'classes') -> tuple[str, ...]:

@@ -10,7 +10,7 @@ from mmengine.config import Config
 from torch import Tensor
 
 from ..checkpoints.files import DamagedCheckpoint
-from ..checkpoints.shipped import open_checkpoint
+from ..checkpoints.pretrained import open_checkpoint
 from ..checkpoints.stored_config import stored_config
 from ..config.changes import Change, config_changes
 from ..utils.console import warn

@@ -11,22 +11,22 @@ from torch import nn
 
 from ..checkpoints.class_layers import with_classes_moved
 from ..checkpoints.key_names import State, model_state
-from ..checkpoints.shipped import is_a_name, open_checkpoint
+from ..checkpoints.pretrained import is_a_name, open_checkpoint
 from ..checkpoints.weights import format_record, load_model
+from ..coco.annotations import match_names
+from ..coco.metainfo import classes_in
+from ..coco.metric import EViTCocoMetric
 from ..config.backbone_fit import check_normalisation
 from ..config.building import Task, task_of
 from ..config.locations import check_data_exists, datasets
-from ..data.fingerprints import Fingerprint, as_text, from_text
-from ..data.labels.label_set import match_names
-from ..data.metainfo import classes_in
-from ..models.pyramid import Pyramid
+from ..models.base import Pyramid
 from ..models.timm_backbone import EViTTimmBackbone
+from ..toolkit.datasets.hashes import Fingerprint, as_text, from_text
 from ..utils.errors import InputError, first_few
 from ..utils.files import atomic
 from . import precision, preflight
 from .batch_runner import BatchRunner
 from .checkpoint_hook import checkpoint_hook_of
-from .coco_metric import EViTCocoMetric
 from .header import RANDOM, StartingWeights, announce, memory_advice
 from .large_masks import encode_large_masks
 from .parts import autocast_dtype

@@ -8,10 +8,10 @@ from torch import nn
 from ..utils.errors import InputError, check_choice, check_positive, positive_ints
 from .arch import STAGES
 from .attention import FoveaAttention
+from .base import Pyramid, register_backbone
 from .bfsa import BFSA, CONNECTIONS, LIA
 from .block import BEVBlock
 from .layers import Conv, chain, mlp
-from .pyramid import Pyramid, register_backbone
 from .reduction import TIF, csr
 
 REDUCTIONS = {'tif': TIF, 'csr': csr}

@@ -5,9 +5,9 @@ from torch import Tensor, nn
 
 from .attention import FoveaAttention
 from .bands import in_bands
+from .base import Pyramid, register_backbone
 from .block import BEVBlock
 from .layers import DWConv, PatchConv, chain, to_nchw, to_nhwc
-from .pyramid import Pyramid, register_backbone
 
 RATIOS = (8, 4, 2, 1)
 

@@ -4,7 +4,7 @@ from mmengine.config import Config
 from mmpretrain.apis import ModelHub
 from modelindex.models.Model import Model
 
-from ..checkpoints.shipped import MEAN, PREFIX, STD
+from ..checkpoints.pretrained import MEAN, PREFIX, STD
 from ..config.names import config_path
 from .variants import BY_NAME, Variant
 

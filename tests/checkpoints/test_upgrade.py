@@ -11,13 +11,13 @@ import numpy as np
 import pytest
 import torch
 from PIL import Image
+from tests.data import sets
 
 import mmevit
 from mmevit.checkpoints.files import load_from_local
 from mmevit.checkpoints.stored_config import stored_config
 from mmevit.checkpoints.weights import load_model, read_weights
 from mmevit.config.building import build_model
-from tests.data import sets
 from tests.helpers import MINI, ROOT, assert_same_tensors
 
 pytestmark = pytest.mark.compiled

@@ -13,10 +13,10 @@ from mmengine.config import DictAction
 from PIL import Image
 
 import mmevit
-from mmevit.analysis.peers import BACKBONES
 from mmevit.cli import COMMANDS, main, parse
 from mmevit.cli.signatures import arguments_of, keywords_for
-from mmevit.data.formats import FORMATS
+from mmevit.toolkit.analysis.peers import BACKBONES
+from mmevit.toolkit.datasets.formats import FORMATS
 from mmevit.utils.errors import Interrupted
 from mmevit.utils.parameters import LabelFormat
 

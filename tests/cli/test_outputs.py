@@ -7,9 +7,9 @@ import signal
 from pathlib import Path
 
 import pytest
-
-from mmevit.inference.detector import Detector
 from tests.data import sets
+
+from mmevit.toolkit.inference.detector import Detector
 
 COMMANDS = {
     'scores.json': 'eval {labels} found.json --json scores.json',

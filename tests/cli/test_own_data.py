@@ -15,8 +15,8 @@ from mmengine.runner import CheckpointLoader
 import mmevit
 from mmevit.config.building import build_model
 from mmevit.config.loading import load_config
-from mmevit.data.reading import read_data_set
-from tests.data.coco_cases import change, clean, dataset, plain_pycocotools, save
+from mmevit.toolkit.datasets.reading import read_data_set
+from tests.coco.coco_cases import change, clean, dataset, plain_pycocotools, save
 from tests.helpers import MINI, mini_config
 
 EXPORTS = ['cvat_1', 'cvat_2', 'labelme2coco_1', 'labelme_1', 'labelstudio_1', 'via_1']
@@ -206,7 +206,7 @@ def test_check_and_convert_import_no_torch(data):
         start = [sys.executable, '-X', 'importtime', Path(sys.executable).with_name('mmevit')]
         done = subprocess.run([*start, *command.split()], capture_output=True, text=True)
         assert done.returncode == 0, done.stderr[-500:]
-        assert 'mmevit.data.data_set' in done.stderr and ' torch' not in done.stderr
+        assert 'mmevit.toolkit.datasets.dataset' in done.stderr and ' torch' not in done.stderr
 
 
 def test_results_without_labels(cli, data, trained):

@@ -8,12 +8,12 @@ import numpy as np
 import pytest
 from PIL import Image
 from pycocotools import mask as coco_mask
+from tests.data import sets
 
 import mmevit
 from mmevit.config.loading import load_config
-from mmevit.data.reading import read_data_set
-from mmevit.engine.tta import enable_tta
-from tests.data import sets
+from mmevit.toolkit.datasets.reading import read_data_set
+from mmevit.toolkit.evaluate.tta import enable_tta
 from tests.helpers import mini_config
 
 FIT = ['fit', 'd', '--out', 'out', '--size', 64, 64, '--epochs', 1]

@@ -10,7 +10,7 @@ import torch
 from mmevit import EViT
 from mmevit.cli import main
 from mmevit.compat import ops
-from tests.data.coco_cases import clean, save
+from tests.coco.coco_cases import clean, save
 from tests.helpers import CONFIGS, ROOT, mini_config
 
 

@@ -16,7 +16,7 @@ from mmevit.compat.singletons import separate_singletons
 from mmevit.config.loading import load_config
 from mmevit.config.locations import set_data_root
 from mmevit.engine import work_dir
-from mmevit.engine.runs import runner_for
+from mmevit.toolkit.train.runs import runner_for
 from tests.engine.runs import assert_same_run
 from tests.helpers import mini_config
 

@@ -13,8 +13,8 @@ from mmevit.config.loading import load_config
 from mmevit.config.locations import set_data_root
 from mmevit.engine import base_runner, precision
 from mmevit.engine.guard import NonFiniteGuard
-from mmevit.engine.runs import runner_for
 from mmevit.models.stage import Stage
+from mmevit.toolkit.train.runs import runner_for
 from mmevit.utils.errors import InputError
 from tests.engine.runs import config, fault
 from tests.helpers import mini_config

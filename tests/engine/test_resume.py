@@ -7,7 +7,7 @@ import pytest
 import torch
 
 from mmevit.checkpoints.files import load_from_local
-from mmevit.data.images import ImageReader
+from mmevit.coco.images import ImageReader
 from tests.engine.runs import WORKERS, assert_same_run, checkpoints, config, fault, stopped
 
 

@@ -55,7 +55,7 @@ def test_it_trains_alike_with_recomputation_and_under_a_compiler(monkeypatch):
 @pytest.mark.integration
 def test_it_is_exported_for_any_size():
     pytest.importorskip('onnxruntime')
-    from mmevit.export.onnx_model import export_backbone, run_onnx
+    from mmevit.toolkit.export.onnx_model import export_backbone, run_onnx
 
     backbone = scrambled(EViT(MINI, out_indices=0, max_keys=16)).eval()
     file = export_backbone(backbone)

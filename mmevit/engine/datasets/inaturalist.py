@@ -6,7 +6,7 @@ from typing import Any
 from mmpretrain.datasets import BaseDataset
 from mmpretrain.registry import DATASETS
 
-from ...data.files import read_json
+from ...coco.files import read_json
 from ...utils.errors import InputError
 
 

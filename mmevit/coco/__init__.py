@@ -1,0 +1,1 @@
+"""COCO annotations and image loading, the dataset and the metric."""

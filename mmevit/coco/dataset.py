@@ -1,0 +1,166 @@
+"""mmdet's CocoDataset, on the tolerant reader."""
+
+from collections import defaultdict
+from typing import Any
+
+from mmdet.datasets import CocoDataset
+from mmdet.registry import DATASETS
+from mmengine import dist, fileio
+
+from ..toolkit.datasets.hashes import Fingerprint, fingerprints_at, packed_boxes
+from ..utils.console import inform, warn
+from ..utils.errors import InputError, first_few
+from .annotations import LabelSet, Record
+from .files import no_garbage_collection
+from .images import ImageReader
+from .labelled_images import fill_sizes, image_problems, locate_images, reader_for, refuse_images
+from .loading import LoadLabelledImage, own_step
+from .options import PictureOptions
+from .records import read_coco
+
+
+@DATASETS.register_module()
+class EViTCocoDataset(CocoDataset):
+    """Takes the arguments of CocoDataset, and the `exif` and `bit_depth` of `ImageReader`."""
+
+    def __init__(
+        self, *args: Any, exif: str = 'auto', bit_depth: int | None = None, **options: Any
+    ) -> None:
+        self.reader = ImageReader(exif, bit_depth)
+        super().__init__(*args, **options)
+
+    @property
+    def pipeline(self) -> Any:
+        return self._pipeline
+
+    @pipeline.setter
+    def pipeline(self, pipeline: Any) -> None:
+        self._adopt(pipeline)  # also one that a hook puts in later
+
+    def _adopt(self, pipeline: Any) -> None:
+        if hasattr(pipeline, 'transforms'):
+            pipeline.transforms = [own_step(step, self.reader) for step in pipeline.transforms]
+        self._pipeline = pipeline
+
+    @property
+    def is_local(self) -> bool:
+        return not self.backend_args and '://' not in self.data_prefix['img']
+
+    def load_data_list(self) -> list[Record]:
+        with no_garbage_collection():
+            with fileio.get_local_path(self.ann_file, self.backend_args) as path:
+                labels = read_coco(path)
+            labels.report()
+            self.is_all_of_coco = labels.is_official and len(labels.images) > 100_000
+            self._prepare_images(labels)
+            samples = self._samples(labels)
+        if any(getattr(step, 'with_mask', False) for step in self.pipeline.transforms):
+            self._check_masks(samples)
+        return samples
+
+    def _prepare_images(self, labels: LabelSet) -> None:
+        self.reader = reader_for(labels, PictureOptions(self.reader.exif, self.reader.bit_depth))
+        self._adopt(self.pipeline)
+        if self.is_local:
+            locate_images(labels, self.data_prefix['img'])
+        fill_sizes(labels, self.data_prefix['img'], self.reader)
+
+    def _samples(self, labels: LabelSet) -> list[Record]:
+        classes = self.metainfo['classes']
+        if isinstance(classes, str):
+            raise InputError(f'metainfo.classes is one string. Write a tuple: ({classes!r},).')
+        self.cat2label = labels.labels(classes)
+        self.cat_ids = list(self.cat2label)
+        # Checkpoints keep the metainfo, so that predictions can use the file's own ids.
+        metainfo = self._metainfo
+        metainfo['category_ids'] = [c and c['id'] for c in labels.match_classes(classes)]
+        palette = metainfo.get('palette')
+        if isinstance(palette, list) and len(palette) < len(classes):
+            metainfo['palette'] = 'random'
+
+        self.cat_img_map = defaultdict(list)
+        by_image = defaultdict(list)
+        for annotation in labels.annotations:
+            image = labels.images[annotation['image_id']]
+            self.cat_img_map[annotation['category_id']].append(image['id'])
+            by_image[annotation['image_id']].append(annotation)
+        return [
+            self.parse_data_info(
+                {'raw_img_info': image | {'img_id': image['id']}, 'raw_ann_info': by_image[key]}
+            )
+            for key, image in labels.images.items()
+        ]
+
+    def _check_masks(self, samples: list[Record]) -> None:
+        bare = [s['img_path'] for s in samples for i in s['instances'] if 'mask' not in i]
+        if bare:
+            raise InputError(
+                f'{self.ann_file} has {len(bare)} annotation(s) with no segmentation, in '
+                f'{first_few(dict.fromkeys(bare))}, but the config trains or scores masks. '
+                'Label the masks, or use a RetinaNet config.'
+            )
+
+    def filter_data(self) -> list[Record]:
+        samples = super().filter_data()
+        if not samples:
+            raise InputError(
+                f'{self.ann_file} has no image left to train on: none has a label of the '
+                f"config's classes and passes filter_cfg={self.filter_cfg}. Check both."
+            )
+        if not self.test_mode:
+            self._report_left_out(samples)
+            flags = [instance['ignore_flag'] for s in samples for instance in s['instances']]
+            if flags and all(flags):
+                raise InputError(
+                    f'Every label in {self.ann_file} is a crowd, which is neither learnt nor '
+                    'scored. Set iscrowd to 0 on single objects.'
+                )
+        return samples
+
+    def _report_left_out(self, kept: list[Record]) -> None:
+        if not (left_out := len(self.data_list) - len(kept)):
+            return
+        least = self.filter_cfg.get('min_size', 0)
+        small = sum(min(s['width'], s['height']) < least for s in self.data_list)
+        reasons = {
+            f'with a side under {least} pixels (filter_cfg.min_size)': small,
+            'with no labels (filter_cfg.filter_empty_gt)': left_out - small,
+        }
+        listed = ' and '.join(f'{count} {reason}' for reason, count in reasons.items() if count)
+        message = f'Training leaves out {left_out} of {len(self.data_list)} images: {listed}.'
+        if left_out > len(self.data_list) / 10:
+            warn(message)
+        else:
+            inform(message)
+
+    def fingerprints(self) -> list[Fingerprint]:
+        """For a checkpoint to record. Each rank does a share.
+
+        COCO's own splits are known to be apart, and would take minutes and megabytes.
+        """
+        if not self.is_local or self.is_all_of_coco:
+            return []
+        classes, paths, boxes = self.metainfo['classes'], [], []
+        for index in range(dist.get_rank(), len(self), dist.get_world_size()):
+            sample = self.get_data_info(index)
+            objects = []
+            for instance in sample['instances']:
+                x1, y1, x2, y2 = instance['bbox']
+                objects.append((classes[instance['bbox_label']], [x1, y1, x2 - x1, y2 - y1]))
+            paths.append(sample['img_path'])
+            boxes.append(packed_boxes(objects, sample))
+        shares = dist.all_gather_object(fingerprints_at(paths, boxes))
+        return [fingerprint for share in shares for fingerprint in share]
+
+    def check_images(self) -> None:
+        """Check that each image is there, whole, and of its stated size. Each rank does a share."""
+        if not self.is_local or LoadLabelledImage not in map(type, self.pipeline.transforms):
+            return
+
+        def check(index: int) -> None:
+            sample = self.get_data_info(index)
+            self.reader.probe(sample['img_path'], (sample['width'], sample['height']))
+
+        share = range(dist.get_rank(), len(self), dist.get_world_size())
+        found = dist.all_gather_object(image_problems(share, check, 'Checking images'))
+        refuse_images(self.ann_file, [problem for problems in found for problem in problems])

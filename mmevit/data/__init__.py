@@ -1,1 +1,0 @@
-"""A labelled set, its splits and its pictures. Nothing here imports torch."""

@@ -1,1 +1,0 @@
-"""Labels in memory, and the rules that hold in every format."""

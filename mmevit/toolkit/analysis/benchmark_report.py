@@ -1,0 +1,78 @@
+"""Run the benchmark, and save and word what it measures."""
+
+import json
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import torch
+from mmengine.device import get_device
+
+from ...utils.allocator import keep_freed_memory
+from ...utils.console import table
+from ...utils.errors import InputError
+from ...utils.files import FilePath, make_folder, write_text
+from ...utils.machine import describe_device, warn_if_bf16_is_emulated
+from ..datasets.image_inputs import find_images
+from ..inference.images import as_rgb
+from ..inference.load import load
+from ..inference.timing import TIMED_PICTURES, time_models
+from .benchmark import Case, Measurement, matmul_rate, measure
+from .benchmark_tables import benchmark_table, plot_benchmark
+
+
+def compare_backbones(
+    models: Sequence[str], cases: Sequence[Case], repeats: int, out: FilePath, device: str
+) -> Iterator[str]:
+    precisions = list(dict.fromkeys(case.precision for case in cases))
+    if torch.device(device).type not in ('cpu', 'cuda'):
+        raise InputError(f'The benchmark cannot time {device}. Use --device cpu or cuda.')
+    if any(case.scope == 'step' for case in cases) and device != get_device():
+        raise InputError('A runner takes the best device. Choose it with CUDA_VISIBLE_DEVICES.')
+    if min(min(case.size) for case in cases) < 64:
+        raise InputError("mmdet's backbones need sides of 64 or more. Give a larger --shape.")
+    make_folder(out)
+    if 'bf16' in precisions:
+        warn_if_bf16_is_emulated(device)
+    machine = f'{describe_device(device)}, torch {torch.__version__}'
+    if device == 'cpu':
+        is_kept = keep_freed_memory()
+        machine += ', freed memory kept for every model' if is_kept else ", the system's allocator"
+    rates = {precision: matmul_rate(precision, device) for precision in precisions}
+    speeds = ', '.join(f'{rate / 1e9:.1f} in {precision}' for precision, rate in rates.items())
+    yield f'{machine}\nG multiply-adds a second in a large matrix product: {speeds}.'
+
+    done: dict[str, list[dict[str, Any]]] = {}
+    for case, row in measure([*dict.fromkeys(models)], [*dict.fromkeys(cases)], repeats, device):
+        done[str(case)] = [
+            _record(name, case, result, rates[case.precision]) for name, result in row.items()
+        ]
+        records = [record for rows in done.values() for record in rows]
+        content = {'machine': machine, 'matmul_rate': rates, 'results': records}
+        write_text(Path(out, 'benchmark.json'), json.dumps(content, indent=1))
+        yield benchmark_table(str(case), done[str(case)])
+    plot_benchmark(Path(out, 'benchmark.png'), done, machine)
+
+
+def compare_files(
+    files: Sequence[FilePath], pictures: FilePath, repeats: int, out: FilePath, device: str | None
+) -> str:
+    make_folder(out)
+    models = {str(file): load(file, device=device) for file in files}
+    first, paths = models[str(files[0])], find_images([str(pictures)])[:TIMED_PICTURES]
+    seconds = time_models(models, [as_rgb(first.read(path)) for path in paths], repeats)
+    machine = describe_device(first.device)
+    write_text(Path(out, 'benchmark.json'), json.dumps(dict(machine=machine, seconds=seconds)))
+    rows = [
+        [name, f'{1000 * s:.0f}', f'{seconds[str(files[0])] / s:.2f}x']
+        for name, s in seconds.items()
+    ]
+    return f'{machine}\n\n' + table(['', 'ms a picture', 'Speed'], rows)
+
+
+def _record(name: str, case: Case, result: Measurement | None, rate: float) -> dict[str, Any]:
+    record = {'model': name, **case._asdict()}
+    if not result:
+        return record | {'out_of_memory': True}
+    share = result.macs and result.macs / result.median / rate
+    return record | vars(result) | dict(median=result.median, spread=result.spread, share=share)

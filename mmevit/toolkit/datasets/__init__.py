@@ -1,0 +1,1 @@
+"""Find, read, check, split and convert datasets. Nothing here imports torch."""

@@ -1,0 +1,45 @@
+"""Write a labelled set in another format."""
+
+import os
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from ...coco.labelled_images import Split
+from ...coco.notes import Remark
+from ...coco.options import PictureOptions
+from ...utils.errors import InputError
+from .dataset import DataSet
+from .splits import kept_apart
+from .writing import check_replaceable, write_set
+
+
+class Converted(NamedTuple):
+    splits: dict[str, Split]
+    images: str | None  # the folder that a single file's names start from
+    losses: list[Remark]  # what the format cannot hold
+
+
+def write_whole_set(data: DataSet, out: Path, format: str, options: PictureOptions) -> Converted:
+    splits = data.named_splits()
+    _check_place(data, out.resolve())
+    if format == 'yolo' and 'train' in splits and 'val' not in splits:  # Ultralytics needs one
+        with suppress(InputError):  # too few pictures
+            drawn = kept_apart({'train': splits['train']}).splits
+            splits = drawn | {name: split for name, split in splits.items() if name != 'train'}
+    return Converted(splits, None, write_set(splits, out, format, options))
+
+
+def _check_place(data: DataSet, out: Path) -> None:
+    source = Path(data.source).resolve()
+    if out.is_relative_to(source):
+        raise InputError(f'{out} lies inside {source}, which is never written to. Choose another.')
+    files = {file for found in data.found.values() for file in found} | {data.source}
+    folders = {Path(folder).resolve() for folder in set(map(os.path.dirname, files))}
+    if (
+        out.exists()
+        and any(out.iterdir())
+        and any(folder.is_relative_to(out) for folder in folders)
+    ):
+        raise InputError(f'Writing {out} would overwrite an input. Choose another name.')
+    check_replaceable(out)

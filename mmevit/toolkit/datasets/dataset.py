@@ -1,0 +1,269 @@
+"""A labelled set in any layout and format, with named splits and a summary of its files."""
+
+import os
+from collections import defaultdict
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
+
+from ...coco.images import check_jpeg_file
+from ...coco.index import parts_of, real_paths, suffix_of
+from ...coco.labelled_images import (
+    Split,
+    check_pictures,
+    image_problems,
+    joined,
+    reader_for,
+    refuse_images,
+)
+from ...coco.notes import Caution, Remark
+from ...coco.options import PictureOptions
+from ...coco.values import Id
+from ...utils.console import inform, warn
+from ...utils.errors import InputError, first_few
+from .duplicates import trained_pictures
+from .hashes import Fingerprint
+from .layouts.layout import Origin, Reason, SplitSource
+from .layouts.split_names import STANDARD, WHOLE, split_called, split_in
+from .splits import check_classes, kept_apart
+from .summary import LABEL_FILES, PICTURES, FileCounts, SetAside, SplitCounts, Summary
+
+
+class AllLearnt(InputError):
+    """No labelled picture is left to score."""
+
+
+class Scored(NamedTuple):
+    """The pictures to score."""
+
+    name: str
+    split: Split
+    left_out: int = 0  # that the model was trained on
+    learnt: int = 0  # that it was trained on, and that were asked for
+
+    def __str__(self) -> str:
+        where = 'the set' if self.name == WHOLE else self.name
+        text = f'Scored {len(self.split.labels.images)} pictures of {where}.'
+        if self.left_out:
+            return f'{text} Left out {self.left_out} that the model was trained on.'
+        return f'{text} The model was trained on {self.learnt} of them.' if self.learnt else text
+
+
+@dataclass(frozen=True)
+class DataSet:
+    """What a format's `read` returns."""
+
+    source: str
+    origin: Origin
+    splits: dict[str, Split]
+    whole: Split | None  # if the splits are parts of one, and share its ids
+    label_files: dict[str, list[str]]  # by their picture's path
+    remarks: list[Remark]
+    # By kind, each file with the reason that it is set aside for if no split uses it.
+    found: dict[str, dict[str, Reason]] = field(default_factory=dict)
+    absent: dict[str, str] = field(default_factory=dict)  # the declared place of a missing split
+    pictures: PictureOptions | None = None  # None leaves them unchecked
+    drawn: int = 0
+
+    @property
+    def is_one_file(self) -> bool:
+        """Whether the user gave a label file or a list, and not a whole set."""
+        is_label_file = suffix_of(self.source) in ('.json', '.txt', '.xml')
+        return is_label_file and not os.path.isdir(self.source)
+
+    def split(self, name: str | None = None, flag: str | None = '--split') -> Split:
+        """By default a single file or split whole, or else val, or else test.
+
+        `flag` is what the user can give the name with.
+        """
+        if name is None and (self.is_one_file or len({*self.splits, *self.absent}) == 1):
+            name = WHOLE
+        elif name is None and (name := self._first_of(('val', 'test'))) and flag:
+            inform(f'Taking the {name} split of {self.source}. {flag} chooses another.')
+        name = name and (split_called(name) or name.casefold())
+        if name == WHOLE:
+            parts = [self.whole] if self.whole else self.splits.values()
+            return joined([self._checked(part) for part in parts], self.source)
+        self._refuse_absent(name)
+        if name not in self.splits:
+            choices = ', '.join(dict.fromkeys([*self.splits, WHOLE]))
+            remedy = f'Give {flag} one of: {choices}.' if flag else 'Give the labels of one split.'
+            raise InputError(f'{self.source} has no {name or "val or test"} split. {remedy}')
+        return self._checked(self.splits[name])
+
+    def name_of(self, split: Split) -> str:
+        return next((name for name, each in self.splits.items() if each is split), WHOLE)
+
+    def only(self, name: str) -> 'DataSet':
+        """With the other splits set aside."""
+        split = replace(self, pictures=None).split(name)
+        splits = {split_called(name) or name.casefold(): split}
+        return replace(self, splits=splits, whole=None, absent={})
+
+    def with_pictures(self) -> 'DataSet':
+        """Refuses a set whose pictures were not found, and checks none of them."""
+        for split in self.splits.values():
+            self._refuse_without_pictures(split)
+        return self
+
+    def named_splits(self) -> dict[str, Split]:
+        """Every split, checked. In a set with no train split, those not held out form one."""
+        splits = {name: self._checked(split) for name, split in self.splits.items()}
+        if 'train' in splits or splits.keys() <= set(STANDARD):
+            return splits
+        others = [splits.pop(name) for name in list(splits) if name not in STANDARD]
+        return {'train': joined(others, self.source), **splits}
+
+    def for_scoring(
+        self, name: str | None, trained_on: Sequence[Fingerprint], flag: str | None = '--split'
+    ) -> 'Scored':
+        """The split without what a model has learnt, unless `name` asks for just that."""
+        split = self.split(name, flag)
+        return self.without(split, trained_pictures(split, trained_on), is_asked=bool(name))
+
+    def without(self, split: Split, trained: Collection[Id], is_asked: bool) -> 'Scored':
+        """As `for_scoring`, where the learnt pictures are known."""
+        name, unseen = self.name_of(split), split.labels.images.keys() - set(trained)
+        if is_asked and (name not in ('val', 'test') or not unseen):
+            return Scored(name, split, learnt=len(trained))
+        if trained and not split.subset(unseen).labels.annotations:
+            raise AllLearnt(
+                f'The model was trained on the labelled pictures of {self.source}, so their score '
+                f'would be too good. Give other pictures, or ask for these with --split {WHOLE}.'
+            )
+        return Scored(name, split.subset(unseen), left_out=len(trained))
+
+    def with_validation(self, val: Split, train: str | None) -> 'DataSet':
+        """With `val` in place of its own. What it holds out is trained on only if `train` asks."""
+        if train:
+            chosen = self.split(train)
+        else:
+            own = self.standard_splits()
+            self._checked(own['train'])
+            chosen = kept_apart(own, draws=False).splits['train']
+        return replace(self, splits={'train': chosen, 'val': val}, whole=None, absent={})
+
+    def training_split(self) -> Split:
+        """What `fit` would train on, or all that is not held out if the set is too small."""
+        splits = self.standard_splits()
+        self._checked(splits['train'])
+        try:
+            return kept_apart(splits).splits['train']
+        except InputError:
+            return splits['train']
+
+    def for_training(
+        self, train: str | None = None, trained_on: Sequence[Fingerprint] = ()
+    ) -> 'DataSet':
+        """With train, val and perhaps test, which share no picture. val is drawn if need be."""
+        self._refuse_absent('val')
+        given = self.standard_splits(train)
+        for split in given.values():
+            self._refuse_without_pictures(self._checked(split))
+        splits, remarks, drawn = kept_apart(given, trained_on)
+        splits = {name: splits[name] for name in STANDARD if name in splits}
+        for name, split in splits.items():
+            if self.pictures and name != 'train':  # predicting would refuse them, at the very end
+                problems = image_problems(split.paths(), check_jpeg_file, 'Checking images')
+                refuse_images(split.labels.path, problems)
+        earlier = [each for each in self.remarks if each.note != Caution.TWO_SPLITS]
+        remarks = earlier + remarks + check_classes(splits)
+        return replace(self, splits=splits, whole=None, remarks=remarks, drawn=drawn)
+
+    def files(self) -> list[str]:
+        """Every picture and label file, used or not, and the file that declares them."""
+        return [
+            self.origin.declared_by or self.source,
+            *self.found[PICTURES],
+            *self.found[LABEL_FILES],
+        ]
+
+    def summary(self) -> Summary:
+        pictures = {path for split in self.splits.values() for path in split.paths()}
+        label_files = {file for path in pictures for file in self.label_files.get(path, ())}
+        counts, set_aside = [], []
+        for kind, used in ((PICTURES, pictures), (LABEL_FILES, label_files)):
+            found = self.found[kind]
+            unused = [file for file in found if file not in used]
+            in_use = set(real_paths(used)) if unused else set()
+            groups = defaultdict(list)
+            for file, real in zip(unused, real_paths(unused), strict=True):
+                groups[Reason.LINKED if real in in_use else found[file]].append(self._short(file))
+            set_aside += [SetAside(kind, reason, tuple(files)) for reason, files in groups.items()]
+            counts.append(FileCounts(kind, len(found), len(found) - len(unused), len(unused)))
+        splits = {name: SplitCounts.of(split.labels) for name, split in self.splits.items()}
+        remarks = [replace(r, examples=tuple(map(self._short, r.examples))) for r in self.remarks]
+        test = None if 'test' in splits else self._undeclared_test(set_aside)
+        return Summary(self.origin, splits, counts, set_aside, remarks, self.drawn, test)
+
+    def _undeclared_test(self, set_aside: Sequence[SetAside]) -> str | None:
+        """The folder of labelled test pictures that a data.yaml leaves out, from its own."""
+        if suffix_of(self.origin.declared_by or '') not in ('.yaml', '.yml'):
+            return None
+        folders = {
+            group.kind: os.path.dirname(file)
+            for group in set_aside
+            for file in reversed(group.files)
+            if group.reason == Reason.NOT_NAMED and 'test' in map(split_in, parts_of(file)[:-1])
+        }
+        return folders.get(PICTURES) if LABEL_FILES in folders else None
+
+    def report(self) -> None:
+        """Warn of what was repaired, and of the files that a whole set leaves unused."""
+        summary = self.summary()
+        remarks = [each for each in summary.remarks if each.note != Caution.WHICH_FOLDER]
+        set_aside = [] if self.is_one_file else summary.set_aside
+        if lines := [*set_aside, *remarks]:
+            warn('\n  '.join([f'{self.source}:', *map(str, lines)]))
+
+    def standard_splits(self, train: str | None = None) -> dict[str, Split]:
+        """Where none is called train, those that are not held out are for training."""
+        if train:
+            ((name, chosen),) = self.only(train).splits.items()
+            held_out = [each for each in STANDARD[1:] if each in self.splits and each != name]
+            return {'train': chosen} | {each: self.splits[each] for each in held_out}
+        self._refuse_absent('train')
+        # Whoever gives only a validation file or folder means it. A data.yaml holds it out.
+        is_declared = self.origin.format != 'coco' and self.origin.kind is SplitSource.DECLARED
+        if len(self.splits) == 1 and (self.is_one_file or not is_declared):
+            return {'train': next(iter(self.splits.values()))}
+        splits = {name: split for name, split in self.splits.items() if name in STANDARD}
+        if 'train' in splits:
+            return splits
+        if others := [split for name, split in self.splits.items() if name not in STANDARD]:
+            return {'train': joined(others, self.source), **splits}
+        raise InputError(
+            f'{self.source} has no train split, only {" and ".join(splits)}. Add one, or give the '
+            'labels of the split to train on.'
+        )
+
+    def _checked(self, split: Split) -> Split:
+        if self.pictures:
+            self._refuse_without_pictures(split)
+            check_pictures(split, reader_for(split.labels, self.pictures))
+        return split
+
+    def _refuse_without_pictures(self, split: Split) -> None:
+        if not split.images:
+            tied = [r.examples for r in self.remarks if r.note == Caution.WHICH_FOLDER]
+            cause = f'could be those in {first_few(tied[0])}' if tied else 'are not beside it'
+            raise InputError(
+                f'The pictures of {split.labels.path} {cause}. Name their folder with --images DIR.'
+            )
+
+    def _first_of(self, names: Sequence[str]) -> str | None:
+        return next((name for name in names if name in self.splits or name in self.absent), None)
+
+    def _refuse_absent(self, name: str | None) -> None:
+        if name in self.absent:
+            raise InputError(
+                f'{self.origin.declared_by} declares {self.absent[name]} for {name}, which does '
+                'not exist. Correct the path, or remove it.'
+            )
+
+    def _short(self, path: str) -> str:
+        """The path within the set, in a form that can be printed even if it is not UTF-8."""
+        source = os.path.abspath(self.source)
+        folder = source if os.path.isdir(source) else os.path.dirname(source)
+        inside = path.removeprefix(os.path.join(folder, ''))
+        return inside.encode(errors='backslashreplace').decode()

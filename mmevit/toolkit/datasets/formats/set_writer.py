@@ -1,0 +1,90 @@
+"""What the formats share to write a whole set: its pictures, under names that differ."""
+
+import os
+import shutil
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path, PurePath
+from typing import NamedTuple
+
+import numpy as np
+from PIL import Image
+
+from ....coco.annotations import Record, size_of
+from ....coco.index import fold
+from ....coco.labelled_images import Split, reader_for
+from ....coco.notes import Note, Skip
+from ....coco.options import PictureOptions
+from ....utils.console import progress
+
+
+class LabelledPicture(NamedTuple):
+    record: Record  # with its new name
+    objects: list[Record]  # each with its class as `name`
+
+    @property
+    def stem(self) -> str:
+        return os.path.splitext(self.record['file_name'])[0]
+
+    @property
+    def size(self) -> tuple[int, int]:
+        return self.record['width'], self.record['height']
+
+
+class SetWriter:
+    """The pictures of each split go in one folder, under names that differ in the whole set."""
+
+    def __init__(self, splits: Mapping[str, Split], folder: Path, pictures: PictureOptions) -> None:
+        self.splits, self.folder, self.pictures = splits, folder, pictures
+        label_sets = [split.labels for split in splits.values()]
+        self.classes = list(dict.fromkeys(name for s in label_sets for name in s.class_counts()))
+        self.objects = [annotation for labels in label_sets for annotation in labels.annotations]
+        self.names = _distinct_names([path for split in splits.values() for path in split.paths()])
+        self.notes: Counter[Note] = Counter()
+
+    def copy(self, name: str, folder: str) -> Iterator[LabelledPicture]:
+        split = self.splits[name]
+        reader = reader_for(split.labels, self.pictures)
+        (self.folder / folder).mkdir(parents=True, exist_ok=True)
+        for key, annotations in progress(split.labels.by_image().items(), f'Writing {name}'):
+            image = split.labels.images[key]
+            source = split.path_of(image)
+            target = self.folder / folder / self.names[source]
+            if reader.probe(source, size_of(image)).orientation == 1:
+                shutil.copyfile(source, target)
+            else:  # tools differ on the tag, so the pixels are saved as the labels saw them
+                Image.fromarray(reader.read(source, size_of(image))[..., ::-1]).save(
+                    target, quality=95
+                )
+            objects = [a | {'name': split.labels.class_of(a)} for a in annotations]
+            yield LabelledPicture(image | {'file_name': target.name}, objects)
+
+    def without_crowds(self, objects: Sequence[Record]) -> list[Record]:
+        self.notes[Skip.CROWD] += sum(each['iscrowd'] for each in objects)
+        return [each for each in objects if not each['iscrowd']]
+
+    def text(self, name: str, rows: Sequence[str]) -> None:
+        path = self.folder / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(''.join(f'{row}\n' for row in rows), encoding='utf-8')
+
+
+def corners_of(annotation: Record) -> np.ndarray:
+    x, y, width, height = annotation['bbox']
+    return np.array([[x, y], [x + width, y + height]], float)
+
+
+def _distinct_names(paths: Sequence[str]) -> dict[str, str]:
+    """A label file has its picture's stem, so namesakes take their folders into their names."""
+    unique = [PurePath(path) for path in dict.fromkeys(paths)]
+    top = os.path.commonpath(list({path.parent for path in unique}))
+    counts, taken, names = Counter(fold(path.stem) for path in unique), set(), {}
+    for position, path in enumerate(unique):
+        parts = path.relative_to(top).with_suffix('').parts
+        stem = parts[-1] if counts[fold(path.stem)] == 1 else '_'.join(parts)
+        stem = ''.join(c if c.isprintable() else '_' for c in stem.strip().lstrip('.'))
+        while fold(stem) in taken:
+            stem += f'_{position}'
+        taken.add(fold(stem))
+        names[str(path)] = stem + path.suffix
+    return names

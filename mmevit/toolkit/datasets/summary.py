@@ -1,0 +1,108 @@
+"""The summary of a data set: what is in each split, and what became of every file."""
+
+import os
+from collections import Counter
+from dataclasses import dataclass, replace
+
+from ...coco.annotations import LabelSet
+from ...coco.notes import Remark
+from ...utils.console import table
+from ...utils.errors import first_few
+from ...utils.files import without_local_folders
+from .layouts.layout import Origin, Reason
+
+PICTURES, LABEL_FILES = 'pictures', 'label files'
+
+
+@dataclass(frozen=True)
+class SplitCounts:
+    pictures: int
+    backgrounds: int  # the pictures with no object
+    objects: int
+    masks: int
+    classes: dict[str, int]
+
+    @classmethod
+    def of(cls, labels: LabelSet) -> 'SplitCounts':
+        annotations, pictures = labels.annotations, len(labels.images)
+        labelled = len({annotation['image_id'] for annotation in annotations})
+        masks = sum(bool(annotation['segmentation']) for annotation in annotations)
+        return cls(pictures, pictures - labelled, len(annotations), masks, labels.class_counts())
+
+
+@dataclass(frozen=True)
+class FileCounts:
+    kind: str  # PICTURES or LABEL_FILES
+    found: int
+    used: int
+    set_aside: int
+
+    def __str__(self) -> str:
+        return f'{self.found} {self.kind} found: {self.used} used, {self.set_aside} set aside.'
+
+
+@dataclass(frozen=True)
+class SetAside:
+    kind: str
+    reason: Reason
+    files: tuple[str, ...]
+
+    def __str__(self) -> str:
+        count, examples = len(self.files), first_few(self.files)
+        return f'Set aside: {self.kind} {self.reason.value} ({count}): {examples}.'
+
+
+@dataclass(frozen=True)
+class Summary:
+    layout: Origin
+    splits: dict[str, SplitCounts]
+    files: list[FileCounts]
+    set_aside: list[SetAside]
+    remarks: list[Remark]
+    drawn: int  # the validation pictures that were drawn, as the set has none of its own
+    undeclared_test: str | None = None  # a labelled folder for which data.yaml has no line
+
+    @property
+    def test_advice(self) -> str:
+        file = os.path.basename(self.layout.declared_by or '')
+        return (
+            f'{file} has no `test:` line, so {self.undeclared_test} is set aside. To have it '
+            f'scored, add the line `test: {self.undeclared_test}`.'
+        )
+
+    def for_sharing(self) -> 'Summary':
+        """Without the folders of this machine."""
+
+        def short(paths: tuple[str, ...]) -> tuple[str, ...]:
+            return tuple(map(without_local_folders, paths))
+
+        declared_by = self.layout.declared_by and without_local_folders(self.layout.declared_by)
+        return replace(
+            self,
+            layout=replace(self.layout, declared_by=declared_by),
+            set_aside=[replace(each, files=short(each.files)) for each in self.set_aside],
+            remarks=[replace(each, examples=short(each.examples)) for each in self.remarks],
+        )
+
+    def __str__(self) -> str:
+        counts = self.splits.values()
+        totals = ['pictures', 'backgrounds', 'objects']
+        if any(each.masks for each in counts):
+            totals.append('masks')
+        rows = [[total.title(), *(getattr(each, total) for each in counts)] for total in totals]
+        for name in dict.fromkeys(name for each in counts for name in each.classes):
+            rows.append([f'  {name}', *(Counter(each.classes)[name] for each in counts)])
+        lines: list[object] = []
+        if self.drawn:
+            lines.append(
+                f'The set has no validation split, so {self.drawn} pictures were drawn for one.'
+            )
+        lines += [*self.files, *self.set_aside, *self.remarks]
+        if self.undeclared_test:
+            lines.append(self.test_advice)
+        parts = (
+            f'Labels: {self.layout}',
+            table(['', *self.splits], rows),
+            '\n'.join(map(str, lines)),
+        )
+        return '\n\n'.join(parts)

@@ -1,0 +1,131 @@
+"""The command `distill`."""
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from ...models.variants import VariantName, variant_named
+from ...utils.errors import InputError, check_positive
+from ...utils.files import FilePath
+from ...utils.outputs import DISTILLED, Outputs
+from ...utils.parameters import Existing, File, Folder, Launcher, Positive
+from ..train.commands import train
+
+if TYPE_CHECKING:
+    from ..train.training import Run
+
+
+def distill(
+    inputs: Existing | Sequence[Existing],
+    out: File,
+    *,
+    variant: VariantName | None = None,
+    pretrained: File | None = None,
+    teacher: FilePath | None = None,
+    size: Positive | None = None,
+    samples: Positive | None = None,
+    images: Folder | None = None,
+    split: str | None = None,
+    bit_depth: Positive | None = None,
+    work_dir: Folder | None = None,
+    resume: bool = False,
+    amp: bool | None = None,
+    cfg_options: Mapping[str, Any] | None = None,
+    launcher: Launcher = 'none',
+    local_rank: int = 0,
+) -> 'Run':
+    """Pretrain a backbone on pictures without labels, by distilling a foundation model.
+
+    Args:
+        inputs: A folder of pictures, or a labelled set, of which the training pictures are used.
+        out: The weights to write: a .pth, or a .safetensors of half the size.
+        variant: The size of EViT. By default that of `pretrained`, or tiny.
+        pretrained: Weights to go on from: a file, or a name such as evit-tiny.
+        teacher: A vision transformer's name on the Hugging Face Hub, or its folder. By default
+            facebook/dinov2-small, and on a GPU facebook/dinov2-base.
+        size: The side of the square views, a multiple of 32. By default 128, and on a GPU 224.
+        samples: How many views to learn from in all. By default suited to the device and the data.
+        images: The folder of a labelled set's pictures, if it is not found.
+        split: The split of a labelled set to learn from. By default train.
+        bit_depth: How many bits of a 16-bit image hold data.
+        work_dir: The folder for logs, checkpoints and features.png. By default work_dirs/OUT.
+        resume: Continue an interrupted run.
+        amp: Use mixed precision. By default where the device gains by it.
+        cfg_options: Config entries to override, such as optim_wrapper.optimizer.lr=1e-3.
+        launcher: What started the processes of a distributed run: 'pytorch', 'slurm' or 'mpi'.
+        local_rank: Set by launchers.
+    """
+    from mmengine import dist
+
+    from ...checkpoints.pretrained import file_of, locate, shipped
+    from ...checkpoints.upgrade import upgrade_distillation
+    from ...checkpoints.weights import read_weights, variant_of
+    from ...config.loading import load_config
+    from ...utils.machine import choose_device, gains_from_amp
+    from .images import list_pictures
+    from .setup import (
+        CPU,
+        DISTILL_CONFIG,
+        GPU,
+        check_same_length,
+        config_of_run_in,
+        default_samples,
+        go_on_from,
+        set_pictures,
+        set_schedule,
+        set_size,
+        set_workers,
+    )
+    from .weights import record_of, save_weights
+
+    given = [inputs] if isinstance(inputs, str | os.PathLike) else inputs
+    paths = [os.path.abspath(path) for path in given]
+    folder = os.path.abspath(images) if images else None
+    start = read_weights(locate(pretrained)) if pretrained else None
+    chosen = variant_of(start, variant) if start else variant_named(variant or 'tiny')
+    device = choose_device()
+    defaults = GPU if device == 'cuda' else CPU
+    size = defaults.size if size is None else size
+    if type(size) is not int or size < 64 or size % 32:
+        raise InputError(f'size must be a multiple of 32 from 64 up, not {size!r}.')
+    if Path(out).suffix.lower() not in ('.pth', '.pt', '.safetensors'):
+        raise InputError(f'{out} must end in .pth or .safetensors.')
+    outputs = Outputs(start and file_of(start.name), *shipped().values())
+    outputs.check(out, DISTILLED)
+    pictures = len(list_pictures(paths, folder, split))
+    if samples is None:
+        samples = default_samples(defaults, pictures, chosen, size)
+    check_positive('samples', samples)
+    outputs.claim(out, DISTILLED)
+
+    work_dir = Path(work_dir or Path('work_dirs', Path(out).stem))
+    cfg = load_config(DISTILL_CONFIG)
+    if samples < 20_000:  # a short run gains more from many steps than from exact ones
+        cfg.train_dataloader.batch_size //= 2
+    earlier = config_of_run_in(work_dir) if resume else None
+    if earlier:
+        upgrade_distillation(cfg, earlier)
+    cfg.model.backbone.update(type=chosen.network, arch=chosen.arch)
+    cfg.model.teacher = os.fspath(teacher or defaults.teacher)
+    set_pictures(cfg, split, inputs=paths, images=folder, bit_depth=bit_depth)
+    set_size(cfg, size)
+    set_schedule(cfg, samples)
+    if start:
+        go_on_from(cfg, start)
+    set_workers(cfg, device, size)
+    if earlier:
+        check_same_length(cfg, earlier, work_dir)
+    run = train(
+        cfg,
+        work_dir=work_dir,
+        cfg_options=cfg_options,
+        resume=resume,
+        amp=gains_from_amp(device) if amp is None else amp,
+        launcher=launcher,
+        local_rank=local_rank,
+    )
+    if dist.is_main_process():
+        save_weights(run, Path(out), record_of(start))
+    return replace(run, checkpoint=Path(out).absolute())

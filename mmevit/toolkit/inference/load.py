@@ -1,0 +1,127 @@
+"""Load a checkpoint as a model that a program can call."""
+
+import os
+from collections.abc import Mapping
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+import torch
+from mmengine.config import Config
+from mmengine.model import revert_sync_batchnorm
+from torch import nn
+
+from ...checkpoints.stored_config import safe_config, stored_config
+from ...checkpoints.weights import load_model, read_weights
+from ...coco.metainfo import classes_in, merged_metainfo
+from ...compat.singletons import turn
+from ...config.building import Task, build_model, inference_dataset, scope_of, task_of
+from ...config.loading import explaining_mistakes, load_config
+from ...utils.console import apart_from_any_run, warn
+from ...utils.errors import InputError
+from ...utils.files import FilePath
+from ...utils.machine import choose_device
+from ...utils.modules import parts_named
+from ...utils.parameters import ConfigSource
+from .classifier import Classifier
+from .detector import Detector
+from .onnx_detector import OnnxDetector
+from .predictor import Predictor
+from .segmenter import Segmenter
+
+PREDICTORS: dict[Task, type[Predictor]] = {
+    Task.DETECTION: Detector,
+    Task.CLASSIFICATION: Classifier,
+    Task.SEGMENTATION: Segmenter,
+}
+
+
+def load(
+    checkpoint: FilePath,
+    *,
+    device: str | torch.device | None = None,
+    config: ConfigSource | None = None,
+) -> Any:
+    """A detector, classifier or segmenter, ready to call. Nothing in the file is executed.
+
+    Args:
+        checkpoint: A file that `fit` or `train` wrote, or its URL; an exported detector; or
+            'evit-tiny-coco', the detector that comes with mmevit.
+        device: Such as 'cpu' or 'cuda:1'. By default the best one.
+        config: Takes the place of the config stored in the file, for a model with custom parts.
+
+    Returns:
+        A `Detector`, a `Classifier` or a `Segmenter`: only the file says which.
+
+    Raises:
+        InputError: If the file is damaged, or does not fit the config.
+    """
+    if Path(checkpoint).suffix.lower() == '.onnx':
+        return _load_onnx(os.fspath(checkpoint), device, config)
+    device = choose_device(device)
+    weights = read_weights(os.fspath(checkpoint))
+    state, meta, name = weights
+    if config is None and 'distillation' in weights.record and 'cfg' not in meta:
+        raise _backbone_only(name)
+    cfg = stored_config(meta, name) if config is None else load_config(config)
+    if not (predictor := PREDICTORS.get(task_of(cfg))):
+        raise _backbone_only(name)
+    dataset = inference_dataset(cfg)
+    if config is None:
+        cfg = safe_config(cfg, name)
+    # Building draws random weights, which must not move the caller's generator.
+    with turn, apart_from_any_run(), explaining_mistakes(cfg), torch.random.fork_rng(devices=[]):
+        model = revert_sync_batchnorm(build_model(cfg)).eval()
+        load_model(model, state, meta, name)
+        loaded = predictor(model.to(device), cfg, _metainfo(meta, dataset, cfg, model, name))
+    loaded.adopt(weights.record)
+    if weights.record.get('agnostic_nms'):
+        return loaded.choosing(agnostic_nms=True)
+    return loaded
+
+
+def _load_onnx(path: str, device: object, config: object) -> Predictor:
+    if config is not None or str(device or 'cpu') != 'cpu':
+        raise InputError(f'{path} runs as it is, on the CPU. Drop the config and the device.')
+    try:
+        return OnnxDetector(Path(path).read_bytes(), path)
+    except OSError as error:
+        raise InputError(f'Cannot read {path}: {error.strerror}. Give an exported file.') from None
+
+
+def _metainfo(
+    meta: dict[str, Any], dataset: Mapping[str, Any], cfg: Config, model: nn.Module, name: str
+) -> Mapping[str, Any]:
+    """The classes that the checkpoint names, or else the config, or else their numbers."""
+    if (stored := merged_metainfo(meta.get('dataset_meta'))).get('classes'):
+        return stored
+    heads = parts_named(model, 'head').items()
+    counts = [getattr(head, 'num_classes', 0) for key, head in heads if not key.startswith('rpn')]
+    count = max(filter(None, counts), default=0)
+    given = merged_metainfo(dataset.get('metainfo'))
+    if given.get('classes'):
+        if len(given['classes']) < min(filter(None, counts), default=0):
+            raise InputError(
+                f'{name} has {count} classes, but the config names only {len(given["classes"])}. '
+                'Correct metainfo.classes in its test dataset.'
+            )
+        return given
+    remedy = 'Pass a config whose test dataset has metainfo=dict(classes=...).'
+    if not count:
+        raise InputError(f'Neither {name} nor its config names the classes. {remedy}')
+    registry = import_module(f'{scope_of(cfg)}.registry').DATASETS
+    registry.import_from_location()
+    kind = registry.module_dict.get(str(dataset.get('type')))  # `get` would import an unknown name
+    classes = classes_in(getattr(kind, 'METAINFO', None))
+    if len(classes) == count:
+        warn(f'{name} names no classes, so they are taken to be those of {dataset["type"]}.')
+        return {'classes': classes}
+    warn(f'{name} names no classes, so they are numbered from 0. {remedy}')
+    return {'classes': [str(label) for label in range(count)]}
+
+
+def _backbone_only(name: str) -> InputError:
+    return InputError(
+        f'{name} is a distilled backbone, which predicts nothing yet. Train a detector from it: '
+        'mmevit train CONFIG --pretrained FILE.'
+    )

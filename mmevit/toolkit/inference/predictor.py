@@ -1,0 +1,198 @@
+"""A trained model that a program can call."""
+
+import os
+from abc import ABC, abstractmethod
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+from itertools import islice
+from numbers import Real
+from typing import Any, NamedTuple, cast
+
+import cv2
+import numpy as np
+import torch
+from mmengine.config import Config
+from mmengine.dataset import pseudo_collate
+from mmengine.model import BaseModel
+
+from ...coco.images import ImageReader, Size
+from ...coco.options import PictureOptions
+from ...config.building import arrives_as_rgb, build_pipeline, inference_dataset, is_loading_step
+from ...utils.errors import InputError, check_positive
+from ...utils.files import FilePath
+from ..datasets.hashes import Fingerprint, as_text, from_text
+from .images import Picture, as_rgb, pictures_in, pixels_of
+from .results import Prediction
+
+
+class Prepared(NamedTuple):
+    rgb: np.ndarray
+    sample: dict[str, Any]  # what the test pipeline gives
+
+
+class Predictor(ABC):
+    """What `mmevit.load` returns. Call it with a picture, or with a list of them.
+
+    Attributes:
+        classes: The names of the classes, in the order of their labels.
+        score_thr: The lowest score that a call keeps by default.
+    """
+
+    score_thr: float
+    threshold_source = 'default'  # or 'stored' in the file; 'validation' if it was tuned there
+    trained_on: Sequence[Fingerprint] = ()
+
+    def __init__(self, model: BaseModel, cfg: Config, metainfo: Mapping[str, Any]) -> None:
+        self.model = model
+        self.classes = list(metainfo['classes'])
+        self.category_ids = list(metainfo.get('category_ids') or range(1, len(self.classes) + 1))
+        self.channels = getattr(getattr(model, 'backbone', None), 'in_channels', 3)
+        self.device = next(model.parameters(), torch.empty(0)).device.type
+        self.configure(cfg)
+
+    def record(self) -> dict[str, Any]:
+        """What a file of this model has to keep, beside the network."""
+        is_stored = self.threshold_source != 'default'
+        return dict(
+            score_thr=self.score_thr if is_stored else None,
+            threshold_source=self.threshold_source,
+            trained_on=as_text(self.trained_on),
+        )
+
+    def adopt(self, record: Mapping[str, Any]) -> None:
+        """The reverse of `record`. Older files lack some of it."""
+        self.trained_on = from_text(record.get('trained_on'))
+        if record.get('score_thr') is not None:
+            self.score_thr = float(record['score_thr'])
+            self.threshold_source = record.get('threshold_source', 'stored')
+
+    def configure(self, cfg: Config) -> None:
+        self.cfg, dataset = cfg, inference_dataset(cfg)
+        self.picture_options = PictureOptions.of(dataset)
+        self._takes_rgb = arrives_as_rgb(cfg)
+        steps = dataset['pipeline']
+        self._takes_floats = any(step.get('to_float32') for step in steps)
+        self._pipeline = build_pipeline(cfg, [step for step in steps if not is_loading_step(step)])
+
+    def __call__(
+        self,
+        pictures: Picture | Sequence[Picture],
+        *,
+        score_thr: float | None = None,
+        batch_size: int = 8,
+        tile: int | None = None,
+        **choices: Any,
+    ) -> Any:
+        """A result for a picture, or a list of results for a list.
+
+        Args:
+            pictures: Each a path, a PIL image, or an RGB array of uint8.
+            score_thr: The lowest score to keep.
+            batch_size: The most pictures in one pass. Only pictures that are resized to the same
+                shape share one, so padding never changes a result.
+            tile: Cut each picture into overlapping squares of this side, and merge their objects.
+            **choices: For a detector: `agnostic_nms`, `iou_thr`, `classes`, `max_dets` and `size`.
+        """
+        stream = partial(self.stream, score_thr=score_thr, batch_size=batch_size, tile=tile)
+        if isinstance(pictures, list | tuple):
+            return list(stream(pictures, **choices))
+        return next(stream([cast(Picture, pictures)], **choices))
+
+    def stream(
+        self,
+        source: FilePath | Iterable[Picture],
+        *,
+        score_thr: float | None = None,
+        batch_size: int = 1,
+        tile: int | None = None,
+        **choices: Any,
+    ) -> Iterator[Any]:
+        """One result after another, in constant memory.
+
+        Args:
+            source: A folder of pictures, a video, or any iterable of pictures, such as a camera's.
+
+        The other arguments are those of a call.
+        """
+        score_thr = self.score_thr if score_thr is None else score_thr
+        check_score_thr(score_thr)
+        check_positive('batch_size', batch_size)
+        results = self.choosing(**choices).results(pictures_in(source), batch_size, tile)
+        return (result.above(score_thr) for result in results)
+
+    def results(
+        self, pictures: Iterator[Picture], count: int, tile: int | None
+    ) -> Iterator[Prediction]:
+        # Each is read as it comes, since a camera may fill one array again and again.
+        while batch := [(each, self.read(each)) for each in islice(pictures, count)]:
+            if tile is None:
+                results = self.run([self.prepare(pixels, each) for each, pixels in batch])
+            else:
+                results = [self.run_in_tiles(pixels, tile) for _, pixels in batch]
+            for (each, _), result in zip(batch, results, strict=True):
+                path = os.fspath(each) if isinstance(each, str | os.PathLike) else None
+                yield replace(result, path=path)
+
+    def choosing(self, **choices: Any) -> 'Predictor':
+        if given := [name for name, value in choices.items() if value is not None]:
+            raise InputError(f'Only a detector takes {", ".join(given)}. Drop that.')
+        return self
+
+    def __repr__(self) -> str:
+        return f'{type(self).__name__}({type(self.model).__name__}, {len(self.classes)} classes)'
+
+    def reader(self) -> ImageReader:
+        """With no labels to follow, photographs are read upright unless training read none so."""
+        exif = 'ignore' if self.picture_options.exif == 'ignore' else 'apply'
+        return ImageReader(exif, self.picture_options.bit_depth)
+
+    def read(
+        self, picture: Picture, reader: ImageReader | None = None, size: Size | None = None
+    ) -> np.ndarray:
+        return pixels_of(picture, self.channels, reader or self.reader(), size)
+
+    def prepare(self, pixels: np.ndarray, source: object = None) -> Prepared:
+        rgb, shape = as_rgb(pixels), pixels.shape[:2]
+        pixels = rgb if self._takes_rgb else pixels
+        pixels = pixels.astype(np.float32) if self._takes_floats else pixels
+        try:
+            sample = self._pipeline(
+                dict(img=pixels, img_shape=shape, ori_shape=shape, img_id=0, img_path=None)
+            )
+        except cv2.error:
+            name = source if isinstance(source, str | os.PathLike) else 'The picture'
+            raise InputError(
+                f"{name} is {shape[1]}x{shape[0]}, too thin to resize to the model's input. "
+                'Cut it into pieces.'
+            ) from None
+        return Prepared(rgb, sample)
+
+    @torch.no_grad()
+    def run(self, batch: Sequence[Prepared]) -> list[Prediction]:
+        # Attention is global, so padding a picture to another's shape would change all its results.
+        by_shape = defaultdict(list)
+        for index, prepared in enumerate(batch):
+            by_shape[prepared.sample['inputs'].shape].append(index)
+        results = {}
+        for indices in by_shape.values():
+            outputs = self.model.test_step(pseudo_collate([batch[i].sample for i in indices]))
+            for index, output in zip(indices, outputs, strict=True):
+                results[index] = self.result(batch[index].rgb, output)
+        return [results[index] for index in range(len(batch))]
+
+    def run_in_tiles(self, pixels: np.ndarray, side: int) -> Prediction:
+        raise InputError('Only a detector can work in tiles. Drop that option.')
+
+    def names(self, labels: np.ndarray) -> np.ndarray:
+        return np.array(self.classes, str)[labels]
+
+    @abstractmethod
+    def result(self, rgb: np.ndarray, output: Any) -> Prediction:
+        """Plain arrays from the model's data sample."""
+
+
+def check_score_thr(value: Any) -> None:
+    if not isinstance(value, Real) or not 0 <= float(value) <= 1:
+        raise InputError(f'score_thr must be from 0 to 1, not {value!r}.')

@@ -1,0 +1,64 @@
+"""Make a checkpoint into a file to ship: no optimiser, no local path, and a score threshold."""
+
+import os
+from collections.abc import Mapping
+from typing import Any
+
+from mmengine.config import Config
+
+from ...checkpoints.weights import format_record, save_torch
+from ...config.loading import escape_templates
+from ...config.locations import datasets
+from ...utils.console import warn
+from ...utils.files import FilePath
+from ..datasets.dataset import AllLearnt, Scored
+from ..datasets.reading import read_data_set
+from .detector import SplitScore
+from .predictor import Predictor
+
+
+def store_tuned(model: Predictor, score: SplitScore) -> None:
+    """Give the model the threshold with the best F1, or the default if it finds nothing."""
+    if (score_thr := score.best_threshold()) is None:
+        path = score.split.labels.path
+        warn(f'The model finds none of the objects in {path}: no threshold is stored.')
+    model.score_thr = type(model).score_thr if score_thr is None else score_thr
+    model.threshold_source = 'default' if score_thr is None else 'validation'
+
+
+def save_published(model: Predictor, cfg: Config, out: FilePath) -> None:
+    record = format_record(model.model.backbone) | model.record()
+    content = {
+        'state_dict': {key: value.cpu() for key, value in model.model.state_dict().items()},
+        'meta': {
+            'cfg': escape_templates(cfg.pretty_text),
+            'dataset_meta': {'classes': tuple(model.classes), 'category_ids': model.category_ids},
+            'mmevit': record,
+        },
+    }
+    save_torch(content, out)
+
+
+def validation_split(
+    cfg: Config,
+    model: Predictor,
+    annotations: FilePath | None,
+    images: FilePath | None,
+    split: str | None,
+) -> Scored | None:
+    is_the_runs = not annotations
+    if not annotations:
+        dataset: Mapping[str, Any] = next(datasets(cfg, 'val'), {})
+        root = dataset.get('data_root') or ''
+        annotations = os.path.join(root, dataset.get('ann_file') or '')
+        images = images or os.path.join(root, dataset.get('data_prefix', {}).get('img', ''))
+        if not os.path.isfile(annotations):
+            return None
+    data = read_data_set(annotations, images, pictures=model.picture_options)
+    data.report()
+    try:
+        return data.for_scoring(split, model.trained_on)
+    except AllLearnt:
+        if is_the_runs:
+            return None
+        raise

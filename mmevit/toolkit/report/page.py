@@ -1,0 +1,61 @@
+"""A report as one HTML page, which needs no other file and runs no script."""
+
+import colorsys
+from collections.abc import Iterable
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from matplotlib import colormaps
+from matplotlib.colors import to_hex
+
+from ...coco.scorer import COLUMN_TITLES, COLUMNS
+from ...utils.console import percent
+from ...version import __version__
+from . import charts
+from .figures import Report
+from .gallery import Gallery
+
+
+def render_report(report: Report) -> str:
+    classes = [name for split in report.data.splits.values() for name in split.classes]
+    classes += [name for split in report.splits.values() for name in split.matches['bbox'].classes]
+    page = TEMPLATES.get_template('report.html').render(
+        report=report,
+        colours=class_colours(classes),
+        columns=dict(zip(COLUMNS, COLUMN_TITLES, strict=True)),
+        charts=charts,
+        Gallery=Gallery,
+        version=__version__,
+    )
+    return page.encode(errors='backslashreplace').decode()  # a file's name may not be UTF-8
+
+
+def class_colours(names: Iterable[str]) -> dict[str, str]:
+    def colour(position: int) -> str:
+        if position < 20:  # the strong ten, and then their pale twins
+            return to_hex(colormaps['tab20'](2 * position % 20 + position // 10))
+        return to_hex(colorsys.hls_to_rgb(position * 0.382 % 1, 0.35 + position % 3 / 10, 0.6))
+
+    return {name: colour(position) for position, name in enumerate(dict.fromkeys(names))}
+
+
+def of_100(share: float) -> str:
+    """A whole number, unless that would claim none or all."""
+    for digits in range(4):
+        if share in (0, 1) or round(100 * share, digits) not in (0, 100):
+            break
+    return f'{100 * share:,.{digits}f}'
+
+
+def counted(count: int, noun: str, plural: str = '') -> str:
+    return f'{count:,} {noun if count == 1 else plural or noun + "s"}'
+
+
+TEMPLATES = Environment(
+    loader=PackageLoader('mmevit.toolkit.report'),
+    autoescape=True,
+    extensions=['jinja2.ext.do'],
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+TEMPLATES.filters.update(percent=percent, of_100=of_100, counted=counted, number='{:,}'.format)

@@ -1,0 +1,1 @@
+"""Read detection results, and match them to the labels."""

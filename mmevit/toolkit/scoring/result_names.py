@@ -1,0 +1,92 @@
+"""Give results the ids of labels that have none of their own, by the names that `predict` adds."""
+
+import os
+from collections import defaultdict
+from collections.abc import Collection, Mapping, Sequence
+from typing import Any
+
+from ...coco.annotations import LabelSet, match_names
+from ...coco.image_index import PictureIndex
+from ...coco.values import Id
+from ...utils.console import inform
+from ...utils.errors import InputError, first_few
+
+NAMES = ('file_name', 'category_name')
+
+
+def renumbered(
+    content: Any,
+    name: str,
+    labels: LabelSet,
+    paths: Mapping[Id, str],
+    others: Collection[str],
+    is_yolo: bool = False,
+) -> Any:
+    """Leaves out the results for other pictures and classes.
+
+    Args:
+        content: That of the results file `name`.
+        paths: Where each picture of `labels` is.
+        others: The pictures of the other splits, which may have the same names.
+        is_yolo: The classes have an order, by which Ultralytics numbers its results from 1.
+    """
+    if type(content) is not list or not content or any(type(r) is not dict for r in content):
+        return content  # for the parser to refuse, if need be
+    if is_yolo and all('category_name' not in result for result in content):
+        names = {key: category['name'] for key, category in labels.categories.items()}
+        if all(result.get('category_id') in list(names) for result in content):
+            content = [r | {'category_name': names[r['category_id']]} for r in content]
+    if not all(field in result for result in content for field in NAMES):
+        raise InputError(
+            f'{labels.path} has no ids of its own, so each result in {name} needs a file_name '
+            'and a category_name. Add them, or score against the COCO file that the results were '
+            'made for, such as one from `mmevit convert`.'
+        )
+    files, classes = (list(dict.fromkeys(str(r[field]) for r in content)) for field in NAMES)
+    image_ids = _image_ids(files, name, paths, others)
+    ids = {category['name']: category['id'] for category in labels.categories.values()}
+    matched = zip(classes, match_names(classes, list(ids)), strict=True)
+    category_ids = {given: ids[own] for given, own in matched if own is not None}
+    for noun, given, known in (('pictures', files, image_ids), ('classes', classes, category_ids)):
+        if not known:
+            raise InputError(
+                f'None of the {noun} in {name} ({first_few(given)}) is among those scored in '
+                f'{labels.path}. Check the labels and --split.'
+            )
+        if unknown := [each for each in given if each not in known]:
+            inform(f'Left out the results for {len(unknown)} other {noun}: {first_few(unknown)}.')
+    return [
+        {field: value for field, value in result.items() if field not in NAMES}
+        | dict(image_id=image_ids[file], category_id=category_ids[category])
+        for result in content
+        if (file := str(result['file_name'])) in image_ids
+        and (category := str(result['category_name'])) in category_ids
+    ]
+
+
+def _image_ids(
+    files: Sequence[str], name: str, paths: Mapping[Id, str], others: Collection[str]
+) -> dict[str, Id]:
+    """Each picture goes to the file whose path ends most like its own."""
+    keys = {os.path.abspath(path): key for key, path in paths.items()}
+    every = {*keys, *map(os.path.abspath, others)}
+    index = PictureIndex({path: {'file_name': path} for path in every})
+    claims: dict[Id, dict[int, list[str]]] = defaultdict(lambda: defaultdict(list))
+    for file in files:
+        found, depth = index.closest(here if (here := os.path.abspath(file)) in every else file)
+        if own := [keys[str(path)] for path in found if path in keys]:
+            if len(found) > 1:
+                raise _ambiguous(name, file, found)
+            claims[own[0]][depth].append(file)
+    nearest = {key: by_depth[max(by_depth)] for key, by_depth in claims.items()}
+    for key, rivals in nearest.items():
+        if len(rivals) > 1:
+            raise _ambiguous(name, paths[key], rivals)
+    return {rivals[0]: key for key, rivals in nearest.items()}
+
+
+def _ambiguous(name: str, picture: str, candidates: Collection[Id]) -> InputError:
+    return InputError(
+        f'{name}: {picture} could be any of {first_few(sorted(map(str, candidates)))}. '
+        "Run `mmevit predict` on the data set's own pictures."
+    )

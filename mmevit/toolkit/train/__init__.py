@@ -1,0 +1,1 @@
+"""The `train` command: apply its options to a config, and run that."""

@@ -1,0 +1,73 @@
+"""Train a model."""
+
+import os
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from mmengine.config import Config
+from mmengine.hooks import Hook
+
+from ...config.building import Task, task_of
+from ...utils.errors import InputError
+from ...utils.files import FilePath
+from .runs import runner_for
+
+
+@dataclass(frozen=True)
+class Run:
+    """A finished training run.
+
+    Attributes:
+        checkpoint: The newest checkpoint, or None if the config saves none.
+        metrics: The last validation's figures, such as 'coco/bbox_mAP'. Empty without validation.
+        work_dir: The folder of the checkpoints and the logs.
+        log: This run's log file.
+        warnings: What the run warned of.
+    """
+
+    checkpoint: Path | None
+    metrics: dict[str, float]
+    work_dir: Path
+    log: Path
+    warnings: list[str]
+    task: Task = field(repr=False)
+
+
+def run_training(cfg: Config) -> Run:
+    task, last = task_of(cfg), _LastMetrics()
+    with runner_for(cfg) as runner:
+        runner.register_hook(last)
+        runner.train()
+    checkpoint = runner.message_hub.get_info('last_ckpt')
+    return Run(
+        checkpoint=Path(checkpoint).absolute() if checkpoint else None,
+        metrics=last.metrics,
+        work_dir=Path(runner.work_dir),
+        log=Path(runner.logger.log_file),
+        warnings=runner.console.warnings if hasattr(runner, 'console') else [],
+        task=task,
+    )
+
+
+def set_starting_weights(cfg: Config, pretrained: FilePath | None, resume: bool | FilePath) -> None:
+    if pretrained:
+        if cfg.get('load_from'):
+            raise InputError(
+                f'load_from={cfg.load_from!r} would overwrite the weights from --pretrained. '
+                'Drop the flag, or pass --cfg-options load_from=None.'
+            )
+        cfg.model.backbone.init_cfg = dict(type='Pretrained', checkpoint=os.fspath(pretrained))
+        cfg.model.backbone.pop('pretrained', None)
+    if resume is True or resume == 'auto':
+        cfg.resume = 'auto'  # `load_from` stays, for a run with no checkpoint yet
+    elif resume:
+        cfg.resume, cfg.load_from = True, os.fspath(resume)
+
+
+class _LastMetrics(Hook):
+    def __init__(self) -> None:
+        self.metrics: dict[str, float] = {}
+
+    def after_val_epoch(self, runner: Any, metrics: dict[str, float] | None = None) -> None:
+        self.metrics = dict(metrics or {})

@@ -1,0 +1,499 @@
+"""`fit` and `publish`, in miniature."""
+
+import json
+import os
+import random
+import shutil
+from functools import partial
+from pathlib import Path
+from unittest import mock
+
+import numpy as np
+import pytest
+import torch
+from mmengine.optim import build_optim_wrapper
+from PIL import Image, ImageDraw
+from tests.data import sets
+from torch import nn
+
+import mmevit
+from mmevit import InputError
+from mmevit.checkpoints.files import load_from_local
+from mmevit.config.building import build_model
+from mmevit.config.detection import scale_of
+from mmevit.config.loading import load_config
+from mmevit.models.timm_backbone import EViTTimmBackbone
+from mmevit.toolkit.datasets.hashes import as_text, fingerprints_of
+from mmevit.toolkit.datasets.reading import read_data_set
+from mmevit.toolkit.fit.folder import FitFolder
+from mmevit.toolkit.fit.results import choose_nms
+from mmevit.toolkit.fit.timing import time_a_step
+from mmevit.toolkit.inference.publishing import save_published
+from mmevit.toolkit.inference.records import Predicted
+from mmevit.utils.errors import TrainingStopped
+from tests.engine import faults  # noqa: F401
+from tests.engine.runs import fault
+from tests.helpers import MINI, ROOT, classifier_config, small_teacher
+
+COMMAND = ['fit', 'd', '--out', 'out', '--light', '--size', 64, 64]
+MINIATURE = f"""
+model['backbone'].update(arch=dict(_delete_=True, **{MINI}), drop_path_rate=0.0)
+model['neck'] = dict(
+    in_channels={MINI['widths']}, out_channels=16, norm_cfg=dict(type='GN', num_groups=2)
+)
+for loader in (train_dataloader, val_dataloader):
+    loader.update(num_workers=0, persistent_workers=False)
+optim_wrapper = dict(optimizer=dict(lr=8e-3))
+train_cfg.update(val_interval=10)
+default_hooks = dict(checkpoint=dict(interval=10))
+"""
+NARROW_HEADS = dict(
+    retinanet="model['bbox_head'].update(in_channels=16, feat_channels=16)",
+    mask_rcnn="""
+model['rpn_head'].update(in_channels=16, feat_channels=16)
+model['roi_head'].update(
+    bbox_roi_extractor=dict(out_channels=16),
+    bbox_head=dict(num_classes=1, in_channels=16),
+    mask_roi_extractor=dict(out_channels=16),
+    mask_head=dict(num_classes=1, in_channels=16, conv_out_channels=16),
+)
+few = dict(max_per_img=20)
+model['train_cfg'] = dict(rpn_proposal=few, rcnn=dict(sampler=dict(num=16)))
+model['test_cfg'] = dict(rpn=few)
+""",
+)
+
+
+@pytest.fixture(autouse=True)
+def a_step_takes_a_second(monkeypatch):
+    monkeypatch.setattr('mmevit.toolkit.fit.plan.time_a_step', lambda *_: 1.0)
+
+
+class Planned(Exception):
+    pass
+
+
+def planned(cli, *flags, command=COMMAND):
+    """The calls that `fit` makes, up to the start of training."""
+    calls = mock.Mock(**{'train.side_effect': Planned})
+    patches = dict(train=calls.train, distil=calls.distil, check_transformers=calls.check)
+    with mock.patch.multiple('mmevit.toolkit.fit.run', **patches), pytest.raises(Planned):
+        cli(*command, *flags)
+    return calls
+
+
+def squares():
+    """One bright square a picture, as YOLO polygons. No name is UTF-8."""
+    rng = random.Random(0)
+    for number, split in enumerate(['train'] * 16 + ['val'] * 4 + ['test'] * 4):
+        side, x, y = rng.randint(22, 30), rng.randint(0, 33), rng.randint(0, 33)
+        image, name = Image.new('RGB', (64, 64)), os.fsdecode(b'caf\xe9%d' % number)
+        ImageDraw.Draw(image).rectangle((x, y, x + side - 1, y + side - 1), 'white')
+        os.makedirs(f'd/images/{split}', exist_ok=True)
+        image.save(f'd/images/{split}/{name}.png')
+        corners = np.array([x, y, x + side, y, x + side, y + side, x, y + side]) / 64
+        sets.write(f'd/labels/{split}/{name}.txt', ' '.join(map(str, [0, *corners])))
+    sets.write('d/data.yaml', 'train: images/train\nval: images/val\ntest: images/test\nnames: [a]')
+
+
+@pytest.mark.integration
+@pytest.mark.parametrize(('detector', 'kind'), [('retinanet', 'bbox'), ('mask_rcnn', 'segm')])
+def test_a_detector_learns_through_fit(cli, detector, kind):
+    squares()
+    before = sorted(Path('d').rglob('*'))
+    planned(cli, '--from-scratch', '--epochs', 20, '--detector', detector)
+    config = Path('out/config.py')  # a rerun takes it as it is edited
+    config.write_text(config.read_text() + MINIATURE + NARROW_HEADS[detector])
+    options = dict(light=True, size=(64, 64), epochs=20, from_scratch=True, detector=detector)
+    fitted = mmevit.fit('d', 'out', **options)
+    assert fitted.scores['test'][f'{kind}_mAP_50'] > 0.9, fitted.scores
+    found = mmevit.load(fitted.checkpoint)(picture := next(Path('d/images/test').iterdir()))
+    assert found.boxes[0].tolist() == pytest.approx(Image.open(picture).getbbox(), abs=6)
+    assert 'The validation split chose' in fitted.report.read_text(encoding='utf-8')
+    assert os.getcwd().encode() not in fitted.checkpoint.read_bytes()
+    assert sorted(Path('d').rglob('*')) == before
+
+
+@pytest.mark.integration
+def test_from_a_folder_to_a_model_and_a_report(cli, shapes, monkeypatch):
+    pytest.importorskip('transformers')
+    small_teacher('teacher')
+    brief = partial(mmevit.distill, teacher='teacher', size=64, samples=16)
+    monkeypatch.setattr('mmevit.toolkit.fit.run.distil', brief)
+    shutil.copytree(shapes / 'train2017', 'd')
+    shutil.copy(shapes / 'annotations/instances_train2017.json', 'd/labels.json')
+    said = cli(*COMMAND, '--distill', '--epochs', 1)
+    steps = ['10 pictures found', 'Distil the backbone', 'Write model.pth', 'Epoch 1/1  loss']
+    assert sorted(steps, key=said.index) == steps
+    assert 'Nothing to resume' not in said
+    assert Path('out/model.pth').stat().st_size < 60e6
+    assert mmevit.load('out/model.pth').classes == ['circle', 'square', 'triangle', 'star']
+    assert 'out/pretrained.pth' in Path('out/config.py').read_text()
+    train, val = (json.loads(Path(f'out/labels/{n}.json').read_text()) for n in ('train', 'val'))
+    made = load_from_local('out/pretrained.pth')['meta']['mmevit']['distillation']
+    assert made['pictures'] < len(train['images']) == 10 - len(val['images'])
+    assert 'Epoch 1/1' not in cli(*COMMAND, '--distill', '--epochs', 1)
+    assert sorted(path.name for path in Path('out').rglob('*.pth')) == [
+        'model.pth',
+        'pretrained.pth',
+    ]
+
+
+@pytest.mark.parametrize(
+    ('flags', 'start', 'distilled_from'),
+    [
+        ([], 'mmevit::evit-tiny-coco', []),
+        (['--detector', 'retinanet'], 'auto', []),
+        (['--variant', 'small', '--detector', 'gfl'], 'auto', []),
+        (['--from-scratch'], False, []),
+        (['--variant', 'evit2024-large'], False, []),
+        (['--distill'], 'pretrained.pth', ['mmevit::evit-tiny']),
+        (['--distill', '--from-scratch'], 'pretrained.pth', [None]),
+    ],
+)
+def test_the_weights_that_fit_starts_from(cli, capsys, flags, start, distilled_from):
+    sets.voc(*'pqr', train='pq', val='r')
+    calls = planned(cli, *flags)
+    cfg = calls.train.call_args.args[0]
+    backbone = cfg.model.backbone
+    assert backbone.get('max_keys') == (None if 'evit2024-large' in flags else 300)
+    assert cfg.model.type == ('GFL' if not flags or 'gfl' in flags else 'RetinaNet')
+    file = backbone.get('init_cfg') and os.path.relpath(backbone.init_cfg.checkpoint, 'out')
+    assert (cfg.load_from or file or backbone.pretrained) == start
+    assert [call.kwargs['pretrained'] for call in calls.distil.mock_calls] == distilled_from
+    assert ('has no weights for' in capsys.readouterr().out) == ('evit2024-large' in flags)
+
+
+def test_with_no_flags_each_job_gets_a_folder(cli, capsys):
+    def work_dir(*flags):
+        return planned(cli, *flags, command=['fit', 'd']).train.call_args.kwargs['work_dir'].parent
+
+    sets.voc(*'pqr', train='pq', val='r')
+    assert work_dir() == Path('work_dirs/d').absolute()
+    assert 'allow more: --time 120' in capsys.readouterr().out
+    assert [work_dir('--seed', 1).name, work_dir().name] == ['d-2', 'd']
+    assert load_config('work_dirs/d-2/config.py').randomness.seed == 1
+
+
+def test_nothing_is_written_beside_data_yaml(cli, monkeypatch):
+    squares()
+    assert 'never written to' in cli('fit', 'd/data.yaml', '--out', 'd/run', status=1)
+    monkeypatch.chdir('d')
+    planned(cli, command=['fit', 'data.yaml'])
+    assert (sorted(os.listdir()), os.listdir('../work_dirs')) == (
+        ['data.yaml', 'images', 'labels'],
+        ['d'],
+    )
+
+
+def test_the_schedule_ends_within_the_time(cli):
+    squares()
+    cfg = planned(cli, '--time', 3, '--batch-size', 2).train.call_args.args[0]
+    assert cfg.train_dataloader.batch_size == 2
+    assert 0.6 * 180 < cfg.train_cfg.max_epochs * 8 < 0.8 * 180  # a second for each of 8 steps
+    assert 'Give --time 1 or more' in cli('fit', 'd', '--out', 'o', '--time', 0.4, status=1)
+
+
+@pytest.mark.parametrize('format', [1, 2])
+def test_a_released_folder_continues_where_it_is_moved(cli, format):
+    sets.voc(*'pqr', train='pq', val='r')
+    shutil.copytree(ROOT / f'tests/fixtures/format{format}_fit', 'out')
+    text = Path('out/config.py').read_text()
+    calls = planned(cli, '--epochs', 3)
+    cfg = calls.train.call_args.args[0]
+    for loader, name in ((cfg.train_dataloader, 'train'), (cfg.val_dataloader, 'val')):
+        assert loader.dataset.ann_file == os.path.abspath(f'out/labels/{name}.json')
+        first = json.loads(Path(loader.dataset.ann_file).read_text())['images'][0]
+        assert Path(loader.dataset.data_prefix.img, first['file_name']).is_file()
+    assert cfg.val_evaluator.ann_file == cfg.val_dataloader.dataset.ann_file
+    assert calls.distil.called == (format == 1)  # as that release did by default
+    if format == 1:
+        assert cfg.model.backbone.init_cfg.checkpoint == os.path.abspath('out/pretrained.pth')
+    assert cfg.model.backbone.pretrained == (False if format == 1 else 'auto')
+    assert Path('out/config.py').read_text() == text
+    assert 'you ask for --epochs 2' in cli(*COMMAND, '--epochs', 2, status=1)
+
+
+@pytest.mark.integration
+def test_it_goes_on_from_a_model_and_knows_its_classes_by_name(cli, shapes):
+    options = ['--epochs', 1, '--batch-size', 10]
+    cli('fit', shapes, '--out', 'first', *COMMAND[4:], '--detector', 'retinanet', *options)
+    shutil.copytree(shapes, 'd')
+    for file in Path('d/annotations').iterdir():
+        labels = json.loads(file.read_text())
+        labels['categories'] = labels['categories'][::-1]
+        labels['categories'][0]['name'] = 'comet'
+        file.write_text(json.dumps(labels))
+    command = ['fit', 'd', '--out', 'second', '--pretrained', 'first/model.pth', *options]
+    planned(cli, command=command)
+    with open('second/config.py', 'a') as config:
+        config.write('optim_wrapper = dict(optimizer=dict(lr=0.0))\n')
+    assert 'over the 3 class(es) that it knows. New: comet.' in cli(*command)
+    first, second = (mmevit.load(f'{name}/model.pth') for name in ('first', 'second'))
+    assert second.classes == ['comet', 'triangle', 'square', 'circle']
+    old, new = (m.model.bbox_head.retina_cls.weight.unflatten(0, (-1, 4)) for m in (first, second))
+    assert new[:, 1:].equal(old[:, [2, 1, 0]])
+    assert not new[:, 0].equal(old[:, 3])
+    assert second.model.bbox_head.retina_reg.weight.equal(first.model.bbox_head.retina_reg.weight)
+
+
+@pytest.mark.integration
+def test_a_backbone_of_timm_runs_the_same_recipe(cli, shapes):
+    pytest.importorskip('timm')
+    command = ['fit', shapes, '--out', 'out', '--light', '--size', 64, 64, '--epochs', 1]
+    assert 'timm has no model' in cli(*command, '--backbone', 'timm/hf-hub:a/b', status=1)
+    cli(*command, '--backbone', 'timm/test_resnet', '--from-scratch')
+    assert mmevit.load('out/model.pth').model.backbone.model_name == 'test_resnet'
+    assert not EViTTimmBackbone('test_resnet', pretrained=True).train().network.bn1.training
+    assert time_a_step(load_config('out/config.py'), 'cpu', amp=False) > 0
+    assert 'Weights   random' in next(Path('out/train').glob('*/*.log')).read_text()
+
+
+def test_a_timm_backbone_gets_its_own_normalisation_and_no_sync_bn_that_would_break_it(cli):
+    pytest.importorskip('timm')
+    sets.voc(*'pqr', train='pq', val='r')
+    cfg = planned(cli, '--backbone', 'timm/mobilevit_xxs.cvnets_in1k').train.call_args.args[0]
+    assert (cfg.model.data_preprocessor.mean, cfg.model.data_preprocessor.std) == (
+        [0] * 3,
+        [255] * 3,
+    )
+    with pytest.raises(InputError, match='would drop the activation'):
+        mmevit.train(cfg, sync_bn=True)
+
+
+def test_the_statistics_of_a_timm_backbone_stay_fixed_under_sync_bn():
+    pytest.importorskip('timm')
+    backbone = EViTTimmBackbone('test_resnet', pretrained=True)
+    norm = nn.SyncBatchNorm.convert_sync_batchnorm(backbone).train().network.bn1
+    assert (type(norm), norm.training) == (nn.SyncBatchNorm, False)
+
+
+@pytest.mark.parametrize(
+    ('checkpoint', 'ending'),
+    [('iter_2.pth', 'repeat this command as it is.'), (None, 'no checkpoint hook is configured.')],
+)
+def test_a_stop_promises_to_continue_only_if_it_saved(checkpoint, ending):
+    sets.voc(*'pqr', train='pq', val='r')
+    stop = TrainingStopped('Stopped', checkpoint, 15)
+    with (
+        mock.patch('mmevit.toolkit.fit.run.train', side_effect=stop),
+        pytest.raises(SystemExit) as raised,
+    ):
+        mmevit.fit('d', 'out', size=(64, 64), epochs=1)
+    assert str(raised.value).endswith(ending)
+    assert raised.value.code == 143
+
+
+def test_agnostic_nms_is_stored_only_for_a_gain_beyond_the_noise(trained, shapes, monkeypatch):
+    model, val = mmevit.load(trained()[1]), read_data_set(shapes).split('val')
+    right = [a | dict(score=0.9 - 0.01 * i) for i, a in enumerate(val.labels.annotations)]
+    right = [{key: a[key] for key in ('image_id', 'category_id', 'bbox', 'score')} for a in right]
+    doubled = [
+        each
+        for a in right
+        for each in (a, a | dict(category_id=a['category_id'] % 4 + 1, score=a['score'] - 0.001))
+    ]
+    for records, expected in ((right, False), ([*doubled[:2], *right[1:]], False), (doubled, True)):
+        found = Predicted(records, 0.1)
+        monkeypatch.setattr('mmevit.toolkit.inference.detector.records_for', lambda *_, f=found: f)
+        agnostic_nms, score = choose_nms(model, val)
+        assert (agnostic_nms, score.found.records) == (expected, right if expected else records)
+    save_published(model.choosing(agnostic_nms=True), model.cfg, 'm.pth')
+    assert mmevit.load('m.pth').selection.agnostic_nms
+
+
+def test_a_job_is_known_by_its_pictures_its_weights_and_its_options(cli):
+    def folder(*flags):
+        calls = planned(cli, '--size', 64, 64, '--epochs', 1, *flags, command=['fit', 'd'])
+        return calls.train.call_args.kwargs['work_dir'].parent.name
+
+    sets.voc(*'pqr', train='pq', val='r')
+    for name in 'ab':
+        os.mkdir(name)
+        torch.save(mmevit.EViT('tiny').state_dict(), f'{name}/model.pth')
+    assert [folder('--pretrained', f'{name}/model.pth') for name in 'ab'] == ['d', 'd-2']
+    os.rename('a', 'moved')
+    assert [folder('--pretrained', 'moved/model.pth'), folder('--from-scratch')] == ['d', 'd-3']
+    assert folder() == 'd-4'
+    for file in ('JPEGImages/p.jpg', 'Annotations/p.xml'):
+        os.rename(f'd/{file}', f'd/{file}'.replace('/p.', '/z.'))
+    sets.voc(train='zq')
+    assert folder() == 'd-4' and 'z.jpg' in Path('work_dirs/d-4/labels/train.json').read_text()
+    sets.picture('d/JPEGImages/q.jpg')
+    assert folder() == 'd-5'
+    with FitFolder(Path('work_dirs/d-6').absolute()).claimed(0):  # by a run that is still planning
+        assert folder('--seed', 1) == 'd-7'
+
+
+def test_a_size_that_is_given_takes_no_epochs_away(cli, monkeypatch):
+    def seconds(cfg, *_):
+        return scale_of(cfg)[0] ** 2 / 1e4
+
+    monkeypatch.setattr('mmevit.toolkit.fit.plan.time_a_step', seconds)
+    squares()
+    usual, larger = (
+        planned(cli, *flags, command=['fit', 'd']).train.call_args.args[0].train_cfg.max_epochs
+        for flags in ([], ['--size', 640, 640])
+    )
+    assert larger >= usual >= 60
+
+
+def test_a_light_run_spares_norms_and_biases_and_slows_the_backbone(cli):
+    sets.voc(*'pqr', train='pq', val='r')
+    cfg = planned(cli).train.call_args.args[0]
+    model = build_model(cfg)
+    groups = build_optim_wrapper(model, cfg.optim_wrapper).optimizer.param_groups
+    settings = {p: (g['lr'], g['weight_decay']) for g in groups for p in g['params']}
+    backbone = model.backbone.stages[3]
+    assert settings[backbone.embed.weight] == pytest.approx((3e-4, 0.05))
+    assert (
+        settings[backbone.norm.weight] == settings[backbone.embed.bias] == pytest.approx((3e-4, 0))
+    )
+    assert settings[model.bbox_head.gfl_reg.weight] == (1e-3, 0.05)
+    assert settings[model.bbox_head.gfl_cls.weight][0] == pytest.approx(2e-2)
+
+
+@pytest.mark.integration
+def test_it_goes_on_from_any_detector_by_its_stored_config(cli, trained, shapes):
+    command = [
+        'fit',
+        shapes,
+        '--out',
+        'out',
+        '--epochs',
+        1,
+        '--pretrained',
+        trained('mask_rcnn')[1],
+    ]
+    assert 'Train the Mask R-CNN of' in cli(*command)
+    model = mmevit.load('out/model.pth')
+    assert model.model.backbone.out_channels == tuple(MINI['widths'])
+    assert len(model.trained_on) == 10
+    assert scale_of(model.cfg) == (64, 64)  # its own, and not the pictures' 128
+    assert 'Epoch 1/1' not in cli(*command)
+    with open('out/config.py', 'a') as config:
+        config.write('train_cfg.update(max_epochs=2)\n')
+    assert 'Epoch 2/2' in cli(*command)
+
+
+@pytest.mark.integration
+def test_the_shipped_detector_learns_continues_and_is_scored_on_new_pictures(cli, monkeypatch):
+    squares()
+    os.remove('d/data.yaml'), sets.write('d/classes.txt', 'square')
+    for kind in ('images', 'labels'):  # a set with no splits
+        for file in list(Path('d', kind).glob('*/*')):
+            file.rename(Path('d', kind, file.name))
+    command = ['fit', 'd', '--size', 64, 64, '--epochs', 12]
+    planned(cli, command=command)
+    with open('work_dirs/d/config.py', 'a') as config:
+        config.write('default_hooks = dict(checkpoint=dict(interval=12))\n' + fault('Signal', at=3))
+    with pytest.raises(SystemExit):
+        cli(*command)
+    text = Path('work_dirs/d/config.py').read_text()
+    Path('work_dirs/d/config.py').write_text(text.replace(fault('Signal', at=3), ''))
+    said = cli(*command)
+    assert 'resumed from' in said and 'WARNING' not in said
+    report = json.loads(Path('work_dirs/d/report.json').read_text())
+    ap, training = report['splits']['val']['bbox']['scores']['mAP'], report['training']
+    assert ap > 0.5
+    assert training['validation_ap']['bbox'][str(training['chosen_epoch'])] == ap
+    model, held_out = 'work_dirs/d/model.pth', report['data']['splits']['val']['pictures']
+    assert mmevit.load(model).evaluate('d')['bbox_mAP'] == ap
+    cli('predict', model, 'd/images', '--out', 'found')
+    for arguments in (
+        ['test', model, 'd'],
+        ['eval', 'd', 'found/results.json'],
+        ['publish', model, '--annotations', 'd', '--out', 'm.pth'],
+    ):
+        assert f'Scored {held_out} pictures of the set. Left out' in cli(*arguments)
+    assert planned(cli, command=command).train.call_args.kwargs['work_dir'].parent.name == 'd-2'
+
+
+def test_what_the_starting_weights_have_learnt_is_not_validated_on(cli):
+    squares()
+    val = read_data_set('d').split('val')
+    record = dict(format=2, trained_on=as_text(fingerprints_of(val)[:1]))
+    torch.save(dict(state_dict=mmevit.EViT('tiny').state_dict(), meta=dict(mmevit=record)), 'w.pth')
+    planned(cli, '--pretrained', 'w.pth')
+    kept = json.loads(Path('out/labels/val.json').read_text())['images']
+    assert [image['id'] for image in kept] == list(val.labels.images)[1:]
+
+
+def test_a_refusal_names_the_users_labels(cli):
+    sets.voc(*'pqr', train='pq', val='r')
+    error = cli(*COMMAND, '--detector', 'mask_rcnn', status=1)
+    assert 'error: d has 2 annotation(s) with no segmentation' in error
+    assert not os.path.exists('out')
+
+
+def test_a_rerun_must_be_the_same_job(cli):
+    sets.voc(*'pqrs', train='pq', val='r', test='s')
+    planned(cli), planned(cli)
+    for flags in (['--epochs', 2], ['--from-scratch'], ['--exif', 'apply'], ['--seed', 1]):
+        assert f'you ask for {" ".join(map(str, flags))}.' in cli(*COMMAND, *flags, status=1)
+    assert 'with --light, and you ask for --no-light' in cli(*COMMAND, '--no-light', status=1)
+    sets.write('d/Annotations/s.xml', sets.voc_text([('a', [1, 1, 9, 9])]))
+    assert 'other labels or pictures in its test split' in cli(*COMMAND, status=1)
+    sets.voc(train='pr', val='q')
+    assert 'in its train split' in cli(*COMMAND, status=1)
+    os.remove('out/job.json')
+    assert 'is not from `mmevit fit`' in cli(*COMMAND, status=1)
+
+
+@pytest.mark.parametrize(
+    ('options', 'message'),
+    [
+        (dict(out='set/out'), 'never written to'),
+        (dict(pretrained='w.pth', from_scratch=True), 'exclude each other'),
+        (dict(detector='yolo'), 'retinanet'),
+        (dict(epochs=0), 'epochs'),
+        (dict(epochs=3, time=5), 'both set the length'),
+        (dict(time=float('nan')), 'minutes above 0'),
+        (dict(seed=-1), 'seed must be'),
+        (dict(backbone='timm/resnet18', distill=True), 'EViT only'),
+        (dict(from_scratch=True), 'holds no COCO, VOC'),
+    ],
+)
+def test_bad_input_is_refused_before_anything_is_written(options, message):
+    os.mkdir('set')
+    with pytest.raises(InputError, match=message):
+        mmevit.fit('set', **dict(out='out') | options)
+    assert [str(path) for path in Path().rglob('*')] == ['set']
+
+
+def test_a_published_model_keeps_its_results_and_gains_a_threshold(cli, trained, shapes):
+    checkpoint, pictures = trained('mask_rcnn')[1], shapes / 'val2017'
+    picture = pictures / 'val_0001.jpg'
+    found = mmevit.load(checkpoint)(picture, score_thr=0)
+    # Labels by which its first three results are right.
+    labels = dict(
+        images=[dict(id=1, file_name=picture.name)],
+        annotations=[
+            dict(image_id=1, category_id=int(label), bbox=found.coco_fields(index)['bbox'])
+            for index, label in enumerate(found.labels[:3])
+        ],
+        categories=[
+            dict(id=i, name=name) for i, name in enumerate(mmevit.load(checkpoint).classes)
+        ],
+    )
+    Path('val.json').write_text(json.dumps(labels))
+    cli('publish', checkpoint, '--out', 'm.pth', '--annotations', 'val.json', '--images', pictures)
+    assert set(load_from_local('m.pth')) == {'state_dict', 'meta'}
+    for path in (shapes, checkpoint.parent):
+        assert str(path).encode() not in Path('m.pth').read_bytes()
+    kept = mmevit.load('m.pth')(picture)
+    assert np.array_equal(kept.boxes, found.boxes[:3])
+    assert np.array_equal(kept.masks, found.masks[:3])
+
+    cli('publish', 'm.pth', '--out', 'strict.pth', '--score-thr', 0.99)
+    assert 'the threshold 0.99' in cli('predict', 'strict.pth', picture)
+    assert 'm.pth' in cli('publish', 'm.pth', '--out', 'm.pth', status=1)
+
+
+def test_a_classifier_is_published(cli, class_folders):
+    run = mmevit.train(classifier_config(), data_root=class_folders)
+    cli('publish', run.checkpoint, '--out', 'm.pth')
+    picture = next(class_folders.rglob('*.jpg'))
+    before, after = (mmevit.load(file)(picture) for file in (run.checkpoint, 'm.pth'))
+    assert before.names.tolist() == after.names.tolist()
+    assert before.scores.tolist() == after.scores.tolist()

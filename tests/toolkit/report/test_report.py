@@ -1,0 +1,378 @@
+"""The page that `eval --report` and `fit` write, read as its reader would."""
+
+import html
+import json
+import os
+import re
+import shutil
+import subprocess
+from dataclasses import replace
+from html.parser import HTMLParser
+from pathlib import Path
+
+import numpy as np
+import pytest
+from PIL import Image
+from tests.data import sets
+
+import mmevit
+from mmevit.coco.notes import Caution, Remark
+from mmevit.config.loading import load_config
+from mmevit.toolkit.datasets.reading import read_data_set
+from mmevit.toolkit.fit.folder import FitFolder
+from mmevit.toolkit.fit.job import Job
+from mmevit.toolkit.fit.recipe import Recipe
+from mmevit.toolkit.fit.results import conclude
+from mmevit.toolkit.report.advice import Training, advise
+from mmevit.toolkit.report.page import TEMPLATES, of_100
+from mmevit.toolkit.scoring.matching import MISTAKES
+from mmevit.utils.console import percent
+from tests.coco.cases import A, B, analysis_of, box, coco_case, random_case
+from tests.coco.coco_cases import save
+
+
+class Page(HTMLParser):
+    """`tables` holds each table's rows of texts, under the id that comes last before it."""
+
+    def __init__(self, path='report.html'):
+        super().__init__()
+        self.elements, self.tables, self.parts = [], {}, []
+        self.last_id = self.cell = None
+        self.source = Path(path).read_text(encoding='utf-8')
+        self.feed(self.source)
+        self.text = ' '.join(''.join(self.parts).split())
+
+    def handle_starttag(self, tag, attributes):
+        self.elements.append((tag, attributes := dict(attributes)))
+        if tag in ('section', 'h3'):
+            self.last_id = attributes.get('id', self.last_id)
+        elif tag == 'table':
+            self.tables.setdefault(self.last_id, []).append([])
+        elif tag == 'tr':
+            self.tables[self.last_id][-1].append([])
+        elif tag in ('td', 'th'):
+            self.cell = len(self.parts)
+
+    def handle_endtag(self, tag):
+        if tag in ('td', 'th'):
+            self.tables[self.last_id][-1][-1].append(''.join(self.parts[self.cell :]).strip())
+
+    def handle_data(self, data):
+        self.parts.append(data)
+
+    def values(self, attribute, tag=None):
+        return [a[attribute] for t, a in self.elements if attribute in a and tag in (None, t)]
+
+
+def report(content, results, **options):
+    os.makedirs('im', exist_ok=True)
+    for image in content['images']:
+        if not os.path.exists(path := f'im/{image["file_name"]}'):
+            Image.new('RGB', (image['width'], image['height']), 'grey').save(path)
+    scores = mmevit.evaluate(save(content), results, report='report.html', images='im', **options)
+    return scores, Page(), json.loads(Path('report.json').read_text())
+
+
+def test_a_page_counts_each_mistake_once_and_keeps_names_as_text():
+    odd, file = '<script>&amp;$x^$ 猫 {{ 1 }}', '"><blink>.png'
+    objects = [(A, box(x)) for x in (0, 50, 100, 150)] + [(B, box(200))]
+    found = [(A, box(0), 0.8), (A, box(1), 0.7), (B, box(50), 0.7), (A, box(120, 30), 0.7)]
+    found += [(B, box(200), 0.6), (B, box(400), 0.9), (A, box(150), 0.1)]
+    content, results = coco_case(objects, found, (odd, 'dog'))
+    content['images'][0]['file_name'] = file
+    _, page, figures = report(content, results, score_thr=0.5)
+
+    assert 'Of 100 objects it finds 40, with 80 false alarms' in page.text
+    assert [row[1] for row in page.tables['1-bbox-mistakes'][0][1:]] == ['1'] * 5
+    pairs, matrix = page.tables['1-bbox-confusions']
+    assert pairs[1:] == [[odd, 'dog', '1']]
+    assert matrix == [
+        ['', odd, 'dog', 'Loose', 'Missed'],
+        [odd, '1', '1', '1', '1'],
+        ['dog', '', '1', '', ''],
+        ['Duplicate', '1', '', '', ''],
+        ['Background', '', '1', '', ''],
+    ]
+    assert ['0.500, in use', '40.0', '33.3', '4.00'] in page.tables['1-bbox-threshold'][0]
+    assert ['0.1', '60.0', '42.9', '4.00'] in page.tables['1-bbox-threshold'][0]
+    assert f'W1 {odd} is taken for dog (0.70)' in page.text
+    assert 'A lower threshold would find 1 of them' in page.text
+    assert 'M50 0 90 0 90 40 50 40Z' in page.values('d')
+    assert '1 detection on the background scores as high' in page.text
+    assert figures['splits']['all']['bbox']['chosen']['recall'] == 0.4
+
+    assert not {tag for tag, _ in page.elements} & {'script', 'blink'}
+    assert page.values('aria-label', 'dialog') == [file, file]  # whole, and around the likely gap
+    assert all(source.startswith('data:image') for source in page.values('href', 'image'))
+    ids = page.values('id')
+    assert len(ids) == len(set(ids))
+    links = page.values('href', 'a') + page.values('href', 'use')
+    assert {link[1:] for link in links} | set(page.values('commandfor')) <= {*ids}
+    assert os.getcwd() not in page.source + Path('report.json').read_text()
+
+
+def test_the_figures_beside_a_page_never_replace_another_file(cli):
+    content, results = coco_case([(A, box(0)), (B, box(50))], [(A, box(0), 0.9)])
+    labels, found = save(content, 'val.json'), save(results, 'found.json')
+    before = Path(labels).read_bytes()
+    for _ in range(2):
+        cli('eval', labels, found, '--report', 'val.html')
+    assert Path(labels).read_bytes() == before
+    cli('eval', labels, found, '--report', 's.html', '--json', 's.json')
+    assert json.loads(Path('s.json').read_text())['bbox_mAP'] == 0.5
+    assert sorted(map(str, Path().glob('*.report*'))) == ['s.report.json', 'val.report.json']
+    assert 'Add --images DIR' in Page('val.html').text
+
+
+def test_a_picture_that_cannot_be_read_is_named_and_the_others_are_shown():
+    content, results = coco_case([(A, box(0), 1), (A, box(0), 2)], [])
+    os.mkdir('im')
+    Path('im/1.png').touch()
+    _, page, _ = report(content, results)
+    assert '1.png is empty' in page.text
+    assert page.values('aria-label', 'dialog') == ['2.png']
+
+
+def test_more_classes_than_a_matrix_holds_are_listed():
+    names = [f'c{i}' for i in range(121)]
+    objects = [(i + 1, box(5 * i, 5)) for i in range(121)]
+    _, page, _ = report(*coco_case(objects, [(1, box(600, 5), 0.9)], names))
+    assert page.tables['1-bbox-confusions'] == [
+        [['Labelled as', 'Taken for', 'Times'], ['c120', 'c0', '1']]
+    ]
+    assert {row[0] for row in page.tables['1-bbox-classes'][0][1:]} == set(names)
+
+
+@pytest.mark.parametrize('score_thr', [0.5, 0.9])
+@pytest.mark.parametrize('mistake', MISTAKES)
+def test_all_advice_has_words(mistake, score_thr):
+    """Also for a mistake that costs AP, but that the threshold hides."""
+    objects = [(A, box(50 * i, 20)) for i in range(6)]
+    found = [(A, box(0, 20), 0.9), (A, box(1, 20), 0.6), (B, box(50, 20), 0.6)]
+    found += [(A, box(112, 20), 0.6), (A, box(500), 0.6), (A, box(600), 0.95)]
+    boxes = analysis_of(objects, found, score_thr, (640, 64))
+    boxes = replace(boxes, lost_ap50={mistake.key: 0.123}, missed_under_threshold=5)
+    masks = replace(boxes, scores={'mAP_50': 0})
+    training = Training(4, 4, {}, {'bbox': {2: 0.1, 4: 0.2}})
+    advice = advise(dict(bbox=boxes, segm=masks), dict(a=3), training, (640, 64))
+    words = TEMPLATES.get_template('advice.html').make_module().advice
+    expected = {
+        'still_rising': '--epochs 8',
+        mistake.key: '+12.3 points',
+        'rough_masks': '+8.4 points',
+        'small_objects': '--size 960 96',
+        'under_threshold': 'it does see 5,',
+        'few_labels': '1 class has under 50',
+        'likely_unlabelled': '1 object with no label',
+        'few_pictures': 'With 1 picture,',
+    }
+    assert [each.topic for each in advice] == list(expected)
+    assert all(expected[each.topic] in words(each.topic, each.evidence) for each in advice)
+
+
+def test_duplicates_get_advice_where_they_are_many_of_the_false_alarms():
+    objects = [(A, box(50 * i)) for i in range(6)]
+    found = [(A, box(50 * i + shift), 0.9 - shift / 5) for i in range(6) for shift in (0, 1)]
+    assert 'duplicate' in [each.topic for each in advise(dict(bbox=analysis_of(objects, found)))]
+
+
+def test_a_test_folder_that_data_yaml_leaves_out_is_named(cli):
+    sets.yolo('train/p', 'train/q', 'val/r', 'test/s')
+    sets.write('d/data.yaml', 'train: images/train\nval: images/val\nnames: [a]\n')
+    mmevit.evaluate('d', [], report='report.html')
+    for text in (cli('check', 'd'), Page().text):
+        assert 'data.yaml has no `test:` line' in text and '`test: images/test`' in text
+
+
+def test_a_share_is_never_rounded_to_none_or_all():
+    shares = (0, 0.0004, 0.004, 0.5, 0.996, 1, 12.5)
+    assert list(map(of_100, shares)) == ['0', '0.04', '0.4', '50', '99.6', '100', '1,250']
+
+
+@pytest.mark.integration
+def test_80_classes_are_all_there_with_the_scorer_s_figures():
+    scores, page, figures = report(*random_case(0, classes=80, objects=400, results=800))
+    columns = ('mAP', 'mAP_50', 'mAP_75', 'mAP_s', 'mAP_m', 'mAP_l')
+    names = [f'class {i}' for i in range(80)]
+    for kind, row in zip(('bbox', 'segm'), page.tables['scores'][0][1:], strict=True):
+        analysis = figures['splits']['all'][kind]
+        assert analysis['scores'] == {column: scores[f'{kind}_{column}'] for column in columns}
+        assert row[1:] == [percent(scores[f'{kind}_{column}']) for column in columns]
+        assert scores[f'{kind}_mAP'] > 0.01
+        by_class = {row[0]: row[-1] for row in page.tables[f'1-{kind}-classes'][0][1:]}
+        assert by_class == {n: percent(ap) for n, ap in scores[f'{kind}_mAP_per_class'].items()}
+
+        head, *rows = page.tables[f'1-{kind}-confusions'][-1]
+        assert head[1:81] == [row[0] for row in rows[:80]] == names
+        cells = np.array([[int(cell or 0) for cell in row[1:]] for row in rows])
+        assert cells[:80].sum(1).tolist() == [each['objects'] for each in analysis['classes']]
+        assert np.trace(cells[:80, :80]) == analysis['chosen']['correct']
+        assert cells.sum() - np.trace(cells[:80, :80]) == sum(analysis['mistakes'].values())
+    assert any(len(re.findall(r'\d+', path)) == 6 for path in page.values('d'))  # a triangle
+
+
+@pytest.mark.integration
+@pytest.mark.parametrize('found', [[], [(B, box(300), 0.9)]])
+def test_a_model_that_finds_nothing(found):
+    _, page, figures = report(*coco_case([(A, box(0)), (A, box(50))], found))
+    assert f'It finds none of the 2 objects, with {len(found)} false alarm' in page.text
+    assert [each['topic'] for each in figures['advice']] == ['nothing_found']
+    assert 'Check the labels' in page.text
+    assert 'M1 a is missed' in page.text
+
+
+@pytest.mark.integration
+def test_the_data_section_is_the_account_that_check_prints(cli):
+    for split, names in dict(train='abc', val=['d', os.fsdecode(b'caf\xe9')], spare='f').items():
+        for folder in ('images', 'labels'):
+            os.makedirs(f'set/{folder}/{split}')
+        for name in names:
+            Image.new('RGB', (64, 64), ord(name[0]) + len(name)).save(
+                f'set/images/{split}/{name}.png'
+            )
+            Path(f'set/labels/{split}/{name}.txt').write_text(
+                '' if name == 'a' else '0 .5 .5 .5 .5'
+            )
+    Path('set/data.yaml').write_text('train: images/train\nval: images/val\nnames: [nut]')
+    found = dict(file_name='set/images/val/d.png', category_name='nut', bbox=[16, 16, 32, 32])
+    mmevit.evaluate('set', [dict(found, score=0.9)], report='report.html')
+    page, account = Page(), read_data_set('set').summary()
+    splits, files, classes = page.tables['data']
+    assert splits[1:4] == [
+        ['Pictures', '3', '2', '5'],
+        ['Pictures with no objects', '1', '0', '1'],
+        ['Objects', '2', '2', '4'],
+    ]
+    assert files[1] == ['Pictures', '6', '5', '1']
+    assert classes[1:] == [['nut', '2', '2', '4']]
+    assert 'f.png' in str(account.set_aside[0])
+    assert all(str(each) in page.text for each in account.set_aside)
+    assert json.loads(Path('report.json').read_text())['data']['set_aside']
+    assert 'finds 50, with 0 false alarms' in page.text
+    assert 'the validation split' in page.text
+
+
+@pytest.fixture
+def fitted(trained, shapes):
+    """A folder as `fit` leaves it, with the validation pictures as its test split too."""
+    config, checkpoint = trained('mask_rcnn')
+    shutil.copytree(checkpoint.parent, 'out/train')
+    shutil.copy(checkpoint, f'out/train/best_{checkpoint.name}')
+    cfg = load_config(config)
+    cfg.train_cfg.max_epochs = int(checkpoint.stem.rpartition('_')[2])
+    data = read_data_set(shapes)
+    splits = data.splits | {'test': data.splits['val']}
+    account = replace(data.summary(), remarks=[Remark(Caution.COPIES, 5)], drawn=2)
+    job = Job(Recipe('mask_rcnn'), False, {})
+    return conclude(FitFolder(Path('out')), job, cfg, splits, account, 'cpu').scores, cfg
+
+
+@pytest.mark.integration
+def test_the_page_of_a_fit_has_the_model_and_its_training(fitted):
+    scores, cfg = fitted
+    page, figures = Page('out/report.html'), json.loads(Path('out/report.json').read_text())
+    epochs, model = cfg.train_cfg.max_epochs, mmevit.load('out/model.pth')
+    assert scores['test']['segm_mAP'] > 0.1
+    assert page.tables['scores'][0][2][:2] == [
+        'Masks on the test split',
+        percent(scores['test']['segm_mAP']),
+    ]
+    assert f'{os.path.getsize("out/model.pth") / 1e6:.1f} MB' in page.text
+    for fact in ('Mask R-CNN', '64 \N{MULTIPLICATION SIGN} 64', f'uses {model.score_thr:.3f}'):
+        assert fact in page.text
+    assert f'epoch {epochs} of {epochs}' in page.text
+    assert 'copies of held-out ones, and are not trained on (5)' in page.text
+    assert '2 pictures were drawn' in page.text
+    loss, curves = figures['training']['loss'], figures['training']['validation_ap']
+    assert list(loss) == [str(epoch + 1) for epoch in range(epochs)]
+    assert loss['1'] > loss[str(epochs)]
+    assert curves['segm'] == {str(epochs): scores['val']['segm_mAP']}
+    swatches = re.findall(r'background:(#\w+)"></span><bdi class="name">(\w+)', page.source)
+    assert len(swatches) > len(set(swatches)) == len(dict(swatches)) == 4
+
+
+@pytest.mark.integration
+def test_10_000_pictures_of_noise_give_a_small_page():
+    content, results = random_case(0, classes=80, pictures=10_000, objects=10_000, results=5000)
+    content['images'] = [dict(image, width=1500, height=1500) for image in content['images']]
+    results = [dict(a, score=0.5, segmentation=None) for a in content['annotations'][::2]] + [
+        dict(result, segmentation=None) for result in results
+    ]
+    os.mkdir('im')
+    noise = np.random.default_rng(0).integers(0, 256, (1500, 1500, 3), np.uint8)
+    Image.fromarray(noise).save('noise.png', compress_level=0)
+    for image in content['images']:
+        os.link('noise.png', f'im/{image["file_name"]}')
+    _, page, _ = report(content, results)
+    assert len(page.values('href', 'image')) == 6 + 8
+    # `fit` shows this four times at most: for boxes and masks, on two splits.
+    assert os.path.getsize('report.html') < 5e6 / 4
+
+
+CHROMIUM_FLAGS = (
+    *('--headless', '--disable-gpu', '--no-first-run', '--hide-scrollbars', '--dump-dom'),
+    *('--disable-quic', '--disable-background-networking', '--disable-component-update'),
+    '--disable-sync',
+)
+# Runs in a frame, as Chromium has no window under 500 pixels wide.
+MEASURE = """<iframe srcdoc="PAGE" style="width:360px;height:700px;border:0"></iframe><script>
+onload = () => {
+  const page = frames[0].document, all = query => [...page.querySelectorAll(query)];
+  const width = element => element.getBoundingClientRect().width;
+  const size = element => parseFloat(frames[0].getComputedStyle(element).fontSize);
+  const found = {
+    page: page.documentElement.scrollWidth,
+    cut: all('td, th, p, pre').filter(e => !e.closest('.matrix'))
+      .filter(e => e.scrollWidth > e.clientWidth + 1).map(e => e.textContent),
+    text: Math.min(...all('p, td').filter(e => !e.closest('.matrix')).map(size)),
+    chart: Math.min(...all('.chart text').map(e => size(e) * e.ownerSVGElement.getScreenCTM().a)),
+    picture: width(all('.slot')[0]),
+  };
+  const meet = (a, b) =>
+    a.left < b.right && b.left < a.right && a.top < b.bottom && b.top < a.bottom;
+  const covered = canvas => {
+    const tags = [...canvas.querySelectorAll('.tag')].map(e => e.getBoundingClientRect());
+    return tags.filter((a, i) => tags.slice(i + 1).some(b => meet(a, b))).length;
+  };
+  found.tags = all('.slot .tag').length;
+  found.covered = all('.slot .canvas').map(covered).reduce((a, b) => a + b);
+  frames[0].frameElement.style.width = '1400px';
+  all('button.enlarge')[0].click();
+  const dialog = all('dialog:modal')[0], canvas = dialog.querySelector('.canvas');
+  found.enlarged = width(canvas);
+  found.bottom = canvas.getBoundingClientRect().bottom;
+  found.covered += covered(canvas);
+  found.scrolling = frames[0].getComputedStyle(page.documentElement).overflow;
+  all('nav a')[0].focus();
+  found.has_focus = dialog.contains(page.activeElement);
+  document.body.textContent = JSON.stringify(found);
+};
+</script>"""
+
+
+@pytest.mark.integration
+@pytest.mark.skipif(not shutil.which('chromium'), reason='chromium is not on PATH')
+def test_a_narrow_window_shows_it_all_and_a_picture_can_be_enlarged(tmp_path):
+    content, results = random_case(0, classes=40, objects=200, results=400)
+    content['categories'][0]['name'] = 'long' * 30
+    content['images'][0]['file_name'] = 'long' * 30 + '.png'
+    _, page, _ = report(content, results)
+    assert 'width=device-width' in page.values('content', 'meta')[0]
+    frame = MEASURE.replace('PAGE', html.escape(page.source))
+    Path('frame.html').write_text('<meta charset="utf-8">' + frame, encoding='utf-8')
+    flags = list(CHROMIUM_FLAGS)
+    if hasattr(os, 'geteuid') and os.geteuid() == 0:
+        flags.append('--no-sandbox')  # it will not start as root otherwise
+    command = ['chromium', *flags, f'--user-data-dir={tmp_path}/profile']
+    done = subprocess.run(
+        [*command, (tmp_path / 'frame.html').as_uri()], capture_output=True, text=True, timeout=120
+    )
+    found = re.search(r'<body>(\{.*\})</body>', done.stdout)
+    assert found, done.stderr
+    measured = json.loads(found[1])
+    assert (measured['page'], measured['cut']) == (360, [])
+    assert measured['text'] >= 14
+    assert measured['chart'] >= 11
+    assert measured['enlarged'] > 1.5 * measured['picture'] > 450
+    assert measured['bottom'] <= 700 and measured['tags'] > 50 and measured['covered'] == 0
+    assert (measured['scrolling'], measured['has_focus']) == ('hidden', True)
