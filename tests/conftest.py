@@ -26,7 +26,7 @@ def pytest_runtest_setup(item):
 
 @pytest.fixture
 def tmp_path(tmp_path):
-    """One level down, as pictures are also looked for beside a label file's folder."""
+    """One level down, as images are also looked for beside a label file's folder."""
     (tmp_path / 'test').mkdir()
     return tmp_path / 'test'
 
@@ -114,7 +114,7 @@ def cli(capsys):
 def trained(made_once, shapes):
     """`trained(detector)` is the config and the checkpoint of a miniature that finds shapes.
 
-    It knows the first four validation pictures of `shapes` by heart, and guesses on any other.
+    It knows the first four validation images of `shapes` by heart, and guesses on any other.
     """
     return lambda detector='retinanet': _run(made_once, shapes, detector, LESSONS[detector])
 

@@ -58,7 +58,7 @@ HEADS = {
         rpn=dict(nms_pre=60, max_per_img=20), rcnn=dict(score_thr=0.0, max_per_img=10)
     ),""",
 }
-# Learning four pictures by heart takes seconds. The fifth is left out, so that there are mistakes.
+# Learning four images by heart takes seconds. The fifth is left out, so that there are mistakes.
 MEMORISE = """
 model['backbone']['drop_path_rate'] = 0.0
 _base_.train_pipeline.pop(3)  # the flip

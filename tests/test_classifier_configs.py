@@ -114,7 +114,7 @@ def scaled_down(path):
 
 
 class AnswerFirstClass(Hook):
-    """The accuracy is then known: the share of the first class among the pictures."""
+    """The accuracy is then known: the share of the first class among the images."""
 
     def before_val_iter(self, runner, batch_idx, data_batch=None):
         runner.model.head.fc.bias.data[0] = 1e6
@@ -132,7 +132,7 @@ def test_trains_and_validates(path, tmp_path, monkeypatch):
         runner.train()
     assert not torch.equal(runner.model.backbone.stem.conv1.weight, before)
     accuracy = runner.message_hub.get_scalar('val/accuracy/top1').current()
-    assert accuracy == pytest.approx(100 / len(runner.val_dataloader.dataset))  # one picture
+    assert accuracy == pytest.approx(100 / len(runner.val_dataloader.dataset))  # one image
 
 
 @pytest.mark.parametrize('path', CLASSIFIERS, ids=lambda path: path.stem)

@@ -121,7 +121,7 @@ def test_quick_commands_run(page, cli, supply):
         assert cli(*(path for word in arguments for path in glob(word) or [word]))
 
 
-# tests/export runs the example of deployment.md, on a file that it has exported anyway.
+# tests/toolkit/export runs the example of deployment.md, on a file that it has exported anyway.
 @pages([page for page in PAGES[1:] if blocks(page, 'python') and page.stem != 'deployment'])
 def test_python_runs(page, supply, monkeypatch):
     names, config_path = {}, mmevit.config_path

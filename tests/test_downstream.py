@@ -17,7 +17,7 @@ from mmengine.config import Config
 from mmengine.optim import build_optim_wrapper
 
 import mmevit
-from mmevit.config.building import build_model, normalisation
+from mmevit.config.building import build_model, normalization
 from mmevit.config.loading import load_config
 from tests.helpers import CONFIGS, MINI, ROOT, mini_config
 
@@ -96,7 +96,7 @@ def test_the_inference_of_mmpretrain(shapes):
 @pytest.mark.parametrize('name', ['faster_rcnn', 'cascade_mask_rcnn', 'fcos', 'dino'])
 def test_the_backbone_in_other_detectors(name):
     cfg = load_config(str(EXAMPLE / f'configs/{name}.py'))
-    assert normalisation(cfg) == normalisation(load_config(NAME))
+    assert normalization(cfg) == normalization(load_config(NAME))
     assert cfg.model.backbone.pretrained is True
     cfg.model.backbone.arch = dict(MINI, widths=[56, 112, 224, 448])
     if 'roi_head' in cfg.model:

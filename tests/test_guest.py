@@ -31,7 +31,7 @@ import json, os, sys, torch
 from mmengine.runner import Runner, load_checkpoint
 
 class Settings:
-    colour = 'red'
+    color = 'red'
 
 def results():
     from mmpretrain.datasets import CustomDataset
@@ -39,7 +39,7 @@ def results():
     torch.save(dict(state_dict=layer.state_dict(), meta=Settings()), 'own.pth')
     for name in ('own.pth', 'absent.pth', 'evit-tiny'):
         try:
-            found[name] = load_checkpoint(layer, name, logger='silent')['meta'].colour
+            found[name] = load_checkpoint(layer, name, logger='silent')['meta'].color
         except Exception as error:
             found[name] = type(error).__name__
     data = CustomDataset(data_prefix='folders/train')
@@ -129,9 +129,9 @@ def test_pretrained_takes_what_the_flag_takes_and_random_weights_are_told(capsys
     torch.save(own.state_dict(), 'own.pth')
     for file in ('own.pth', Path('own.pth')):
         assert torch.equal(EViT(MINI, pretrained=file).stem.conv1.weight, own.stem.conv1.weight)
-    named, shipped = (EViT('tiny', out_indices=0, pretrained=x) for x in ('evit-tiny', True))
+    named, default = (EViT('tiny', out_indices=0, pretrained=x) for x in ('evit-tiny', True))
     named.init_weights()
-    assert torch.equal(named.stem.conv1.weight, shipped.stem.conv1.weight)
+    assert torch.equal(named.stem.conv1.weight, default.stem.conv1.weight)
     assert 'random' not in capsys.readouterr().out
     EViT('tiny', out_indices=0, pretrained=None).init_weights()
     assert "starts from random weights. Pass pretrained='evit-tiny'." in capsys.readouterr().out
@@ -164,12 +164,12 @@ optim_wrapper = dict(optimizer=dict(lr=0.0))"""
 
 
 @torch.no_grad()
-def test_colour_weights_start_a_backbone_of_other_channels():
-    grey, options = torch.randn(1, 1, 32, 48), dict(out_indices=0, pretrained=True)
+def test_color_weights_start_a_backbone_of_other_channels():
+    gray, options = torch.randn(1, 1, 32, 48), dict(out_indices=0, pretrained=True)
     one, three, six = (EViT('tiny', in_channels=n, **options).eval() for n in (1, 3, 6))
-    expected = three(grey.expand(-1, 3, -1, -1))
-    torch.testing.assert_close(one(grey), expected, atol=1e-3, rtol=0)
-    torch.testing.assert_close(six(grey.expand(-1, 6, -1, -1)), expected, atol=1e-3, rtol=0)
+    expected = three(gray.expand(-1, 3, -1, -1))
+    torch.testing.assert_close(one(gray), expected, atol=1e-3, rtol=0)
+    torch.testing.assert_close(six(gray.expand(-1, 6, -1, -1)), expected, atol=1e-3, rtol=0)
     assert (one.mean, six.std) == ((114.495,), (58.395, 57.12, 57.375) * 2)
 
 

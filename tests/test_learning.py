@@ -1,4 +1,4 @@
-"""Models must learn: generated shapes in seconds, and real pictures in minutes."""
+"""Models must learn: generated shapes in seconds, and real images in minutes."""
 
 import json
 import re

@@ -1,4 +1,4 @@
-"""The parts that train the ready detector, and the detector that they made."""
+"""The parts that train the pretrained detector, and the detector that they made."""
 
 import json
 import runpy
@@ -32,11 +32,11 @@ def cfg(shapes):
 
 
 def test_a_view_s_targets_are_the_teacher_s_features_under_its_cells(cfg, monkeypatch):
-    def colours(self, bgr):
+    def colors(self, bgr):
         assert bgr.shape == (128, 256, 3)
         return cv2.blur(bgr, (16, 16)).astype(np.float32)
 
-    monkeypatch.setattr(EViTLoadTeacherMap, '_features', colours)
+    monkeypatch.setattr(EViTLoadTeacherMap, '_features', colors)
     data = cfg.train_dataloader.dataset
     data.pipeline = [step for step in data.pipeline if 'HSV' not in step.type]
     np.random.seed(0)
@@ -44,8 +44,8 @@ def test_a_view_s_targets_are_the_teacher_s_features_under_its_cells(cfg, monkey
         views = list(DATASETS.build(data))
     for view in views:
         seen = torch.nn.functional.avg_pool2d(view['inputs'].float(), 16).permute(1, 2, 0)
-        targets, is_picture = view_targets(view['data_samples'], (11, 15))
-        assert is_picture[: len(seen), : seen.shape[1]].all() and not is_picture[-1].any()
+        targets, is_image = view_targets(view['data_samples'], (11, 15))
+        assert is_image[: len(seen), : seen.shape[1]].all() and not is_image[-1].any()
         assert (targets[: len(seen), : seen.shape[1]] - seen).abs().mean() < 5
 
 
@@ -81,7 +81,7 @@ def test_the_ready_detector_finds_people(cli, shared):
     scores = model.evaluate('val.json', images=data / 'val')
     assert scores['bbox_mAP_per_class']['person'] > 0.1
     picture = data / 'val' / labels['images'][0]['file_name']
-    assert 'Saved 1 pictures' in cli('predict', 'evit-tiny-coco', picture)
+    assert 'Saved 1 images' in cli('predict', 'evit-tiny-coco', picture)
 
 
 def test_evit_tiny_is_that_detector_s_backbone():

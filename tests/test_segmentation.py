@@ -99,7 +99,7 @@ def test_predicted_maps_score_what_the_test_command_gives(cli, upernet, ade):
 
 
 @needs_mmseg
-def test_a_large_picture_gets_its_logits_at_a_bounded_size(upernet, ade, monkeypatch):
+def test_a_large_image_gets_its_logits_at_a_bounded_size(upernet, ade, monkeypatch):
     model = mmevit.load(upernet[1])
     picture = Image.open(ade / 'images/validation/val_0001.jpg').resize((600, 400))
     exact = model(picture)

@@ -53,7 +53,7 @@ def test_get_flops_counts_attention(cli, trained, run):
     size = ['--cfg-options', 'val_dataloader.dataset.pipeline.1.scale=(512,512)']
     out = cli('run', 'get_flops', config, '--num-images', 1, *size)
     _, costs = complexity(config, shape=(512, 512))
-    # mmengine also counts normalisation. Without attention it would give under half.
+    # mmengine also counts normalization. Without attention it would give under half.
     assert (
         1 <= float(re.search(r'Flops: ([\d.]+)G', out)[1]) * 1e9 / costs['whole model'].macs < 1.1
     )

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Install into .venv, then train and score a small detector on generated pictures.
+# Install into .venv, then train and score a small detector on generated images.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 

@@ -11,7 +11,7 @@ augmentation = [
 train_dataloader = dict(
     dataset=dict(
         type='EViTCocoDataset',
-        filter_cfg=dict(filter_empty_gt=False, min_size=1),  # background pictures teach too
+        filter_cfg=dict(filter_empty_gt=False, min_size=1),  # background images teach too
     )
 )
 val_dataloader = test_dataloader = dict(dataset=dict(type='EViTCocoDataset'))

@@ -12,6 +12,6 @@ recipe = dict(
     total_batch_size=16,
     dataset=dict(ann_file='annotations/instances_train2017.json', metainfo=None),
     paper=dict(
-        epochs=12, size='1333x800', optimiser='AdamW', rate=1e-4, weight_decay=0.05, max_keys=None
+        epochs=12, size='1333x800', optimizer='AdamW', rate=1e-4, weight_decay=0.05, max_keys=None
     ),
 )

@@ -1,4 +1,4 @@
-# EViT-Tiny from scratch on a folder of 32x32 pictures, such as CIFAR-10's: minutes on a CPU.
+# EViT-Tiny from scratch on a folder of 32x32 images, such as CIFAR-10's: minutes on a CPU.
 _base_ = '../transfer/evit_small_folder.py'
 
 model = dict(backbone=dict(arch='tiny', drop_path_rate=0.0), neck=dict(in_channels=384))

@@ -20,7 +20,7 @@ model = dict(
     ),
 )
 
-# The pictures are 128x128, and keep that size.
+# The images are 128x128, and keep that size.
 train_pipeline = [step for step in _base_.train_pipeline if step.type != 'Resize']
 test_pipeline = _base_.test_pipeline
 test_pipeline[1].scale = (128, 128)

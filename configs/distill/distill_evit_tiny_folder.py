@@ -1,4 +1,4 @@
-# Distil DINOv2 into EViT-Tiny on a folder of pictures, at a size that suits a CPU.
+# Distil DINOv2 into EViT-Tiny on a folder of images, at a size that suits a CPU.
 custom_imports = dict(imports=['mmevit'])
 runner_type = 'EViTRunner'
 default_scope = 'mmpretrain'
@@ -25,7 +25,7 @@ vary = [
     dict(type='ColorJitter', brightness=0.4, contrast=0.4, saturation=0.4, backend='cv2'),
 ]
 fit = dict(type='ResizeEdge', scale=128, interpolation='area')
-centre = dict(type='CenterCrop', crop_size=128)
+center = dict(type='CenterCrop', crop_size=128)
 pack = dict(type='PackInputs')
 train_dataloader = dict(
     batch_size=64,
@@ -36,7 +36,7 @@ train_dataloader = dict(
 val_dataloader = dict(
     batch_size=4,
     sampler=dict(type='DefaultSampler', shuffle=False),
-    dataset=dict(pictures, pipeline=[fit, centre, pack]),
+    dataset=dict(pictures, pipeline=[fit, center, pack]),
 )
 val_evaluator = dict(type='EViTFeatureMetric')
 

@@ -1,4 +1,4 @@
-# The ready detector's last leg: the scales that `fit` uses, as the rate falls to zero.
+# The pretrained detector's last leg: the scales that `fit` uses, as the rate falls to zero.
 _base_ = 'gfl_evit_tiny_coco_leg1.py'
 
 load_from = 'work_dirs/gfl_evit_tiny_coco_leg2/iter_1800.pth'

@@ -1,4 +1,4 @@
-# Your own pictures, in train/CLASS/ and val/CLASS/. Set num_classes to the number of classes.
+# Your own images, in train/CLASS/ and val/CLASS/. Set num_classes to the number of classes.
 _base_ = '../_base_/transfer_base.py'
 
 model = dict(head=dict(num_classes=10))

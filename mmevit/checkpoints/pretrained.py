@@ -15,27 +15,27 @@ from .upgrade import upgrade
 
 FOLDER = Path(__file__).parents[1] / 'pretrained'
 PREFIX = 'mmevit::'
-READY_DETECTOR = 'evit-tiny-coco'
+PRETRAINED_DETECTOR = 'evit-tiny-coco'
 BACKBONES = [variant.name.lower() for variant in BY_NAME.values()]
-NAMES = [*BACKBONES, READY_DETECTOR]
-FILES = {'evit-tiny': READY_DETECTOR}  # the backbone of a detector needs no file of its own
+NAMES = [*BACKBONES, PRETRAINED_DETECTOR]
+FILES = {'evit-tiny': PRETRAINED_DETECTOR}  # the backbone of a detector needs no file of its own
 MEAN, STD = (123.675, 116.28, 103.53), (58.395, 57.12, 57.375)  # of the RGB that all of them take
 
 
-def shipped() -> dict[str, Path]:
+def pretrained_files() -> dict[str, Path]:
     files = {name: FOLDER / f'{FILES.get(name, name)}.safetensors' for name in NAMES}
     return {name: path for name, path in files.items() if path.is_file()}
 
 
-def shipped_for(variant: Variant) -> str | None:
+def pretrained_for(variant: Variant) -> str | None:
     """What to give as the checkpoint of an `init_cfg`."""
     name = variant.name.lower()
-    return PREFIX + name if name in shipped() else None
+    return PREFIX + name if name in pretrained_files() else None
 
 
-def shipped_like(architecture: Mapping[str, Any]) -> str | None:
+def pretrained_like(architecture: Mapping[str, Any]) -> str | None:
     """The same, for the network that `architecture` describes, with any input channels."""
-    for name, path in shipped().items():
+    for name, path in pretrained_files().items():
         with path.open('rb') as file:
             if safetensors_record(file).get('architecture') == {**architecture, 'in_channels': 3}:
                 return PREFIX + name
@@ -44,7 +44,7 @@ def shipped_like(architecture: Mapping[str, Any]) -> str | None:
 
 def no_weights(network: Variant | str) -> str:
     name = network if isinstance(network, str) else network.name
-    backbones = ', '.join(name for name in shipped() if name in BACKBONES)
+    backbones = ', '.join(name for name in pretrained_files() if name in BACKBONES)
     return f'mmevit has no weights for {name}. It has them for: {backbones or "none"}.'
 
 
@@ -63,13 +63,13 @@ def file_of(source: FilePath) -> str:
     if not is_a_name(text):
         return text
     name = text.removeprefix(PREFIX).lower()
-    if name not in shipped():
+    if name not in pretrained_files():
         raise InputError(f'{no_weights(name)} `mmevit distill` makes weights for any variant.')
-    return str(shipped()[name])
+    return str(pretrained_files()[name])
 
 
 def is_a_name(text: str) -> bool:
-    """Of shipped weights, and not the path of a file."""
+    """Of pretrained weights, and not the path of a file."""
     return text.startswith(PREFIX) or (text.lower() in NAMES and not os.path.isfile(text))
 
 

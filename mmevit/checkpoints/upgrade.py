@@ -3,7 +3,7 @@
 | Saved | Format | Has |
 | --- | --- | --- |
 | Checkpoint | 1 | An EViT without `fovea_norms` |
-| Checkpoint | 2 | The two normalisations, if its state has their statistics |
+| Checkpoint | 2 | The two normalizations, if its state has their statistics |
 | `fit` folder | No job.json | The config as it was first written, in labels/config.original |
 | `fit` folder | 1 | job.json, with what was planned |
 | `fit` folder | 2 | The job's identity too, and what a finished run chose |
@@ -48,7 +48,7 @@ def upgrade_config(cfg: dict[str, Any]) -> dict[str, Any]:
 
 
 def upgrade_distillation(cfg: Config, stored: Config) -> None:
-    """A run that began with AdamW has that optimiser's state, so `cfg` goes on with it."""
+    """A run that began with AdamW has that optimizer's state, so `cfg` goes on with it."""
     if stored.optim_wrapper.optimizer.type == 'AdamW':
         adamw = dict(type='AdamW', lr=1e-3, betas=(0.9, 0.95), weight_decay=0.05)
         cfg.optim_wrapper.optimizer = adamw

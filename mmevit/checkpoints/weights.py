@@ -68,15 +68,15 @@ def load_trunk(backbone: nn.Module, state: State, meta: Mapping[str, Any], name:
 
 
 def _for_channels(state: State, meta: Mapping[str, Any], channels: int) -> tuple[State, Any]:
-    """Colour weights for another number of channels, by timm's rule."""
+    """Color weights for another number of channels, by timm's rule."""
     key = 'backbone.stem.conv1.weight'
     if key not in state or state[key].shape[1] != 3:
         return state, meta
-    colour = state[key].float()
+    color = state[key].float()
     if channels == 1:
-        kernel = colour.sum(1, keepdim=True)
+        kernel = color.sum(1, keepdim=True)
     else:
-        kernel = colour[:, torch.arange(channels) % 3] * 3 / channels
+        kernel = color[:, torch.arange(channels) % 3] * 3 / channels
     architecture = meta.get('mmevit', {}).get('architecture', {}) | {'in_channels': channels}
     return state | {key: kernel}, {'mmevit': {'architecture': architecture}}
 

@@ -1,4 +1,4 @@
-"""The quick start: train a small detector on generated pictures of shapes."""
+"""The quick start: train a small detector on generated images of shapes."""
 
 from pathlib import Path
 
@@ -14,7 +14,7 @@ SHAPES = Kind('set of shapes', rb'"file_name": "(train|val)_0001\.jpg"')
 
 
 def run(out: Folder = 'work_dirs/quickstart', *, data_only: bool = False) -> None:
-    """Generate pictures of shapes, train a small detector on them, and score it.
+    """Generate images of shapes, train a small detector on them, and score it.
 
     Args:
         out: The folder for the data, the run and the drawn predictions. A rerun continues.

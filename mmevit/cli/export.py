@@ -26,4 +26,4 @@ def _comparison(trials: dict[str, Any]) -> str:
         ]
         for name, trial in trials.items()
     ]
-    return table(['', *(titles[key] for key in keys), 'ms a picture', 'Speed'], rows)
+    return table(['', *(titles[key] for key in keys), 'ms an image', 'Speed'], rows)

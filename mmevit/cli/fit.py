@@ -19,4 +19,4 @@ def run(**options: Any) -> None:
     ]
     print('\n' + table(['', *COLUMN_TITLES], rows))
     print(f'\nModel   {fitted.checkpoint}\nReport  {fitted.report}')
-    print(f'Next    mmevit predict {shlex.quote(str(fitted.checkpoint))} PICTURES')
+    print(f'Next    mmevit predict {shlex.quote(str(fitted.checkpoint))} IMAGES')

@@ -12,9 +12,9 @@ def run(out: str, **options: Any) -> None:
     done = predict(out=out, **options)
     format = options.get('format')
     if format in LABEL_FORMATS:
-        print(f'Wrote {done.pictures} pictures with {done.objects} objects to {out}, as {format}.')
+        print(f'Wrote {done.pictures} images with {done.objects} objects to {out}, as {format}.')
     elif done.pictures:
-        print(f'Saved {done.pictures} pictures and {RESULTS} in {out}.')
+        print(f'Saved {done.pictures} images and {RESULTS} in {out}.')
     for video in done.videos:
         print(f'Saved {video}, and its results by frame in {video.with_suffix(".jsonl").name}.')
     if format == 'csv':

@@ -49,7 +49,7 @@ def print_run(run: 'Run') -> None:
         if run.task is Task.DISTILLATION:
             print(f'Next        mmevit train CONFIG --pretrained {file}')
         else:
-            print(f'Next        mmevit predict {file} PICTURES')
+            print(f'Next        mmevit predict {file} IMAGES')
 
 
 def _worded(name: str, value: float) -> str:

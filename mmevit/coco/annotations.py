@@ -18,7 +18,7 @@ Record = dict[str, Any]
 
 
 @dataclass
-class LabelSet:
+class Annotations:
     """Records in COCO's own spelling. The tables are keyed by `id_key`; `id` is the user's own.
 
     An annotation's `image_id` and `category_id` are such keys. Categories that share a name
@@ -112,7 +112,7 @@ def folded(name: str) -> str:
     return unicodedata.normalize('NFC', ' '.join(str(name).split())).casefold()
 
 
-def plainly_spelt(name: str) -> str:
+def normalize_name(name: str) -> str:
     """With one kind of space and one form of each accent, as the others look just the same."""
     return unicodedata.normalize('NFC', re.sub(r'[^\S\t\r\n]', ' ', name))
 

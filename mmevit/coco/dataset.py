@@ -10,12 +10,12 @@ from mmengine import dist, fileio
 from ..toolkit.datasets.hashes import Fingerprint, fingerprints_at, packed_boxes
 from ..utils.console import inform, warn
 from ..utils.errors import InputError, first_few
-from .annotations import LabelSet, Record
+from .annotations import Annotations, Record
 from .files import no_garbage_collection
 from .images import ImageReader
 from .labelled_images import fill_sizes, image_problems, locate_images, reader_for, refuse_images
 from .loading import LoadLabelledImage, own_step
-from .options import PictureOptions
+from .options import ImageOptions
 from .records import read_coco
 
 
@@ -58,14 +58,14 @@ class EViTCocoDataset(CocoDataset):
             self._check_masks(samples)
         return samples
 
-    def _prepare_images(self, labels: LabelSet) -> None:
-        self.reader = reader_for(labels, PictureOptions(self.reader.exif, self.reader.bit_depth))
+    def _prepare_images(self, labels: Annotations) -> None:
+        self.reader = reader_for(labels, ImageOptions(self.reader.exif, self.reader.bit_depth))
         self._adopt(self.pipeline)
         if self.is_local:
             locate_images(labels, self.data_prefix['img'])
         fill_sizes(labels, self.data_prefix['img'], self.reader)
 
-    def _samples(self, labels: LabelSet) -> list[Record]:
+    def _samples(self, labels: Annotations) -> list[Record]:
         classes = self.metainfo['classes']
         if isinstance(classes, str):
             raise InputError(f'metainfo.classes is one string. Write a tuple: ({classes!r},).')

@@ -1,4 +1,4 @@
-"""Pixels from a picture file's bytes. Pillow decodes all but 16-bit files, which it would clip."""
+"""Pixels from an image file's bytes. Pillow decodes all but 16-bit files, which it would clip."""
 
 import io
 import os
@@ -37,7 +37,7 @@ def open_image(file: IO[bytes], name: str) -> Any:
 
 
 def is_deep(image: Image.Image, start: bytes = b'') -> bool:
-    """Whether it has more than 8 bits a channel. Pillow's mode hides that for colour."""
+    """Whether it has more than 8 bits a channel. Pillow's mode hides that for color."""
     bits = (
         start[24] if start.startswith(b'\x89PNG') else getattr(image, 'tag_v2', {}).get(BITS_TAG, 8)
     )

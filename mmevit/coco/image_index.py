@@ -1,4 +1,4 @@
-"""Tell which of a label file's pictures a path is."""
+"""Tell which of a label file's images a path is."""
 
 from collections.abc import Mapping
 
@@ -7,7 +7,7 @@ from .index import NameIndex
 from .values import Id
 
 
-class PictureIndex(NameIndex[Id]):
+class ImageIndex(NameIndex[Id]):
     def __init__(self, images: Mapping[Id, Record]) -> None:
         super().__init__({key: image['file_name'] for key, image in images.items()})
 

@@ -110,11 +110,11 @@ class ImageReader:
             image.draft('RGB', (side, side))
             return self.from_pil(image, path)
 
-    def from_pil(self, image: Image.Image, name: str = 'The picture') -> np.ndarray:
-        """As `read` gives the same picture's file."""
+    def from_pil(self, image: Image.Image, name: str = 'The image') -> np.ndarray:
+        """As `read` gives the same image's file."""
         if image.mode.startswith(('I', 'F')):
-            grey = self.to_8_bits(np.asarray(image), name)
-            pixels = cv2.cvtColor(grey, cv2.COLOR_GRAY2BGR)
+            gray = self.to_8_bits(np.asarray(image), name)
+            pixels = cv2.cvtColor(gray, cv2.COLOR_GRAY2BGR)
         else:
             pixels = decoding.flattened(image, name)
         return _turned(pixels, 1 if self.exif == 'ignore' else _orientation_tag(image))
@@ -152,7 +152,7 @@ class ImageReader:
             return size != stored
         raise InputError(
             f'{name} has EXIF orientation {tag}, and its size does not show whether the labels '
-            "are for the upright or the stored picture. Give the dataset exif='apply' or "
+            "are for the upright or the stored image. Give the dataset exif='apply' or "
             "exif='ignore' (--exif on a command); `mmevit check --draw` shows which is right."
         )
 

@@ -224,7 +224,7 @@ class _Group(Generic[K]):
         return positions
 
     def sharing_words(self, words: Iterable[Word]) -> list[K]:
-        """Narrows from the rarest word on, which keeps the sets small."""
+        """Narrows from the rarest word on, which keeps the datasets small."""
         sets = sorted((self.by_word[word] for word in words if word in self.by_word), key=len)
         if not sets:
             return self.keys

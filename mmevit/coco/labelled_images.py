@@ -1,4 +1,4 @@
-"""Labels together with their pictures: find those, and check them."""
+"""Labels together with their images: find those, and check them."""
 
 import os
 from collections.abc import Callable, Collection, Sequence
@@ -8,10 +8,10 @@ from typing import NamedTuple, TypeVar
 from ..utils.console import warn
 from ..utils.errors import InputError
 from ..utils.threads import map_in_threads
-from .annotations import LabelSet, Record, size_of
+from .annotations import Annotations, Record, size_of
 from .images import ImageReader
 from .index import FileIndex, is_within
-from .options import AS_LABELLED, PictureOptions
+from .options import AS_LABELLED, ImageOptions
 from .records import MAX_LISTED
 from .values import Id
 
@@ -19,7 +19,7 @@ T = TypeVar('T')
 
 
 class Split(NamedTuple):
-    labels: LabelSet
+    labels: Annotations
     images: str  # their folder, or '' if they are not at hand
 
     def path_of(self, image: Record) -> str:
@@ -39,12 +39,12 @@ class Split(NamedTuple):
 
 
 def joined(splits: Sequence[Split], name: str) -> Split:
-    """Classes are joined by name, and the ids are new. A picture counts where it comes first."""
+    """Classes are joined by name, and the ids are new. An image counts where it comes first."""
     if len(splits) == 1:
         return splits[0]
     folders = [split.images for split in splits]
     folder = os.path.commonpath(folders) if all(folders) else ''
-    whole = LabelSet(name, credits=splits[0].labels.credits, has_own_ids=False)
+    whole = Annotations(name, credits=splits[0].labels.credits, has_own_ids=False)
     classes = dict.fromkeys(name for split in splits for name in split.labels.class_counts())
     ids = {name: number for number, name in enumerate(classes, start=1)}
     whole.categories = {number: dict(id=number, name=name) for name, number in ids.items()}
@@ -70,14 +70,14 @@ def name_from(folder: str, path: str) -> str:
     return name.replace(os.sep, '/')
 
 
-def reader_for(labels: LabelSet, options: PictureOptions = AS_LABELLED) -> ImageReader:
+def reader_for(labels: Annotations, options: ImageOptions = AS_LABELLED) -> ImageReader:
     exif = options.exif or 'auto'
     if exif == 'auto' and labels.is_official:  # COCO's own are read upright, as mmdet reads them
         exif = 'apply'
     return ImageReader(exif, options.bit_depth)
 
 
-def locate_images(labels: LabelSet, folder: str, index: FileIndex | None = None) -> None:
+def locate_images(labels: Annotations, folder: str, index: FileIndex | None = None) -> None:
     """Drop the leading folders that a labelling tool's own machine left in the file names."""
     index, base = index or FileIndex(), os.path.abspath(folder)
     owners: dict[str, str] = {}
@@ -100,13 +100,13 @@ def locate_images(labels: LabelSet, folder: str, index: FileIndex | None = None)
         )
 
 
-def fill_sizes(labels: LabelSet, folder: str, reader: ImageReader) -> None:
+def fill_sizes(labels: Annotations, folder: str, reader: ImageReader) -> None:
     unsized = [key for key, image in labels.images.items() if not image['width']]
     if unsized:
-        check_pictures(Split(labels, folder).subset(unsized), reader)
+        check_images(Split(labels, folder).subset(unsized), reader)
 
 
-def check_pictures(split: Split, reader: ImageReader) -> None:
+def check_images(split: Split, reader: ImageReader) -> None:
     """Each is there, whole, and of its stated size. Sizes that are not stated are filled in."""
 
     def check(image: Record) -> None:

@@ -19,20 +19,20 @@ from .masks import to_rle
 
 def own_step(step: Any, reader: ImageReader) -> Any:
     """Ours for a step that does the usual, and else that step."""
-    if type(step) in (LoadImageFromFile, LoadLabelledImage) and _reads_plain_colour(step):
+    if type(step) in (LoadImageFromFile, LoadLabelledImage) and _reads_plain_color(step):
         return LoadLabelledImage(step, reader)
     if type(step) is LoadAnnotations and step.with_mask and step.poly2mask:
         return LoadEncodedMasks(step)
     return step
 
 
-def _reads_plain_colour(step: LoadImageFromFile) -> bool:
+def _reads_plain_color(step: LoadImageFromFile) -> bool:
     settings = (step.color_type, step.imdecode_backend, step.ignore_empty, step.file_client_args)
     return settings == ('color', 'cv2', False, None)
 
 
 class LoadLabelledImage(LoadImageFromFile):
-    """Reads a picture by the rules of `ImageReader`."""
+    """Reads an image by the rules of `ImageReader`."""
 
     def __init__(self, stock: LoadImageFromFile, reader: ImageReader) -> None:
         super().__init__(stock.to_float32, backend_args=stock.backend_args)

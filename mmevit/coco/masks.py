@@ -136,7 +136,7 @@ def outline(segmentation: Segmentation) -> np.ndarray:
 
 
 def _rings(rle: dict[str, Any]) -> list[np.ndarray]:
-    """Along the pixels' edges. OpenCV goes through their centres, so it gets them doubled."""
+    """Along the pixels' edges. OpenCV goes through their centers, so it gets them doubled."""
     x, y, w, h = coco_mask.toBbox(rle).astype(int)
     if not w:
         return []

@@ -14,8 +14,8 @@ from mmengine import fileio
 from ..utils.console import inform, percent, table, warn
 from ..utils.errors import InputError, check_choice, check_positive
 from ..utils.files import write_text
-from .annotations import LabelSet, Record
-from .image_index import PictureIndex
+from .annotations import Annotations, Record
+from .image_index import ImageIndex
 from .masks import as_text
 from .metainfo import classes_in
 from .records import read_coco
@@ -47,7 +47,7 @@ class EViTCocoMetric(CocoMetric):
     """Takes the arguments of CocoMetric. Result files keep the user's image and category ids.
 
     Args:
-        max_dets: How many results of one class in one picture count for AP. By default COCO's 100
+        max_dets: How many results of one class in one image count for AP. By default COCO's 100
             if `proposal_nums` holds that, and else the largest of those. All count if the
             labels have more objects than that.
     """
@@ -63,7 +63,7 @@ class EViTCocoMetric(CocoMetric):
         for item in self.metric_items or ():
             check_choice('metric_items', item, [*COLUMNS, *RECALLS])
         self.rules = Rules(max_dets, sorted(self.proposal_nums), list(self.iou_thrs))
-        self.labels: LabelSet | None = None
+        self.labels: Annotations | None = None
         if ann_file:
             with fileio.get_local_path(ann_file, self.backend_args) as path:
                 self.labels = read_coco(path)
@@ -83,7 +83,7 @@ class EViTCocoMetric(CocoMetric):
         positions = labels.labels(self.classes)
         if not self.format_only:
             check_labelled(labels, positions, masks='segm' in self.metrics)
-        pictures, seen = PictureIndex(labels.images), set()
+        pictures, seen = ImageIndex(labels.images), set()
         for sample in samples:
             key, path = id_key(sample['img_id']), sample.get('img_path')
             if key not in labels.images or key in seen or (path and not pictures.can_be(path, key)):
@@ -132,7 +132,7 @@ class EViTCocoMetric(CocoMetric):
             figures |= self._figures(scores, kind)
         return figures
 
-    def _labels_in(self, truths: Sequence[Record]) -> LabelSet:
+    def _labels_in(self, truths: Sequence[Record]) -> Annotations:
         """With no ann_file, the samples carry their own labels."""
         with tempfile.TemporaryDirectory() as folder:
             path = self.gt_to_coco_json(truths, f'{folder}/samples')
@@ -171,7 +171,7 @@ class EViTCocoMetric(CocoMetric):
         }
 
     def _fast_recall(
-        self, labels: LabelSet, images: list[Id], predictions: Sequence[Record]
+        self, labels: Annotations, images: list[Id], predictions: Sequence[Record]
     ) -> dict[str, float]:
         """mmdet's own measure of proposals, which is not COCO's."""
         boxes: dict[Id, list] = {key: [] for key in labels.images}
@@ -186,7 +186,7 @@ class EViTCocoMetric(CocoMetric):
 
 
 def _coco_results(
-    labels: LabelSet, categories: list[Record | None], predictions: Sequence[Record], masks: bool
+    labels: Annotations, categories: list[Record | None], predictions: Sequence[Record], masks: bool
 ) -> list[Record]:
     records = []
     for prediction in predictions:

@@ -25,8 +25,8 @@ class Repair(str, Enum):
     NO_AREA = 'missing areas'
     ROTATED = 'rotated boxes, replaced by the upright box around them'
     BINARY_MASK = 'binary masks, in which each separate piece is one object'
-    BACKGROUND = 'masks with no black, whose background is the colour along the edge'
-    EMBEDDED = "pictures that are only in labelme's imageData, unpacked to the cache"
+    BACKGROUND = 'masks with no black, whose background is the color along the edge'
+    EMBEDDED = "images that are only in labelme's imageData, unpacked to the cache"
 
 
 class Skip(str, Enum):
@@ -41,7 +41,7 @@ class Skip(str, Enum):
 class Caution(str, Enum):
     TINY_BOX = 'boxes under one pixel, which training skips'
     PAST_EDGE = "boxes past the image's edge, which training clips"
-    NO_LABEL_FILE = 'pictures with no label file, taken as background'
+    NO_LABEL_FILE = 'images with no label file, taken as background'
     REPEATED = 'repeated objects, which count twice'
     LIKE_KEY_POINTS = (
         'polygons that also fit a box with key points; if they are, add kpt_shape to data.yaml'
@@ -52,18 +52,18 @@ class Caution(str, Enum):
     )
     ALONG_EDGE = 'mask objects that run along the whole edge; if they are background, make it black'
     OTHER_CLASSES = 'class lists that disagree with the declared one, and are not used'
-    OTHER_PICTURE = 'label files whose imagePath names another picture than their own name does'
+    OTHER_IMAGE = 'label files whose imagePath names another image than their own name does'
     ABSENT = 'declared places that do not exist'
-    WHICH_FOLDER = 'folders that could each hold the pictures; choose one with --images'
-    NOT_THERE = 'listed pictures that are not there'
+    WHICH_FOLDER = 'folders that could each hold the images; choose one with --images'
+    NOT_THERE = 'listed images that are not there'
     UNREADABLE = 'folders that cannot be read'
-    TWO_SPLITS = 'pictures that are in more than one split'
-    HELD_OUT = 'held-out pictures that are also training pictures, and are not trained on'
-    NOT_HELD_OUT = 'held-out pictures that are also training pictures, and are not scored'
-    VALIDATED = 'test pictures that are also validation pictures, and are only validated on'
-    COPIES = 'training pictures that are copies of held-out ones, and are not trained on'
-    LEARNT = 'held-out pictures that the starting weights have learnt, and are not scored'
-    NO_TEST_LABELS = 'test pictures that are not scored, as none has a label'
+    TWO_SPLITS = 'images that are in more than one split'
+    HELD_OUT = 'held-out images that are also training images, and are not trained on'
+    NOT_HELD_OUT = 'held-out images that are also training images, and are not scored'
+    VALIDATED = 'test images that are also validation images, and are only validated on'
+    COPIES = 'training images that are copies of held-out ones, and are not trained on'
+    LEARNT = 'held-out images that the starting weights have learnt, and are not scored'
+    NO_TEST_LABELS = 'test images that are not scored, as none has a label'
     UNTRAINED = 'test classes that have no training labels, and so score 0'
 
 

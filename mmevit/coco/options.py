@@ -1,4 +1,4 @@
-"""How a user's pictures are to be read."""
+"""How a user's images are to be read."""
 
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, replace
@@ -12,7 +12,7 @@ BIT_DEPTHS = (None, *range(8, 17))
 
 
 @dataclass(frozen=True)
-class PictureOptions:
+class ImageOptions:
     """None leaves it to the labels or to the model.
 
     Attributes:
@@ -28,7 +28,7 @@ class PictureOptions:
         check_choice('bit_depth', self.bit_depth, BIT_DEPTHS)
 
     @classmethod
-    def of(cls, dataset: Mapping[str, Any]) -> 'PictureOptions':
+    def of(cls, dataset: Mapping[str, Any]) -> 'ImageOptions':
         """Those that a dataset's config sets."""
         return cls(dataset.get('exif'), dataset.get('bit_depth'))
 
@@ -36,8 +36,8 @@ class PictureOptions:
         """As the keywords of a dataset."""
         return {name: value for name, value in asdict(self).items() if value}
 
-    def updated(self, other: 'PictureOptions') -> 'PictureOptions':
+    def updated(self, other: 'ImageOptions') -> 'ImageOptions':
         return replace(self, **other.given())
 
 
-AS_LABELLED = PictureOptions()
+AS_LABELLED = ImageOptions()

@@ -11,7 +11,7 @@ from ..utils.console import progress
 from ..utils.errors import InputError
 from ..utils.files import FilePath, write_text
 from ..version import __version__
-from .annotations import LabelSet, Record, plainly_spelt, size_of
+from .annotations import Annotations, Record, normalize_name, size_of
 from .files import no_garbage_collection, read_json
 from .limits import IMAGE_SIZE
 from .masks import area_of, box_of, parse_segmentation
@@ -21,12 +21,12 @@ from .values import BadRecord, Id, flag, id_key, number, numbers, rotated_box
 MAX_LISTED = 10
 
 
-def read_coco(path: str | os.PathLike) -> LabelSet:
+def read_coco(path: str | os.PathLike) -> Annotations:
     with no_garbage_collection():
         return replace(parse_coco(read_json(path), str(path)), is_whole_file=True)
 
 
-def parse_coco(content: Any, name: str) -> LabelSet:
+def parse_coco(content: Any, name: str) -> Annotations:
     """Every other format is put into COCO's form, and then checked and repaired here."""
     return _Reader(name).read(content)
 
@@ -50,11 +50,11 @@ def each_record(path: str, section: str, records: list, parse: Callable[[Record]
 
 class _Reader:
     def __init__(self, path: str) -> None:
-        self.coco = LabelSet(path)
+        self.coco = Annotations(path)
         self.notes = self.coco.notes
         self.annotation_ids: set[int] = set()
 
-    def read(self, content: Any) -> LabelSet:
+    def read(self, content: Any) -> Annotations:
         path = self.coco.path
         if type(content) is not dict:
             raise InputError(
@@ -106,7 +106,7 @@ class _Reader:
     def category(self, record: Record) -> None:
         if type(record.get('name')) not in (str, int) or record['name'] == '':
             raise BadRecord('has no name. Add the name of the class')
-        record['name'] = plainly_spelt(str(record['name']))
+        record['name'] = normalize_name(str(record['name']))
         if record.get('id') is None:
             record['id'] = record['name']
             self.notes[Repair.NO_CATEGORY_ID] += 1
@@ -240,11 +240,11 @@ def _is_outside(box: list[float], image: Record) -> bool:
     return x < -1 or y < -1 or (beyond and image['width'] > 0)
 
 
-def write_coco(labels: LabelSet, path: FilePath) -> None:
+def write_coco(labels: Annotations, path: FilePath) -> None:
     write_text(path, json.dumps({'mmevit': __version__, **as_coco(labels)}))  # who wrote it
 
 
-def as_coco(labels: LabelSet) -> Record:
+def as_coco(labels: Annotations) -> Record:
     """Ids stay if all are positive integers, and are else numbered from 1."""
     image_ids = _integer_ids(labels.images)
     category_ids = _integer_ids(labels.categories)

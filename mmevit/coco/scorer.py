@@ -10,12 +10,12 @@ from pycocotools import mask as coco_mask
 
 from ..utils.console import warn
 from ..utils.errors import InputError
-from .annotations import LabelSet, Record, size_of
+from .annotations import Annotations, Record, size_of
 from .images import Size
 from .masks import to_rle
 from .values import Id
 
-MAX_DETS = 100  # COCO's limit on the results of one class in one picture
+MAX_DETS = 100  # COCO's limit on the results of one class in one image
 NO_LIMIT = 10**6
 IOU_THRS = tuple(np.linspace(0.5, 0.95, 10))
 RECALL_STEPS = 101
@@ -72,7 +72,7 @@ def _mean(values: np.ndarray) -> float | None:
 
 
 def score(
-    labels: LabelSet,
+    labels: Annotations,
     results: Sequence[Record],
     kind: str,
     classes: Sequence[str],
@@ -112,7 +112,7 @@ def score(
     }
     truth_by_label, found_by_label = _by_label(truth, kind), _by_label(found, kind)
 
-    # A class at a time, on the pictures that have it: the library keeps a cell for every pair.
+    # A class at a time, on the images that have it: the library keeps a cell for every pair.
     shape = (1 if kind == 'proposal' else len(classes), len(SIZES), len(rules.limits))
     precision = np.full((len(rules.iou_thrs), RECALL_STEPS, *shape), -1.0)
     recall = np.full((len(rules.iou_thrs), *shape), -1.0)
@@ -157,21 +157,21 @@ def _evaluate(
     return evaluation.eval
 
 
-def results_that_count(labels: LabelSet) -> int:
+def results_that_count(labels: Annotations) -> int:
     """COCO's limit, or none for labels on which even perfect results would pass it."""
     return MAX_DETS if _most_of_one_class(labels.annotations) <= MAX_DETS else NO_LIMIT
 
 
 def _most_of_one_class(annotations: Sequence[Record]) -> int:
-    """In any one picture."""
+    """In any one image."""
     counts = Counter((a['image_id'], a['category_id']) for a in annotations if not a['iscrowd'])
     return max(counts.values(), default=0)
 
 
-def check_labelled(labels: LabelSet, positions: Mapping[Id, int], masks: bool) -> None:
+def check_labelled(labels: Annotations, positions: Mapping[Id, int], masks: bool) -> None:
     if any('neg_category_ids' in image for image in labels.images.values()):
         raise InputError(
-            f'{labels.path} is an LVIS file, whose pictures are not labelled for every class. '
+            f'{labels.path} is an LVIS file, whose images are not labelled for every class. '
             "COCO's rules would count those objects as false alarms. Use mmdet's LVISMetric."
         )
     scored = [a for a in labels.annotations if a['category_id'] in positions]
@@ -192,7 +192,7 @@ def check_labelled(labels: LabelSet, positions: Mapping[Id, int], masks: bool) -
         )
 
 
-def _image_sizes(labels: LabelSet, results: Sequence[Record]) -> dict[Id, Size]:
+def _image_sizes(labels: Annotations, results: Sequence[Record]) -> dict[Id, Size]:
     """A file need not state them. A mask among the results does, and without one none is needed."""
     shown = {r['image_id']: r['segmentation']['size'][::-1] for r in results if 'segmentation' in r}
     return {key: size_of(image) or shown.get(key, (1, 1)) for key, image in labels.images.items()}
@@ -214,10 +214,10 @@ def _indexed(common: Record, annotations: list[Record]) -> COCO:
     return COCO(common | {'annotations': numbered})
 
 
-def _warn_of_a_chosen_limit(labels: LabelSet, truth: list[Record], max_dets: int) -> None:
+def _warn_of_a_chosen_limit(labels: Annotations, truth: list[Record], max_dets: int) -> None:
     if (most := _most_of_one_class(truth)) > max_dets:
         warn(
-            f'{labels.path} has up to {most} objects of one class in a picture, but only the best '
+            f'{labels.path} has up to {most} objects of one class in an image, but only the best '
             f'{max_dets} results count, so even perfect ones score low. Raise the limit: '
             f'--max-dets {most}, or max_dets={most} in the evaluator.'
         )

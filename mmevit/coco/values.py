@@ -64,7 +64,7 @@ def flag(value: Any, field: str) -> int:
 
 
 def rotated_box(box: list[float], degrees: float) -> list[float]:
-    """The upright box around one that is rotated about its centre."""
+    """The upright box around one that is rotated about its center."""
     x, y, w, h = box
     cos, sin = (abs(function(math.radians(degrees))) for function in (math.cos, math.sin))
     width, height = w * cos + h * sin, w * sin + h * cos

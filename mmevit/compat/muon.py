@@ -1,4 +1,4 @@
-"""torch's Muon (2.9 to 2.14) always orthogonalises in bf16, which most CPUs only emulate."""
+"""torch's Muon (2.9 to 2.14) always orthogonalizes in bf16, which most CPUs only emulate."""
 
 from collections.abc import Callable
 from typing import Any

@@ -1,6 +1,6 @@
 """Supply `mmcv._ext` in a worker that is spawned, and so inherits no module from its parent.
 
-Such a worker unpickles a data set, which imports mmdet before anything has imported mmevit.
+Such a worker unpickles a dataset, which imports mmdet before anything has imported mmevit.
 The parent therefore has it run this file first. Nothing is imported until mmcv asks.
 """
 

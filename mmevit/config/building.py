@@ -69,7 +69,7 @@ def scope_of(cfg: Config) -> str:
 
 
 def inference_dataset(cfg: Config) -> Mapping[str, Any]:
-    """The dataset config that says how a picture is prepared for prediction."""
+    """The dataset config that says how an image is prepared for prediction."""
     found = next(datasets(cfg, 'test'), None) or next(datasets(cfg, 'val'), None)
     return found or {'pipeline': cfg.get('test_pipeline') or []}
 
@@ -79,12 +79,12 @@ def is_loading_step(step: Mapping[str, Any]) -> bool:
 
 
 def arrives_as_rgb(cfg: Config) -> bool:
-    """Files are decoded as BGR. CIFAR's pictures have no loading step, and are RGB."""
+    """Files are decoded as BGR. CIFAR's images have no loading step, and are RGB."""
     steps = inference_dataset(cfg).get('pipeline')
     return bool(steps) and not any(map(is_loading_step, steps or ()))
 
 
-def normalisation(cfg: Config) -> dict[str, Any]:
+def normalization(cfg: Config) -> dict[str, Any]:
     """How the config turns pixels from 0 to 255 into the model's input."""
     options = cfg.model.get('data_preprocessor') or cfg.get('data_preprocessor') or {}
     is_rgb = options.get('bgr_to_rgb') or options.get('to_rgb') or arrives_as_rgb(cfg)

@@ -8,7 +8,7 @@ from typing import Any
 from mmengine.config import Config
 from torch import nn
 
-from ..coco.annotations import LabelSet
+from ..coco.annotations import Annotations
 from ..coco.scorer import MAX_DETS
 from ..utils.errors import InputError
 from .building import inference_dataset
@@ -54,8 +54,8 @@ def with_limits(
     return cfg
 
 
-def make_room(test_cfg: Any, limit: int) -> None:
-    """Change a detector's `test_cfg` so that it can report this many objects in a picture."""
+def raise_max_per_img(test_cfg: Any, limit: int) -> None:
+    """Change a detector's `test_cfg` so that it can report this many objects in an image."""
     stages = {'rpn': 2 * limit, 'rcnn': limit} if 'rcnn' in test_cfg else {'': limit}
     for name, most in stages.items():
         stage = test_cfg.get(name, test_cfg)
@@ -67,7 +67,7 @@ def make_room(test_cfg: Any, limit: int) -> None:
 def raise_limit(cfg: Config, model: nn.Module, limit: int) -> None:
     """In a model that is built already, and in its config."""
     before = copy.deepcopy(cfg.model.test_cfg)
-    make_room(cfg.model.test_cfg, limit)
+    raise_max_per_img(cfg.model.test_cfg, limit)
     if 'rcnn' not in before:
         replace_test_cfg(model, before, cfg.model.test_cfg)
     for stage in before.keys() & {'rpn', 'rcnn'}:
@@ -81,8 +81,8 @@ def replace_test_cfg(model: nn.Module, old: Any, new: Any) -> None:
             part.test_cfg = new
 
 
-def detection_limit(*label_sets: LabelSet) -> int:
-    """COCO's 100 where that is enough, and else half as many again as the fullest picture has."""
+def detection_limit(*label_sets: Annotations) -> int:
+    """COCO's 100 where that is enough, and else half as many again as the fullest image has."""
     most = max(
         max(Counter(a['image_id'] for a in labels.annotations).values()) for labels in label_sets
     )

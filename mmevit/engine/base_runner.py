@@ -25,7 +25,7 @@ from ..compat.log_noise import is_worth_logging, without_mmdets_own_deprecations
 from ..config.backbone_fit import check_neck
 from ..config.building import is_evit
 from ..config.loading import escape_templates
-from ..models.base import Pyramid
+from ..models.base import EViTBase
 from ..utils.errors import InputError
 from ..utils.files import write_text
 from ..utils.machine import check_gpu_is_usable
@@ -92,7 +92,7 @@ class BaseRunner(Runner):
     def build_model(self, model: Any) -> nn.Module:
         with without_mmdets_own_deprecations():
             built = super().build_model(model)
-        if isinstance(model, dict) and isinstance(getattr(built, 'backbone', None), Pyramid):
+        if isinstance(model, dict) and isinstance(getattr(built, 'backbone', None), EViTBase):
             check_neck(model, built.backbone)
         return built
 
@@ -109,7 +109,7 @@ class BaseRunner(Runner):
         if self.cfg.get('sync_bn'):
             raise InputError('SyncBN needs GPUs, and this run is on the CPU. Remove sync_bn.')
         if any(isinstance(module, nn.SyncBatchNorm) for module in model.modules()):
-            self.logger.warning('SyncBN needs GPUs, so each process normalises its own batch.')
+            self.logger.warning('SyncBN needs GPUs, so each process normalizes its own batch.')
             model = revert_sync_batchnorm(model)
         unused = self.cfg.get('find_unused_parameters', False)
         options = dict(device_ids=None, broadcast_buffers=False, find_unused_parameters=unused)
@@ -129,7 +129,7 @@ class BaseRunner(Runner):
             kind = optimizer.get('type') if isinstance(optimizer, dict) else None
             with OPTIMIZERS.switch_scope_and_registry(None) as known:
                 if isinstance(kind, str) and known.get(kind) is None:
-                    raise InputError(f'There is no optimiser {kind!r}. Check its spelling.')
+                    raise InputError(f'There is no optimizer {kind!r}. Check its spelling.')
             if optim_wrapper.get('type') == 'AmpOptimWrapper' and get_device() in ('cpu', 'mps'):
                 raise InputError(
                     f'fp16 training needs CUDA, and this run is on {get_device()}. Drop --amp, '

@@ -1,4 +1,4 @@
-"""The part of the runner that gives a run its total batch, and a schedule in optimiser steps."""
+"""The part of the runner that gives a run its total batch, and a schedule in optimizer steps."""
 
 import copy
 import math
@@ -10,7 +10,7 @@ from mmengine.hooks import ParamSchedulerHook
 from ..utils.errors import InputError
 from .base_runner import BaseRunner
 from .optimizer import accumulation_of
-from .total_batch import SchedulerByStepsHook, counted_in_steps, share_out, wanted_total
+from .total_batch import SchedulerByStepsHook, counted_in_steps, divide_batch, wanted_total
 
 
 class BatchRunner(BaseRunner):
@@ -21,7 +21,7 @@ class BatchRunner(BaseRunner):
     _train_loop: Any
     batches_a_step = 1
 
-    def share_out_batch(self, earlier: Config | None) -> None:
+    def apply_total_batch_size(self, earlier: Config | None) -> None:
         """Call this before the loop is built. `earlier` is the config of a run that is resumed."""
         is_as_it_began = earlier is not None and 'total_batch_size' not in self.cfg
         total = (
@@ -33,7 +33,7 @@ class BatchRunner(BaseRunner):
         is_plain = isinstance(self.optim_wrapper, dict) and 'optimizer' in self.optim_wrapper
         if not (is_plain and isinstance(loader, dict) and isinstance(loop, dict)):
             raise InputError(
-                'total_batch_size needs one optimiser, and a loader and a loop that are configs. '
+                'total_batch_size needs one optimizer, and a loader and a loop that are configs. '
                 'Set it to None.'
             )
         if self.optim_wrapper.get('accumulative_counts', 1) != 1:
@@ -41,7 +41,9 @@ class BatchRunner(BaseRunner):
         self._train_dataloader = loader = copy.copy(loader)  # the config keeps what was asked for
         self._train_loop = loop = copy.copy(loop)
         self.cfg.total_batch_size = total  # for the checkpoints, which keep the config
-        loader['batch_size'], count = share_out(total, self.world_size, loader.get('batch_size', 1))
+        loader['batch_size'], count = divide_batch(
+            total, self.world_size, loader.get('batch_size', 1)
+        )
         self.optim_wrapper = {**self.optim_wrapper, 'accumulative_counts': count}
         self.batches_a_step = count
         if 'max_iters' in loop:

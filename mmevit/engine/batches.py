@@ -15,7 +15,7 @@ from .seeding import seed_cpu
 def epoch_batches(
     loader: DataLoader, seed: int, epoch: int, start: int, fill_single: bool
 ) -> Generator:
-    """With `fill_single`, a batch of one picture gets a second view of it."""
+    """With `fill_single`, a batch of one image gets a second view of it."""
     seed_cpu('order', seed, epoch)
     # Asking for one batch too many lets mmdet's sampler empty its buckets for the next epoch.
     order = list(islice(loader.batch_sampler or (), len(loader) + 1))[: len(loader)]

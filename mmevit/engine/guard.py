@@ -1,4 +1,4 @@
-"""Stop a run at a non-finite loss or gradient, before the optimiser applies it."""
+"""Stop a run at a non-finite loss or gradient, before the optimizer applies it."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
@@ -19,7 +19,7 @@ MATCHING_FAILURES = ('matrix contains invalid numeric entries', 'cost matrix is 
 
 
 class NonFiniteGuard:
-    """Watches the model and the optimiser themselves, so it works under any optimiser wrapper."""
+    """Watches the model and the optimizer themselves, so it works under any optimizer wrapper."""
 
     def __init__(self, runner: Runner) -> None:
         self.runner = runner

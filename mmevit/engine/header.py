@@ -11,7 +11,7 @@ from ..checkpoints.weights import identify
 from ..coco.metainfo import merged_metainfo
 from ..config.building import Task, task_of
 from ..config.locations import datasets
-from ..models.base import Pyramid
+from ..models.base import EViTBase
 from ..utils.errors import first_few
 from ..utils.machine import describe_device, warn_if_bf16_is_emulated
 from .optimizer import accumulation_of, each_wrapper
@@ -38,7 +38,7 @@ def announce(runner: Any, loop: Any, weights: StartingWeights, is_mixed: bool) -
         'Data': _describe_data(loop),
         'Size': _describe_size(runner.cfg, split),
         'Batch': runner.is_training and _describe_batch(runner),
-        'Optimiser': runner.is_training and _describe_optimiser(runner),
+        'Optimiser': runner.is_training and _describe_optimizer(runner),
         'Device': describe_device(get_device(), runner.world_size) + ranks,
         'Precision': precision,
         'Weights': weights.description,
@@ -54,7 +54,7 @@ def announce(runner: Any, loop: Any, weights: StartingWeights, is_mixed: bool) -
 
 def _describe_model(model: Any, cfg: Any) -> str:
     backbone = getattr(model, 'backbone', None)
-    is_ours = isinstance(backbone, Pyramid)
+    is_ours = isinstance(backbone, EViTBase)
     name = identify(model.state_dict()) if is_ours else type(backbone).__name__
     parameters = sum(parameter.numel() for parameter in model.parameters())
     text = f'{type(model).__name__} on {name}, {parameters / 1e6:.1f} M parameters'
@@ -67,7 +67,7 @@ def _describe_data(loop: Any) -> str:
     if classes := classes_of(dataset):
         text += f', {len(classes)} class(es): {first_few(classes)}'
     if pictures := merged_metainfo(getattr(dataset, 'metainfo', None)).get('pictures'):
-        text += f', drawn from {pictures} pictures'
+        text += f', drawn from {pictures} images'
     if hasattr(loop, 'max_iters'):
         epochs = '' if isinstance(loop, IterBasedTrainLoop) else f'{loop.max_epochs} epoch(s), '
         text += f'; {epochs}{loop.max_iters} iterations'
@@ -82,7 +82,7 @@ def _describe_size(cfg: Any, split: str) -> str:
         for step in dataset.get('pipeline') or ()
         for size in _sizes_in(step)
     ]
-    return sizes[-1] if sizes else 'as the pictures are'
+    return sizes[-1] if sizes else 'as the images are'
 
 
 def _sizes_in(step: Any) -> list[str]:
@@ -114,12 +114,12 @@ def _total_batch(runner: Any) -> int:
 
 def _describe_batch(runner: Any) -> str:
     return (
-        f'{_total_batch(runner)} pictures a step: {_batch_size(runner)} at a time x '
+        f'{_total_batch(runner)} images a step: {_batch_size(runner)} at a time x '
         f'{runner.world_size} process(es) x {accumulation_of(runner.optim_wrapper)} accumulated'
     )
 
 
-def _describe_optimiser(runner: Any) -> str:
+def _describe_optimizer(runner: Any) -> str:
     scaling, factor = runner.auto_scale_lr or {}, 1.0
     if scaling.get('enable'):
         factor = _total_batch(runner) / scaling['base_batch_size']
@@ -134,13 +134,13 @@ def _differences_from_the_paper(runner: Any, weights: StartingWeights) -> str | 
     cfg = runner.cfg
     if not follows_recipe(cfg) or not (stated := cfg.recipe.get('paper')):
         return None
-    optimiser = cfg.optim_wrapper.optimizer
+    optimizer = cfg.optim_wrapper.optimizer
     actual = dict(
         epochs=cfg.train_cfg.get('max_epochs'),
         size=_describe_size(cfg, 'train').removeprefix('within '),
-        optimiser=optimiser.get('type'),
-        rate=optimiser.get('lr'),
-        weight_decay=optimiser.get('weight_decay'),
+        optimizer=optimizer.get('type'),
+        rate=optimizer.get('lr'),
+        weight_decay=optimizer.get('weight_decay'),
         max_keys=cfg.model.backbone.get('max_keys'),
     )
     differences = [

@@ -19,7 +19,7 @@ TRUE_SIZE = 'true_size'  # where a sample keeps its own shape and scale meanwhil
 
 
 def encode_large_masks(model: nn.Module) -> None:
-    """From now on, the masks that `model` predicts for a large picture are a list of RLEs."""
+    """From now on, the masks that `model` predicts for a large image are a list of RLEs."""
     if parts_named(model, 'mask_head') or parts_named(model, 'panoptic_fusion_head'):
         model.register_forward_pre_hook(_pose_as_small, with_kwargs=True)
         model.register_forward_hook(_enlarge)

@@ -40,7 +40,7 @@ class EViTTrainLoop(SafeLoop, EpochBasedTrainLoop):
         runner, start, count = self.runner, self.iter - self.epoch_start, len(self.dataloader)
         runner.call_hook('before_train_epoch')
         runner.model.train()
-        # Counted within the epoch, so that its last batch always steps the optimiser.
+        # Counted within the epoch, so that its last batch always steps the optimizer.
         runner.optim_wrapper.initialize_count_status(runner.model, start, count)
         fill_single = task_of(runner.cfg) in NEED_TWO_A_BATCH
         batches = epoch_batches(self.dataloader, runner.seed, self.epoch, start, fill_single)

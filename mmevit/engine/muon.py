@@ -18,7 +18,7 @@ FALLBACK_SCALE = 1 / 3  # of the rate: AdamW is not stable at Muon's
 
 @OPTIMIZERS.register_module()
 class EViTMuon(torch.optim.Optimizer):
-    """One optimiser with one state, so that schedulers and checkpoints treat it like any other.
+    """One optimizer with one state, so that schedulers and checkpoints treat it like any other.
 
     Muon's steps are scaled to the size of AdamW's, and the two share the rate and the decay.
 
@@ -53,7 +53,7 @@ class EViTMuon(torch.optim.Optimizer):
         for group in self.param_groups:
             for tensor in group['params']:
                 if ('momentum_buffer' in self.state[tensor]) != _suits_muon(tensor, group):
-                    self.state[tensor].clear()  # saved under a torch that chose the other optimiser
+                    self.state[tensor].clear()  # saved under a torch that chose the other optimizer
 
     def step(self, closure: Callable[[], float] | None = None) -> Any:
         loss = closure() if closure else None
@@ -67,7 +67,7 @@ class EViTMuon(torch.optim.Optimizer):
 
     @torch.no_grad()
     def _step_muon(self, tensors: list[Tensor], group: dict[str, Any]) -> None:
-        """Orthogonalising is dear, so the processes take turns and send each other the results."""
+        """Orthogonalizing is dear, so the processes take turns and send each other the results."""
         rank, ranks = dist.get_dist_info()
         tensors = sorted(tensors, key=lambda tensor: tensor.shape)  # which makes the shares even
         for index, tensor in enumerate(tensors):

@@ -1,4 +1,4 @@
-"""Build the optimiser with few parameter groups, and with layer-wise rate decay."""
+"""Build the optimizer with few parameter groups, and with layer-wise rate decay."""
 
 from typing import Any
 
@@ -17,7 +17,7 @@ def each_wrapper(wrapper: OptimWrapper) -> list[OptimWrapper]:
 
 
 def accumulation_of(wrapper: OptimWrapper) -> int:
-    """The batches in one step of the optimiser."""
+    """The batches in one step of the optimizer."""
     return max(each._accumulative_counts for each in each_wrapper(wrapper))  # noqa: SLF001
 
 

@@ -76,10 +76,10 @@ def fit_detection_limit(cfg: Config, model: nn.Module, loop: ValLoop | TestLoop)
             if limit == MAX_DETS < most:
                 limit = detection_limit(metric.labels)
                 raise_limit(cfg, model, limit)
-                inform(f'A picture has {most} objects, so the model reports up to {limit}.')
+                inform(f'An image has {most} objects, so the model reports up to {limit}.')
             elif 0 < limit < most:
                 warn(
-                    f'{metric.labels.path} has up to {most} objects in a picture, but the model '
+                    f'{metric.labels.path} has up to {most} objects in an image, but the model '
                     f'keeps only {limit}. Raise model.test_cfg.{key}max_per_img.'
                 )
 

@@ -20,7 +20,7 @@ from .work_dir import WorkDir
 
 SCHEDULE = ('optim_wrapper', 'param_scheduler', 'train_cfg', 'auto_scale_lr', 'total_batch_size')
 REPORTED = ('model', 'train_dataloader', 'custom_hooks', *SCHEDULE)
-# The optimiser's stored state would not fit.
+# The optimizer's stored state would not fit.
 FIXED = ('.frozen_stages', 'optimizer.type', 'optimizer.amsgrad', 'optim_wrapper.constructor')
 # A resumed run needs no starting weights, and may have its data or its kernels from elsewhere.
 UNIMPORTANT = ('init_cfg', '.pretrained', '_scope_', 'data_root', '.fused', '.priority')
@@ -115,7 +115,7 @@ def _check_is_a_run(name: str, checkpoint: Any) -> None:
     parts = {'meta', 'state_dict', 'optimizer', 'message_hub'}
     if not isinstance(checkpoint, dict) or not parts <= set(checkpoint):
         raise InputError(
-            f"{name} holds weights but not a run's state, so the optimiser and the schedule "
+            f"{name} holds weights but not a run's state, so the optimizer and the schedule "
             'would restart. Resume from an epoch_N.pth or iter_N.pth, or begin a new run from '
             f'these weights with --cfg-options load_from={name}'
         )
@@ -131,8 +131,8 @@ def _earlier_config(meta: dict[str, Any], name: str) -> Config | None:
     return cfg
 
 
-def restore_optimisation(runner: Any, point: ResumePoint) -> None:
-    """Call this once the optimiser and the schedulers are built, and the loop is at its place."""
+def restore_optimization(runner: Any, point: ResumePoint) -> None:
+    """Call this once the optimizer and the schedulers are built, and the loop is at its place."""
     for change in point.changes:
         runner.logger.info(f'Changed since the checkpoint: {change}')
     if not point.earlier:
@@ -153,7 +153,7 @@ def restore_optimisation(runner: Any, point: ResumePoint) -> None:
     elif refused := [key for key in changed if key.startswith(('optim_wrapper', 'param_sch'))]:
         raise point.refusal(f"{first_few(refused)}, as its schedule depends on the run's past")
     else:
-        _load_optimiser(runner.optim_wrapper, point.checkpoint['optimizer'])
+        _load_optimizer(runner.optim_wrapper, point.checkpoint['optimizer'])
         states = _flat(point.checkpoint.get('param_schedulers'))
         for scheduler, state in zip(_schedulers(runner), states, strict=False):
             scheduler.load_state_dict(state)
@@ -164,11 +164,11 @@ def _schedulers(runner: Any) -> list[Any]:
 
 
 def _flat(items: list | dict[str, list] | None) -> list[Any]:
-    """With several optimisers, mmengine keeps a list for each."""
+    """With several optimizers, mmengine keeps a list for each."""
     return [x for part in items.values() for x in part] if isinstance(items, dict) else items or []
 
 
-def _load_optimiser(wrapper: Any, stored: dict[str, Any]) -> None:
+def _load_optimizer(wrapper: Any, stored: dict[str, Any]) -> None:
     """Whether it is fused is this machine's choice: an older torch has no such CPU kernel."""
     for group in stored.get('param_groups', ()):
         if 'fused' in group:
@@ -177,7 +177,7 @@ def _load_optimiser(wrapper: Any, stored: dict[str, Any]) -> None:
 
 
 def _load_moments(runner: Any, point: ResumePoint) -> None:
-    """Take what the optimiser has gathered on each parameter, and keep the config's settings."""
+    """Take what the optimizer has gathered on each parameter, and keep the config's settings."""
     stored, fresh = point.checkpoint['optimizer'], runner.optim_wrapper.state_dict()
     before = _parameters(_earlier_wrapper(runner, point.earlier))
     if len(before) != sum(len(group['params']) for group in stored['param_groups']):
@@ -217,7 +217,7 @@ def _replay_schedule(runner: Any, batches: int) -> None:
                     scheduler.step()
 
     with warnings.catch_warnings():
-        warnings.simplefilter('ignore')  # that the optimiser has not stepped
+        warnings.simplefilter('ignore')  # that the optimizer has not stepped
         for _ in range(loop.epoch):
             step(by_epoch=False, times=math.ceil(batches / runner.batches_a_step))
             step(by_epoch=True, times=1)

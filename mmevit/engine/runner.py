@@ -16,10 +16,10 @@ from ..checkpoints.weights import format_record, load_model
 from ..coco.annotations import match_names
 from ..coco.metainfo import classes_in
 from ..coco.metric import EViTCocoMetric
-from ..config.backbone_fit import check_normalisation
+from ..config.backbone_fit import check_normalization
 from ..config.building import Task, task_of
 from ..config.locations import check_data_exists, datasets
-from ..models.base import Pyramid
+from ..models.base import EViTBase
 from ..models.timm_backbone import EViTTimmBackbone
 from ..toolkit.datasets.hashes import Fingerprint, as_text, from_text
 from ..utils.errors import InputError, first_few
@@ -30,7 +30,7 @@ from .checkpoint_hook import checkpoint_hook_of
 from .header import RANDOM, StartingWeights, announce, memory_advice
 from .large_masks import encode_large_masks
 from .parts import autocast_dtype
-from .resume import ResumePoint, find_resume_point, restore_optimisation
+from .resume import ResumePoint, find_resume_point, restore_optimization
 from .safe_loop import SafeLoop
 from .seeding import seed_all
 from .work_dir import WorkDir
@@ -44,7 +44,7 @@ class EViTRunner(BatchRunner):
     _has_loaded: bool
     _resume: bool | str
     is_training = False
-    trained_on = ''  # the fingerprints of the pictures that the weights have learnt, as text
+    trained_on = ''  # the fingerprints of the images that the weights have learnt, as text
     _resume_point: ResumePoint | None = None  # from `train` until mmengine asks for the weights
 
     def train(self) -> nn.Module:
@@ -59,7 +59,9 @@ class EViTRunner(BatchRunner):
                 file = None if resume == 'auto' else load_from
                 self._resume_point = find_resume_point(file, work_dir, self.cfg)
                 self._adopt_seed(self._resume_point)
-            self.share_out_batch(self._resume_point and (self._resume_point.earlier or Config()))
+            self.apply_total_batch_size(
+                self._resume_point and (self._resume_point.earlier or Config())
+            )
             weights = self._prepare_starting_weights(load_from, self._resume_point)
 
             seed_all('build', self.seed, self.rank)  # a sampler may draw a seed of its own
@@ -114,7 +116,7 @@ class EViTRunner(BatchRunner):
     ) -> StartingWeights:
         backbone = getattr(self.bare_model, 'backbone', None)
         if point or load_from:
-            if isinstance(backbone, Pyramid | EViTTimmBackbone):
+            if isinstance(backbone, EViTBase | EViTTimmBackbone):
                 backbone.is_init = True  # its pretrained file is not needed, and may be gone
             if point:
                 return StartingWeights(f'resumed from {point.name}')
@@ -122,8 +124,8 @@ class EViTRunner(BatchRunner):
         if isinstance(backbone, EViTTimmBackbone):
             source = StartingWeights(f'the backbone from timm/{backbone.model_name}')
             return source if backbone.pretrained else RANDOM
-        if not isinstance(backbone, Pyramid):
-            return StartingWeights('as the config initialises them')
+        if not isinstance(backbone, EViTBase):
+            return StartingWeights('as the config initializes them')
         if backbone.init_cfg:
             if not backbone.is_loaded:  # a file that does not fit fails before the data is read
                 backbone.init_weights()
@@ -132,7 +134,7 @@ class EViTRunner(BatchRunner):
             file = backbone.pretrained_file
             self._remember(from_text(backbone.trained_on))
             if file and is_a_name(file) and 'model' in self.cfg:
-                check_normalisation(self.cfg, backbone, file)
+                check_normalization(self.cfg, backbone, file)
             return StartingWeights(f'the backbone from {file or "its init_cfg"}', file)
         backbone.is_init = True  # the warning below knows more than the backbone's own
         is_imagenet = any(data.get('type') == 'ImageNet' for data in datasets(self.cfg, 'train'))
@@ -170,7 +172,7 @@ class EViTRunner(BatchRunner):
         loop._epoch, loop._iter = point.meta['epoch'], point.meta['iter']  # noqa: SLF001
         if isinstance(loop, SafeLoop):
             loop.go_to(point.position)
-        restore_optimisation(self, point)
+        restore_optimization(self, point)
         self.logger.info(f'resumed epoch: {self.epoch}, iter: {self.iter}')
 
     def load_checkpoint(self, filename: str, *args: Any, **options: Any) -> dict:

@@ -21,7 +21,7 @@ from .signals import StopRequest
 
 
 class SafeLoop(BaseLoop):
-    """Can stop after any optimiser step and go on from there exactly."""
+    """Can stop after any optimizer step and go on from there exactly."""
 
     by_epoch: bool
 
@@ -29,7 +29,7 @@ class SafeLoop(BaseLoop):
         super().__init__(*args, **options)
         self.epoch_start = 0  # the iteration at which this epoch began
         self.is_placed = False
-        self.stop = StopRequest('Stopping after the next optimiser step, with a checkpoint.')
+        self.stop = StopRequest('Stopping after the next optimizer step, with a checkpoint.')
         self.guard = NonFiniteGuard(self.runner)
 
     def go_to(self, position: dict[str, int] | None) -> None:
@@ -40,7 +40,7 @@ class SafeLoop(BaseLoop):
             result = (
                 f'Epoch {self.epoch + 1} starts from its first batch'
                 if self.by_epoch
-                else 'The pictures come in another order'
+                else 'The images come in another order'
             )
             self.runner.logger.warning(
                 f'The run had {position["batches"]} batches an epoch on {position["ranks"]} '

@@ -12,8 +12,8 @@ from ..utils.errors import check_positive
 
 
 class Batches(NamedTuple):
-    size: int  # pictures in one pass of one process
-    passes: int  # before each step of the optimiser
+    size: int  # images in one pass of one process
+    passes: int  # before each step of the optimizer
 
 
 def follows_recipe(cfg: Config) -> bool:
@@ -25,7 +25,7 @@ def follows_recipe(cfg: Config) -> bool:
 
 
 def wanted_total(cfg: Config) -> int | None:
-    """None leaves the batch as the config's loader and optimiser have it."""
+    """None leaves the batch as the config's loader and optimizer have it."""
     if 'total_batch_size' in cfg:
         if cfg.total_batch_size is not None:
             check_positive('total_batch_size', cfg.total_batch_size)
@@ -35,7 +35,7 @@ def wanted_total(cfg: Config) -> int | None:
     return cfg.recipe.total_batch_size
 
 
-def share_out(total: int, processes: int, largest: int) -> Batches:
+def divide_batch(total: int, processes: int, largest: int) -> Batches:
     """The largest batch that makes up the total, or else what comes closest to it."""
     for size in range(largest, 0, -1):
         if total % (size * processes) == 0 and (size >= largest / 2 or size * processes == total):
@@ -56,7 +56,7 @@ def counted_in_steps(scheduler: Any, epoch_length: int, last: int) -> Any:
 
 
 class SchedulerByStepsHook(ParamSchedulerHook):
-    """Moves the schedule on with each step of the optimiser, and not with each batch."""
+    """Moves the schedule on with each step of the optimizer, and not with each batch."""
 
     def after_train_iter(self, runner: Any, *args: Any, **options: Any) -> None:
         if runner.optim_wrapper.should_update():

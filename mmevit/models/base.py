@@ -14,7 +14,7 @@ import torch.nn.functional as F
 from mmengine.model import BaseModule, initialize
 from torch import Tensor, nn
 
-from ..checkpoints.pretrained import MEAN, PREFIX, STD, no_weights, shipped_for, shipped_like
+from ..checkpoints.pretrained import MEAN, PREFIX, STD, no_weights, pretrained_for, pretrained_like
 from ..checkpoints.weights import load_trunk, read_weights
 from ..utils.console import warn
 from ..utils.errors import InputError, check_choice
@@ -25,10 +25,10 @@ from .layers import to_nchw, to_nhwc
 from .stage import Stage
 from .variants import VARIANTS, Variant
 
-Network = TypeVar('Network', bound='type[Pyramid]')
+Network = TypeVar('Network', bound='type[EViTBase]')
 
 
-class Pyramid(BaseModule):
+class EViTBase(BaseModule):
     """A stem and up to four stages. A subclass supplies the layers.
 
     Args:
@@ -48,14 +48,14 @@ class Pyramid(BaseModule):
     Attributes:
         out_channels: The channels of each emitted map.
         out_strides: The stride of each emitted map.
-        mean, std: For each channel of an RGB picture from 0 to 255, what mmevit's weights expect
+        mean, std: For each channel of an RGB image from 0 to 255, what mmevit's weights expect
             to be subtracted from it, and what it is then divided by.
     """
 
     network: ClassVar[str]  # its name in VARIANTS
     eps: ClassVar[float]  # of the blocks' and the outputs' LayerNorms
     is_loaded = False
-    trained_on: str | None = None  # what the loaded file records of its training pictures
+    trained_on: str | None = None  # what the loaded file records of its training images
     is_init: bool
     init_cfg: dict | list[dict] | None
 
@@ -107,13 +107,13 @@ class Pyramid(BaseModule):
         self.train()
         if pretrained and pretrained != 'auto':
             self._load_now(pretrained)
-        elif pretrained and not init_cfg and (name := shipped_like(self.architecture())):
+        elif pretrained and not init_cfg and (name := pretrained_like(self.architecture())):
             self.init_cfg = dict(type='Pretrained', checkpoint=name)
 
     def _load_now(self, pretrained: bool | FilePath) -> None:
         if self.init_cfg:
             raise InputError(f'{pretrained=} and init_cfg both choose the weights. Drop one.')
-        name = shipped_like(self.architecture()) if isinstance(pretrained, bool) else pretrained
+        name = pretrained_like(self.architecture()) if isinstance(pretrained, bool) else pretrained
         if not name:
             raise InputError(f'{no_weights(self._description())} Drop pretrained=True.')
         self.init_cfg = dict(type='Pretrained', checkpoint=os.fspath(name))
@@ -122,7 +122,7 @@ class Pyramid(BaseModule):
 
     def weights_advice(self, option: str = '--pretrained ') -> str:
         """For one that starts from random weights."""
-        if name := shipped_like(self.architecture()):
+        if name := pretrained_like(self.architecture()):
             name = name.removeprefix(PREFIX)
             return f'Pass {option}{name if option.startswith("-") else repr(name)}.'
         making = f'Make some with `mmevit distill`, and give them with {option.strip()}.'
@@ -137,7 +137,7 @@ class Pyramid(BaseModule):
         ]
         if not variants:
             return f'an {self.network} of these sizes'
-        return variants[0].name + (' with these options' if shipped_for(variants[0]) else '')
+        return variants[0].name + (' with these options' if pretrained_for(variants[0]) else '')
 
     @abstractmethod
     def make_stem(self) -> nn.Module:
@@ -212,7 +212,7 @@ class Pyramid(BaseModule):
                 maps.append(to_nchw(out).contiguous())
         return tuple(maps)
 
-    def train(self, mode: bool = True) -> 'Pyramid':
+    def train(self, mode: bool = True) -> 'EViTBase':
         super().train(mode)
         for part in [self.stem, *self.stages][: self.frozen_stages + 1]:
             part.eval().requires_grad_(False)

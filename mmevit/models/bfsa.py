@@ -33,7 +33,7 @@ class LIA(nn.Module):
 class BFSA(nn.Module):
     """The shallow fovea (SFA) surveys the scene, and the deep fovea (DFA) looks closer.
 
-    The paper's equations omit their normalisations. Without the two here, the DFA's input starts
+    The paper's equations omit their normalizations. Without the two here, the DFA's input starts
     near zero, so that it hardly learns, and nothing bounds it once it does.
     """
 
@@ -75,7 +75,7 @@ class BFSA(nn.Module):
         return not isinstance(self.lia_norm, nn.Identity)
 
     def _set_norms(self, norms: bool) -> None:
-        """Neither has parameters, so an optimiser that is already built fits both forms."""
+        """Neither has parameters, so an optimizer that is already built fits both forms."""
         weight = self.lia.fc2.weight
         batch_norm = nn.BatchNorm2d(len(weight), affine=False).to(weight).train(self.training)
         self.lia_norm = batch_norm if norms else nn.Identity()
@@ -84,7 +84,7 @@ class BFSA(nn.Module):
         )
 
     def match_norms_to(self, state: Mapping[str, Tensor], prefix: str) -> None:
-        """Add or remove the normalisations, as these weights were trained."""
+        """Add or remove the normalizations, as these weights were trained."""
         norms = f'{prefix}lia_norm.running_mean' in state
         if f'{prefix}lia.fc2.weight' in state and norms != self.has_norms:
             self._set_norms(norms)

@@ -8,7 +8,7 @@ from torch import nn
 from ..utils.errors import InputError, check_choice, check_positive, positive_ints
 from .arch import STAGES
 from .attention import FoveaAttention
-from .base import Pyramid, register_backbone
+from .base import EViTBase, register_backbone
 from .bfsa import BFSA, CONNECTIONS, LIA
 from .block import BEVBlock
 from .layers import Conv, chain, mlp
@@ -18,7 +18,7 @@ REDUCTIONS = {'tif': TIF, 'csr': csr}
 
 
 @register_backbone
-class EViT(Pyramid):
+class EViT(EViTBase):
     """The Eagle Vision Transformer: images in, maps at strides 4, 8, 16 and 32 out.
 
     Args:
@@ -27,11 +27,11 @@ class EViT(Pyramid):
         reduction: How keys and values are shrunk: 'tif' or 'csr' (Table 6).
         shallow_ratios: SFA's reduction ratio c in each stage.
         deep_ratios: DFA's reduction ratio f in each stage.
-        fovea_norms: Normalise LIA's output and the DFA's input. Loading weights sets this to
+        fovea_norms: Normalize LIA's output and the DFA's input. Loading weights sets this to
             what they were trained with.
         max_keys: Where a fovea would have more keys, its reduced map is pooled first. None is the
             paper's network.
-        **options: The arguments of `Pyramid`.
+        **options: The arguments of `EViTBase`.
     """
 
     network = 'EViT'

@@ -5,7 +5,7 @@ from torch import Tensor, nn
 
 from .attention import FoveaAttention
 from .bands import in_bands
-from .base import Pyramid, register_backbone
+from .base import EViTBase, register_backbone
 from .block import BEVBlock
 from .layers import DWConv, PatchConv, chain, to_nchw, to_nhwc
 
@@ -56,8 +56,8 @@ class CFFN2024(nn.Module):
 
 
 @register_backbone
-class EViT2024(Pyramid):
-    """The revised Eagle Vision Transformer. It takes the arguments of `Pyramid`."""
+class EViT2024(EViTBase):
+    """The revised Eagle Vision Transformer. It takes the arguments of `EViTBase`."""
 
     network = 'EViT2024'
     eps = 1e-6

@@ -64,7 +64,7 @@ def _is_on_a_gpu(x: Tensor) -> bool:
 
 
 def quickest_linears(x: Tensor) -> AbstractContextManager:
-    """A context and not a layer of ours, since quantisers know only the plain `nn.Linear`."""
+    """A context and not a layer of ours, since quantizers know only the plain `nn.Linear`."""
     return LinearsOnOneDNN() if is_tuned_for_cpu(x) and _is_fp32_for_onednn(x) else nullcontext()
 
 

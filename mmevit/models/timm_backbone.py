@@ -59,7 +59,7 @@ def timm_channels(model_name: str) -> list[int]:
     return EViTTimmBackbone(model_name).out_channels
 
 
-def timm_normalisation(model_name: str) -> dict[str, list[float]]:
+def timm_normalization(model_name: str) -> dict[str, list[float]]:
     """What its weights expect, for pixels from 0 to 255."""
     expected = _create(model_name, pretrained=False).pretrained_cfg
     return {key: [round(255 * x, 3) for x in expected[key]] for key in ('mean', 'std')}

@@ -18,7 +18,7 @@ _is_aside = ContextVar('is_aside', default=False)
 
 
 @contextmanager
-def apart_from_any_run() -> Iterator[None]:
+def outside_any_run() -> Iterator[None]:
     """In this thread, only warnings are shown, and nothing goes to a log that is not ours."""
     token = _is_aside.set(True)
     try:

@@ -35,7 +35,7 @@ def test_a_name_works_where_a_file_does(tiny, name):
 
 @pytest.mark.parametrize(('name', 'most_bytes'), [('evit-tiny', 28e6), ('evit-small', 50e6)])
 def test_the_file_is_small_and_says_how_it_was_made(name, most_bytes):
-    assert pretrained.shipped()[name].stat().st_size < most_bytes
+    assert pretrained.pretrained_files()[name].stat().st_size < most_bytes
     made = read_weights(name).meta['mmevit']['distillation']
     assert made['teacher'] == 'facebook/dinov2-small'
     card, views = (pretrained.FOLDER / 'README.md').read_text(encoding='utf-8'), 0
@@ -94,12 +94,12 @@ def test_the_deep_fovea_is_neither_idle_nor_frozen(trained_backbone, shared):
 
 
 @torch.no_grad()
-def test_they_know_a_picture_in_other_colours(trained_backbone, shared):
+def test_they_know_an_image_in_other_colors(trained_backbone, shared):
     images = photographs(shared / 'data/coco_sample/val2017', 16)
 
-    def recognised(model):
+    def recognized(model):
         plain, altered = (model(x)[2].mean((2, 3)) for x in (images, images.flip(1, 3) * 0.6))
         plain, altered = (F.normalize(x - x.mean(0)) for x in (plain, altered))
         return int(((altered @ plain.T).argmax(1) == torch.arange(16)).sum())
 
-    assert recognised(trained_backbone) >= 14 > recognised(EViT('tiny').eval())
+    assert recognized(trained_backbone) >= 14 > recognized(EViT('tiny').eval())

@@ -11,7 +11,6 @@ import numpy as np
 import pytest
 import torch
 from PIL import Image
-from tests.data import sets
 
 import mmevit
 from mmevit.checkpoints.files import load_from_local
@@ -19,6 +18,7 @@ from mmevit.checkpoints.stored_config import stored_config
 from mmevit.checkpoints.weights import load_model, read_weights
 from mmevit.config.building import build_model
 from tests.helpers import MINI, ROOT, assert_same_tensors
+from tests.toolkit.datasets import examples
 
 pytestmark = pytest.mark.compiled
 
@@ -73,21 +73,21 @@ def test_a_published_model_keeps_its_threshold(version):
     assert model.model.backbone.fovea_norms == (version == 2)
 
 
-def four_pictures():
-    """The set that the finished folder was fitted to. A bitmap's bytes never change."""
+def four_images():
+    """The dataset that the finished folder was fitted to. A bitmap's bytes never change."""
     for number in range(4):
         os.makedirs('d/images', exist_ok=True)
         shades = (np.arange(36).reshape(6, 6) * (37 + 24 * number) % 256).astype(np.uint8)
         Image.fromarray(shades).resize((48, 48), Image.NEAREST).save(f'd/images/{number}.bmp')
-        sets.write(f'd/labels/{number}.txt', '0 .5 .5 .5 .5')
-    sets.write('d/classes.txt', 'circle')
+        examples.write(f'd/labels/{number}.txt', '0 .5 .5 .5 .5')
+    examples.write('d/classes.txt', 'circle')
 
 
-def test_a_finished_folder_is_known_as_its_job_and_its_model_remembers_its_pictures(cli):
-    four_pictures()
+def test_a_finished_folder_is_known_as_its_job_and_its_model_remembers_its_images(cli):
+    four_images()
     shutil.copytree(FOLDER / 'format3_fit', 'out')
     before = mmevit.load('out/model.pth')
-    assert 'Scored 1 pictures of the set. Left out 3' in cli('test', 'out/model.pth', 'd')
+    assert 'Scored 1 images of the dataset. Left out 3' in cli('test', 'out/model.pth', 'd')
     start = FOLDER / 'format2_published.pth'
     assert 'Epoch' not in cli('fit', 'd', '--out', 'out', '--pretrained', start, '--epochs', 1)
     assert_same_tensors(mmevit.load('out/model.pth').model.state_dict(), before.model.state_dict())

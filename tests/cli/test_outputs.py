@@ -7,9 +7,9 @@ import signal
 from pathlib import Path
 
 import pytest
-from tests.data import sets
 
 from mmevit.toolkit.inference.detector import Detector
+from tests.toolkit.datasets import examples
 
 COMMANDS = {
     'scores.json': 'eval {labels} found.json --json scores.json',
@@ -46,7 +46,7 @@ def test_only_a_command_s_own_output_is_replaced(cli, trained, shapes, output):
 
     Path(output).parent.mkdir(parents=True, exist_ok=True)
     is_weights = output.endswith('.pth')
-    theirs = model.read_bytes() if is_weights else sets.coco_text(['a.jpg']).encode()
+    theirs = model.read_bytes() if is_weights else examples.coco_text(['a.jpg']).encode()
     Path(output).write_bytes(theirs)
     assert Path(output).name in cli(*command, status=1)
     assert Path(output).read_bytes() == theirs
@@ -63,10 +63,10 @@ def test_a_link_to_an_input_is_that_input(cli, trained):
 
 @pytest.mark.parametrize('change', ['labels/train/p.txt', 'labels/train/new.txt', 'notes.md'])
 def test_a_converted_set_that_a_person_has_worked_on_is_kept(cli, change):
-    sets.voc(*'pqr', train='pq', val='r')
+    examples.voc(*'pqr', train='pq', val='r')
     command = ['convert', 'd', '--to', 'yolo', '--out', 'y', '--force']
     cli(*command), cli(*command)
-    sets.write(f'y/{change}', '0 .1 .1 .1 .1')
+    examples.write(f'y/{change}', '0 .1 .1 .1 .1')
     assert change in cli(*command, status=1)
     assert Path('y', change).read_text() == '0 .1 .1 .1 .1'
 

@@ -15,7 +15,7 @@ from mmengine.runner import CheckpointLoader
 import mmevit
 from mmevit.config.building import build_model
 from mmevit.config.loading import load_config
-from mmevit.toolkit.datasets.reading import read_data_set
+from mmevit.toolkit.datasets.reading import read_dataset
 from tests.coco.coco_cases import change, clean, dataset, plain_pycocotools, save
 from tests.helpers import MINI, mini_config
 
@@ -139,9 +139,7 @@ def test_any_class_name_survives_from_new_config_to_predict(cli, data, detector)
     assert load_config('run/small.py').metainfo.classes == names
     meta = CheckpointLoader.load_checkpoint('run/epoch_1.pth')['meta']
     assert meta['dataset_meta']['classes'] == names
-    assert 'Saved 5 pictures' in cli(
-        'predict', 'run/epoch_1.pth', data / 'val2017', '--score-thr', 0
-    )
+    assert 'Saved 5 images' in cli('predict', 'run/epoch_1.pth', data / 'val2017', '--score-thr', 0)
 
 
 def test_new_config_suits_the_size_of_the_data(cli, shared):
@@ -197,7 +195,7 @@ def test_every_command_takes_a_set_in_any_format(cli, shapes, trained, format):
     scored = mmevit.evaluate('val.json', 'p/results.json')['bbox_mAP']
     assert scored == pytest.approx(expected, abs=1e-3)
     publish = ['publish', checkpoint, '--out', 'm.pth', '--annotations']
-    tuned = cli(*publish, 'val.json', '--images', read_data_set('set').split().images)
+    tuned = cli(*publish, 'val.json', '--images', read_dataset('set').split().images)
     assert cli(*publish, 'set', '--split', 'val').split()[-1] == tuned.split()[-1] != 'm.pth.'
 
 
@@ -218,7 +216,7 @@ def test_results_without_labels(cli, data, trained):
 
 
 def test_one_unreadable_image_does_not_lose_the_rest(cli, data, trained):
-    (data / 'val2017/val_0002.jpg').write_text('no picture')
+    (data / 'val2017/val_0002.jpg').write_text('no image')
     error = cli('predict', trained()[1], data / 'val2017', '--out', 'p', status=1)
     assert 'val_0002.jpg is damaged' in error
     assert {result['image_id'] for result in read('p/results.json')} == {1, 3, 4, 5}
@@ -284,7 +282,7 @@ def test_what_training_leaves_out_and_a_limit_that_binds_are_named(cli, data):
 
 
 @pytest.mark.parametrize('detector', ['retinanet', 'mask_rcnn'])
-def test_coco_s_limit_is_raised_for_a_crowded_picture(cli, data, untrained, detector):
+def test_coco_s_limit_is_raised_for_a_crowded_image(cli, data, untrained, detector):
     edit(VAL, lambda c: c.update(annotations=c['annotations'] + c['annotations'][:1] * 120))
     config, checkpoint = untrained(detector)
     stage = 'model.test_cfg.rcnn' if detector == 'mask_rcnn' else 'model.test_cfg'

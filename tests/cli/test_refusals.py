@@ -8,13 +8,13 @@ import numpy as np
 import pytest
 from PIL import Image
 from pycocotools import mask as coco_mask
-from tests.data import sets
 
 import mmevit
 from mmevit.config.loading import load_config
-from mmevit.toolkit.datasets.reading import read_data_set
+from mmevit.toolkit.datasets.reading import read_dataset
 from mmevit.toolkit.evaluate.tta import enable_tta
 from tests.helpers import mini_config
+from tests.toolkit.datasets import examples
 
 FIT = ['fit', 'd', '--out', 'out', '--size', 64, 64, '--epochs', 1]
 
@@ -22,36 +22,36 @@ FIT = ['fit', 'd', '--out', 'out', '--size', 64, 64, '--epochs', 1]
 def make(layout):
     """Returns a label file, and where the list of the validation split goes."""
     if layout == 'voc':
-        sets.voc(*'pqr', train='pq')
+        examples.voc(*'pqr', train='pq')
         return 'd/Annotations/p.xml', 'd/ImageSets/Main/val.txt'
-    sets.yolo(*'pqr')
-    sets.write('d/train.txt', 'images/p.png\nimages/q.png')
+    examples.yolo(*'pqr')
+    examples.write('d/train.txt', 'images/p.png\nimages/q.png')
     declared = 'train: train.txt\nval: val.txt\nnames: [a]'
-    sets.write(*(('d/data.yaml', declared) if layout == 'yolo' else ('d/classes.txt', 'a')))
+    examples.write(*(('d/data.yaml', declared) if layout == 'yolo' else ('d/classes.txt', 'a')))
     return 'd/labels/p.txt', 'd/val.txt'
 
 
 @pytest.mark.parametrize('layout', ['voc', 'yolo', 'undeclared'])
-def test_a_list_whose_rows_match_no_picture(cli, layout):
-    sets.write(make(layout)[1], 'images/x.png\nimages/y.png')
+def test_a_list_whose_rows_match_no_image(cli, layout):
+    examples.write(make(layout)[1], 'images/x.png\nimages/y.png')
     assert 'val.txt (images/x.png, images/y.png) names a' in cli('check', 'd', status=1)
 
 
 @pytest.mark.parametrize('layout', ['voc', 'yolo', 'undeclared'])
 def test_a_label_file_that_is_a_dangling_link(cli, layout):
     file, val = make(layout)
-    sets.write(val, 'r' if layout == 'voc' else 'images/r.png')
+    examples.write(val, 'r' if layout == 'voc' else 'images/r.png')
     cli('check', 'd')
     os.remove(file), os.symlink('gone', file)
     assert os.path.basename(file) in cli('check', 'd', status=1)
 
 
-def test_pictures_that_training_or_scoring_would_fail_on(cli):
-    sets.yolo('train/p', 'train/q', 'val/r')
-    sets.write('d/classes.txt', 'a')
-    sets.picture('d/images/train/p.png', (3000, 4))
+def test_images_that_training_or_scoring_would_fail_on(cli):
+    examples.yolo('train/p', 'train/q', 'val/r')
+    examples.write('d/classes.txt', 'a')
+    examples.picture('d/images/train/p.png', (3000, 4))
     assert 'p.png' in cli(*FIT, status=1)
-    sets.picture('d/images/train/p.png'), os.remove('d/images/val/r.png')
+    examples.picture('d/images/train/p.png'), os.remove('d/images/val/r.png')
     noise = np.random.default_rng(0).integers(0, 256, (64, 64, 3), np.uint8)
     Image.fromarray(noise).save(path := Path('d/images/val/r.jpg'), quality=95)
     path.write_bytes(path.read_bytes()[:2000] + path.read_bytes()[2500:])
@@ -60,18 +60,18 @@ def test_pictures_that_training_or_scoring_would_fail_on(cli):
 
 
 def test_names_that_look_the_same_are_one_class():
-    sets.voc(*'pqr')
+    examples.voc(*'pqr')
     for file, name in zip('pqr', ['caf\xe9 cup', 'caf\xe9\xa0cup', 'cafe\u0301 cup'], strict=True):
-        sets.write(f'd/Annotations/{file}.xml', sets.voc_text([(name, sets.BOX)]))
-    assert read_data_set('d').split().labels.class_counts() == {'caf\xe9 cup': 3}
+        examples.write(f'd/Annotations/{file}.xml', examples.voc_text([(name, examples.BOX)]))
+    assert read_dataset('d').split().labels.class_counts() == {'caf\xe9 cup': 3}
 
 
 def test_results_straight_out_of_arrays_and_of_pycocotools():
     polygon = [[40, 15, 60, 15, 60, 35, 40, 35]]
-    sets.write('a.json', sets.coco_text(['a.png'], segmentation=polygon))
+    examples.write('a.json', examples.coco_text(['a.png'], segmentation=polygon))
     (rle,) = coco_mask.frPyObjects(polygon, 50, 100)
     result = dict(image_id=np.int64(1), category_id=np.int32(0), score=np.float32(0.9))
-    result |= dict(bbox=np.float32(sets.BOX), segmentation=rle)
+    result |= dict(bbox=np.float32(examples.BOX), segmentation=rle)
     scores = mmevit.evaluate('a.json', [result, result | dict(category_id=5, category_name='b')])
     assert scores['bbox_mAP'] == scores['segm_mAP'] == 1
 
@@ -82,9 +82,9 @@ def test_flipping_keeps_the_model_s_limit():
 
 
 def test_a_crowd_raises_coco_s_limit(cli, trained):
-    sets.picture('im/a.png')
+    examples.picture('im/a.png')
     crowd = {'a.png': [('circle', [i / 2, 5, 9, 9]) for i in range(101)]}
-    sets.write('a.json', sets.coco_text(crowd, ('circle', 'square', 'triangle', 'star')))
+    examples.write('a.json', examples.coco_text(crowd, ('circle', 'square', 'triangle', 'star')))
     settings = 'max_per_img=100, nms_pre=1000, nms=dict(iou_threshold=0.9)'
     config = mini_config('.', extra=f"model['test_cfg'].update({settings})")
     cli('test', config, trained()[1], '--annotations', 'a.json', '--coco-results', 'r')
@@ -94,7 +94,7 @@ def test_a_crowd_raises_coco_s_limit(cli, trained):
 
 def test_classes_are_never_matched_by_position(cli, trained, shapes):
     labels = (shapes / 'annotations/instances_val2017.json').read_text()
-    sets.write('a.json', labels.replace('"star"', '"comet"'))
+    examples.write('a.json', labels.replace('"star"', '"comet"'))
     config = mini_config('.')
     config.write_text(config.read_text().replace("'star'", "'comet'"))
     command = ['test', config, trained()[1], '--annotations', 'a.json']

@@ -16,7 +16,7 @@ def box(x, side=40):
 
 
 def coco_case(objects, found, names=('a', 'b')):
-    """Objects are (class, box) and found ones (class, box, score), then perhaps a picture."""
+    """Objects are (class, box) and found ones (class, box, score), then perhaps an image."""
     annotations = [
         dict(category_id=key, bbox=where, image_id=sum(image)) for key, where, *image in objects
     ]

@@ -213,7 +213,7 @@ def test_any_junk_in_any_field_is_read_or_refused_clearly():
             outcomes.add(type(read_coco(save(content))).__name__)
         except InputError as error:
             outcomes.add(str(error).split()[0].rstrip(':'))
-    assert outcomes == {'LabelSet', 'labels.json'}
+    assert outcomes == {'Annotations', 'labels.json'}
 
 
 def test_rle_is_checked_as_pycocotools_writes_it():

@@ -111,11 +111,11 @@ def test_ink_on_a_transparent_ground_stays_visible(mode, ink, ground):
 @pytest.mark.parametrize('orientation', range(1, 9))
 @pytest.mark.parametrize('depth', [8, 16])
 def test_a_tiff_follows_exif_as_a_png_does(orientation, depth):
-    grey = PIXELS[..., 0] if depth == 8 else PIXELS[..., 0].astype(np.uint16) << 8
+    gray = PIXELS[..., 0] if depth == 8 else PIXELS[..., 0].astype(np.uint16) << 8
     exif = Image.Exif()
     exif[274] = orientation
     for name in ('a.png', 'a.tif'):
-        Image.fromarray(grey).save(name, exif=exif)
+        Image.fromarray(gray).save(name, exif=exif)
     for reader in (ImageReader('apply'), ImageReader('ignore')):
         assert np.array_equal(reader.read('a.tif'), reader.read('a.png'))
 

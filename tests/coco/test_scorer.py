@@ -106,7 +106,7 @@ def test_nothing_that_is_given_changes():
 
 @pytest.fixture
 def dense():
-    """300 objects of one class in one picture."""
+    """300 objects of one class in one image."""
     content = clean()
     content['annotations'] = [
         dict(id=i + 1, image_id=8, category_id=1, bbox=[i % 20 * 10, i // 20 * 10, 9, 9])

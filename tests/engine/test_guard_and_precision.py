@@ -40,7 +40,7 @@ def test_a_non_finite_value_never_reaches_the_weights(shapes, tmp_path, what, wr
 def test_a_loss_scale_skip_is_no_fault():
     model = torch.nn.Linear(1, 1)
     before = model.weight.clone()
-    # A fused optimiser is called even for a step that it is to skip, and so reaches the guard.
+    # A fused optimizer is called even for a step that it is to skip, and so reaches the guard.
     optimizer = torch.optim.AdamW(model.parameters(), lr=1, fused=True)
     scaler = torch.amp.GradScaler('cpu', init_scale=2.0**127)
     wrapper = SimpleNamespace(optimizer=optimizer, loss_scaler=scaler)
@@ -141,7 +141,7 @@ def test_fp16_without_cuda_is_refused(shapes, monkeypatch, device, dtype):
 
 
 @pytest.mark.compiled
-def test_the_fused_optimiser_trains_as_the_plain_one(shapes):
+def test_the_fused_optimizer_trains_as_the_plain_one(shapes):
     path = mini_config('.', extra='param_scheduler = None\n')
     runs = [
         mmevit.train(path, data_root=shapes, work_dir=name, no_validate=True, cfg_options=options)

@@ -30,7 +30,7 @@ INFINITE = "train_dataloader['sampler'] = dict(type='InfiniteSampler')\n"
         (INFINITE, dict(at=1), 2),
         ('', dict(at=5), 6),  # in the sampler's second pass
         (INFINITE, dict(at=4, phase='val'), 4),
-        # The save and the stop both wait for the optimiser's step.
+        # The save and the stop both wait for the optimizer's step.
         ('optim_wrapper = dict(accumulative_counts=3)\n', dict(at=4, phase='val'), 6),
     ],
 )

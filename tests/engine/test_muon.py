@@ -1,4 +1,4 @@
-"""Our optimiser against torch's two, stepped side by side."""
+"""Our optimizer against torch's two, stepped side by side."""
 
 import copy
 
@@ -20,12 +20,12 @@ def network():
     return nn.Sequential(nn.Linear(6, 9), nn.Tanh(), nn.Linear(9, 4))
 
 
-def run(model, *optimisers, steps=3):
+def run(model, *optimizers, steps=3):
     for _ in range(steps):
         model.zero_grad()
         model(X).square().mean().backward()
-        for optimiser in optimisers:
-            optimiser.step()
+        for optimizer in optimizers:
+            optimizer.step()
     return model.state_dict()
 
 
@@ -61,13 +61,13 @@ def test_a_torch_without_muon_is_told_and_uses_adamw(monkeypatch, capsys):
     ours, theirs = network(), network()
     earlier = EViTMuon(network().parameters())
     monkeypatch.delattr(torch.optim, 'Muon', raising=False)
-    optimiser = EViTMuon(ours.parameters())
-    optimiser.load_state_dict(earlier.state_dict())
+    optimizer = EViTMuon(ours.parameters())
+    optimizer.load_state_dict(earlier.state_dict())
     assert 'no Muon, so AdamW is used' in capsys.readouterr().out
     expected = run(
         theirs, torch.optim.AdamW(theirs.parameters(), 1e-3, (0.9, 0.95), weight_decay=0.05)
     )
-    torch.testing.assert_close(run(ours, optimiser), expected)
+    torch.testing.assert_close(run(ours, optimizer), expected)
 
 
 @needs_muon
@@ -79,8 +79,8 @@ def test_a_kernel_steps_as_its_flattened_matrix_and_processes_share_the_work(mon
         tensors = [torch.ones(shape, requires_grad=True) for _ in gradients]
         for tensor, gradient in zip(tensors, gradients, strict=True):
             tensor.grad = gradient.reshape(shape)
-        (optimiser := EViTMuon(tensors, kernels=True)).step()
-        momenta = [optimiser.state[tensor]['momentum_buffer'] for tensor in tensors]
+        (optimizer := EViTMuon(tensors, kernels=True)).step()
+        momenta = [optimizer.state[tensor]['momentum_buffer'] for tensor in tensors]
         return [tensor.detach().flatten(1) for tensor in tensors], momenta
 
     expected, momenta = stepped((6, 18))

@@ -157,7 +157,7 @@ def test_curves_go_to_tensorboard(trained):
 
 
 @pytest.mark.compiled
-def test_a_run_does_not_take_its_optimiser_kernel_from_the_checkpoint(cli, shapes):
+def test_a_run_does_not_take_its_optimizer_kernel_from_the_checkpoint(cli, shapes):
     arguments = ['train', *config(shapes), '--no-validate']
     cli(*arguments)
     shutil.copy('run/epoch_2.pth', 'whole.pth')

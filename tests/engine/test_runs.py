@@ -93,7 +93,7 @@ def test_the_console_is_short_and_the_log_is_whole(cli, shapes):
         assert text in '\n'.join(lines[:11])
     assert out.count('WARNING: The backbone starts from random weights') == 2  # and at the end
     assert re.search(r'coco/bbox_mAP +0\.\d+\n', out)
-    assert lines[-1].endswith(f"mmevit predict '{Path('a run/epoch_1.pth').absolute()}' PICTURES")
+    assert lines[-1].endswith(f"mmevit predict '{Path('a run/epoch_1.pth').absolute()}' IMAGES")
     log = next(Path('a run').glob('*/*.log')).read_text()
     for text in ('System environment', 'optim_wrapper = dict(', 'Hooks will be'):
         assert text in log
@@ -151,7 +151,7 @@ train_dataloader.update(num_workers=1)
 
 def test_a_last_batch_of_one_and_hidden_files_do_not_stop_a_classifier(class_folders):
     (class_folders / 'train/.ipynb_checkpoints').mkdir()
-    (class_folders / 'train/odd/._train_0001.jpg').write_text('not a picture')
+    (class_folders / 'train/odd/._train_0001.jpg').write_text('not an image')
     extra = """
 _base_.train_pipeline[1].scale = 32
 data = dict(pipeline=_base_.train_pipeline)

@@ -9,7 +9,7 @@ import torch
 from mmevit.checkpoints.files import load_from_local
 from mmevit.config.loading import load_config
 from mmevit.engine import header
-from mmevit.engine.total_batch import share_out, wanted_total
+from mmevit.engine.total_batch import divide_batch, wanted_total
 from tests.engine.runs import assert_same_run, config, fault, run_ranks, stopped
 from tests.helpers import mini_config
 
@@ -18,8 +18,8 @@ AS_COCO = 'recipe = dict(total_batch_size=4, dataset=dict(_delete_=True, metainf
 
 
 def steps_and_rate(path):
-    optimiser = load_from_local(path)['optimizer']
-    return int(optimiser['state'][0]['step']), optimiser['param_groups'][0]['lr']
+    optimizer = load_from_local(path)['optimizer']
+    return int(optimizer['state'][0]['step']), optimizer['param_groups'][0]['lr']
 
 
 @pytest.mark.parametrize(
@@ -36,7 +36,7 @@ def steps_and_rate(path):
     ],
 )
 def test_a_total_is_shared_out(total, processes, largest, expected):
-    assert share_out(total, processes, largest) == expected
+    assert divide_batch(total, processes, largest) == expected
 
 
 @pytest.mark.parametrize(
@@ -61,7 +61,7 @@ def test_only_the_recipe_s_own_data_gets_its_batch(name, changes, total):
 def test_the_schedule_counts_steps_and_a_resume_is_exact(cli, shapes):
     arguments = config(shapes, AS_COCO, work_dir='whole')
     said = cli('train', *arguments, '--no-validate')
-    assert '4 pictures a step: 2 at a time x 1 process(es) x 2 accumulated' in said
+    assert '4 images a step: 2 at a time x 1 process(es) x 2 accumulated' in said
     assert 'AdamW at a rate of 0.0001' in said and 'Size      within 64x64' in said
     assert re.search('Table 3, but starts from random .*; epochs 2, not 12; size 64x64', said)
     # Five batches make three steps, of a warm-up that rises in six from 0.1 to 1.

@@ -143,15 +143,15 @@ def test_fx_traces_it_for_any_size(network):
 
 
 @pytest.mark.compiled
-def test_dynamic_quantisation_takes_every_linear_layer(network):
+def test_dynamic_quantization_takes_every_linear_layer(network):
     model, x = network(MINI).eval(), torch.randn(1, 3, 64, 64)
-    quantised = torch.ao.quantization.quantize_dynamic(model, {torch.nn.Linear})
-    assert not any(isinstance(module, torch.nn.Linear) for module in quantised.modules())
-    for ours, exact in zip(quantised(x), model(x), strict=True):
+    quantized = torch.ao.quantization.quantize_dynamic(model, {torch.nn.Linear})
+    assert not any(isinstance(module, torch.nn.Linear) for module in quantized.modules())
+    for ours, exact in zip(quantized(x), model(x), strict=True):
         assert 0 < (ours - exact).norm() < 0.05 * exact.norm()
 
 
-def test_it_trains_on_one_small_picture():
+def test_it_trains_on_one_small_image():
     grads = backward(EViT(MINI), torch.randn(1, 3, 32, 32))
     assert grads['stages.3.blocks.0.bfsa.lia.fc1.weight'].abs().sum() > 0
 
@@ -166,7 +166,7 @@ def test_sync_batchnorm_takes_every_batchnorm():
     assert converted.stages[0].blocks[0].bfsa.lia_norm in norms
 
 
-def test_initialisation():
+def test_initialization():
     fc1 = EViT('tiny').stages[3].blocks[0].cffn.fc1
     assert fc1.weight.std().item() == pytest.approx(0.02, rel=0.02)
     assert not fc1.bias.any()

@@ -21,13 +21,13 @@ def linear(layer, x):
     return torch.einsum('oc,bchw->bohw', layer.weight, x) + layer.bias[:, None, None]
 
 
-def normalise(x, axes=1):
-    centred = x - x.mean(axes, keepdim=True)
-    return centred / (centred.square().mean(axes, keepdim=True) + 1e-5).sqrt()
+def normalize(x, axes=1):
+    centered = x - x.mean(axes, keepdim=True)
+    return centered / (centered.square().mean(axes, keepdim=True) + 1e-5).sqrt()
 
 
 def ln(layer, x):
-    return normalise(x) * layer.weight[:, None, None] + layer.bias[:, None, None]
+    return normalize(x) * layer.weight[:, None, None] + layer.bias[:, None, None]
 
 
 def dw(layer, x, stride=1):
@@ -77,10 +77,10 @@ def plain_bfsa(m, x, stage, connection, reduction, norms=True):
     heads, c, f = [(1, 8, 4), (2, 4, 2), (4, 2, 1), (8, 1, 1)][stage]
 
     def local(x):
-        return normalise(plain_lia(m.lia, x), (0, 2, 3)) if norms else plain_lia(m.lia, x)
+        return normalize(plain_lia(m.lia, x), (0, 2, 3)) if norms else plain_lia(m.lia, x)
 
     def deep(x):
-        return plain_fovea(m.dfa, normalise(x) if norms else x, heads, f, reduce)
+        return plain_fovea(m.dfa, normalize(x) if norms else x, heads, f, reduce)
 
     s = plain_fovea(m.sfa, x, heads, c, reduce)
     if connection == 'parallel':
@@ -106,7 +106,7 @@ def plain_evit(m, x, connection, reduction):
         x = ln(stage.norm, F.conv2d(x, stage.embed.weight, stage.embed.bias, 2, 1))
         for block in stage.blocks:
             x = plain_block(block, x, i, connection, reduction)
-        maps.append(normalise(x))
+        maps.append(normalize(x))
     return maps
 
 

@@ -51,8 +51,8 @@ def test_reproduces_the_authors_outputs(shared):
     for i, out in enumerate(model.backbone(expected['image'])):
         theirs = expected[f'stage{i + 1}'].permute(0, 2, 3, 1)
         torch.testing.assert_close(features[i], theirs, **close)
-        normalised = F.layer_norm(theirs, theirs.shape[-1:], eps=1e-6)
-        torch.testing.assert_close(out.permute(0, 2, 3, 1), normalised, **close)
+        normalized = F.layer_norm(theirs, theirs.shape[-1:], eps=1e-6)
+        torch.testing.assert_close(out.permute(0, 2, 3, 1), normalized, **close)
 
 
 @pytest.mark.parametrize(

@@ -32,7 +32,7 @@ def twins(**options):
 
 
 @torch.no_grad()
-def test_a_small_picture_is_untouched_and_a_large_one_bounded():
+def test_a_small_image_is_untouched_and_a_large_one_bounded():
     paper, bounded = (model.eval() for model in twins())
     small, large = torch.randn(1, 3, 64, 64), torch.randn(1, 3, 160, 224)
     assert all(map(torch.equal, paper(small), bounded(small)))

@@ -7,7 +7,7 @@ runner_type = 'EViTRunner'
 model = dict(
     backbone=dict(_delete_=True, type='EViT', arch='small', pretrained=True),
     neck=dict(in_channels=[56, 112, 224, 448]),
-    # The base normalises for Caffe's ResNet: BGR, unscaled. EViT's weights expect ImageNet's RGB.
+    # The base normalizes for Caffe's ResNet: BGR, unscaled. EViT's weights expect ImageNet's RGB.
     data_preprocessor=dict(
         mean=[123.675, 116.28, 103.53], std=[58.395, 57.12, 57.375], bgr_to_rgb=True
     ),

@@ -1,5 +1,5 @@
 # mmevit's RetinaNet on this project's data. This form of `_base_` works under any train.py.
-# The base starts EViT-Tiny from the weights that come with mmevit, and normalises as they expect.
+# The base starts EViT-Tiny from the weights that come with mmevit, and normalizes as they expect.
 _base_ = __import__('mmevit').config_path('retinanet_evit_tiny_fpn_1x_coco.py')
 
 data_root = 'shapes/data/'

@@ -1,4 +1,4 @@
-"""A classifier's pictures, in a folder for each class."""
+"""A classifier's images, in a folder for each class."""
 
 from pathlib import PurePath
 from typing import Any

@@ -1,4 +1,4 @@
-"""Draw where the shallow and the deep fovea look from one point of a picture."""
+"""Draw where the shallow and the deep fovea look from one point of an image."""
 
 from pathlib import Path
 from typing import Any
@@ -14,11 +14,11 @@ from torch import Tensor
 from ...checkpoints.stored_config import stored_config
 from ...checkpoints.weights import load_trunk, read_weights
 from ...coco.images import ImageReader
-from ...coco.options import PictureOptions
-from ...config.building import normalisation
+from ...coco.options import ImageOptions
+from ...config.building import normalization
 from ...config.loading import load_config
 from ...config.locations import datasets
-from ...models.base import Pyramid
+from ...models.base import EViTBase
 from ...models.evit import EViT
 from ...models.evit2024 import EViT2024
 from ...utils.errors import InputError
@@ -37,7 +37,7 @@ def draw_attention(
     point: tuple[int, int] | None,
     stage: int,
     config: FilePath | None,
-    pictures: PictureOptions,
+    pictures: ImageOptions,
     device: str | None,
 ) -> None:
     bgr = ImageReader(pictures.exif or 'apply', pictures.bit_depth).read(str(image))
@@ -52,7 +52,7 @@ def draw_attention(
     backbone = _backbone(cfg, stage - 1).to(device).eval()
     load_trunk(backbone, *weights)
 
-    resized, norm = mmcv.imrescale(bgr, _zoom(cfg, height, width)), normalisation(cfg)
+    resized, norm = mmcv.imrescale(bgr, _zoom(cfg, height, width)), normalization(cfg)
     pixels = torch.from_numpy(resized).float()
     pixels = pixels.flip(-1) if norm['channel_order'] == 'RGB' else pixels
     pixels = (pixels - torch.tensor(norm['mean'])) / torch.tensor(norm['std'])
@@ -63,7 +63,7 @@ def draw_attention(
     draw_fovea_maps(Path(out), bgr, maps, (x, y), title)
 
 
-def _backbone(cfg: Config, stage: int) -> Pyramid:
+def _backbone(cfg: Config, stage: int) -> EViTBase:
     """Built from the class itself, so that a stored config can name nothing else."""
     options: dict[str, Any] = {**cfg.model.backbone, 'out_indices': stage, 'frozen_stages': -1}
     options['pretrained'] = None
@@ -75,7 +75,7 @@ def _backbone(cfg: Config, stage: int) -> Pyramid:
 
 
 def _zoom(cfg: Config, height: int, width: int) -> float:
-    """Bring the picture to the size that the model is tested at."""
+    """Bring the image to the size that the model is tested at."""
     for step in (step for dataset in datasets(cfg, 'test') for step in dataset.pipeline):
         if scale := step.get('scale'):
             long, short = (

@@ -16,7 +16,7 @@ from ...utils.machine import describe_device, warn_if_bf16_is_emulated
 from ..datasets.image_inputs import find_images
 from ..inference.images import as_rgb
 from ..inference.load import load
-from ..inference.timing import TIMED_PICTURES, time_models
+from ..inference.timing import TIMED_IMAGES, time_models
 from .benchmark import Case, Measurement, matmul_rate, measure
 from .benchmark_tables import benchmark_table, plot_benchmark
 
@@ -59,7 +59,7 @@ def compare_files(
 ) -> str:
     make_folder(out)
     models = {str(file): load(file, device=device) for file in files}
-    first, paths = models[str(files[0])], find_images([str(pictures)])[:TIMED_PICTURES]
+    first, paths = models[str(files[0])], find_images([str(pictures)])[:TIMED_IMAGES]
     seconds = time_models(models, [as_rgb(first.read(path)) for path in paths], repeats)
     machine = describe_device(first.device)
     write_text(Path(out, 'benchmark.json'), json.dumps(dict(machine=machine, seconds=seconds)))
@@ -67,7 +67,7 @@ def compare_files(
         [name, f'{1000 * s:.0f}', f'{seconds[str(files[0])] / s:.2f}x']
         for name, s in seconds.items()
     ]
-    return f'{machine}\n\n' + table(['', 'ms a picture', 'Speed'], rows)
+    return f'{machine}\n\n' + table(['', 'ms an image', 'Speed'], rows)
 
 
 def _record(name: str, case: Case, result: Measurement | None, rate: float) -> dict[str, Any]:

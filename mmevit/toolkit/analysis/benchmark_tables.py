@@ -47,14 +47,14 @@ def plot_benchmark(path: Path, cases: Mapping[str, Rows], title: str) -> None:
     for (time_axes, memory_axes), (case, all_rows) in zip(panels, cases.items(), strict=True):
         rows = [row for row in reversed(all_rows) if 'median' in row]
         names = [row['model'] for row in rows]
-        colours = ['tab:blue' if name.startswith('evit') else 'tab:gray' for name in names]
+        colors = ['tab:blue' if name.startswith('evit') else 'tab:gray' for name in names]
         errors = [
             [row['median'] - min(row['seconds']) for row in rows],
             [max(row['seconds']) - row['median'] for row in rows],
         ]
-        time_axes.barh(names, [row['median'] for row in rows], xerr=errors, color=colours)
+        time_axes.barh(names, [row['median'] for row in rows], xerr=errors, color=colors)
         time_axes.set_title(f'{case}: seconds', loc='left', fontsize=9)
-        memory_axes.barh(names, [row['peak_bytes'] / 1e9 for row in rows], color=colours)
+        memory_axes.barh(names, [row['peak_bytes'] / 1e9 for row in rows], color=colors)
         memory_axes.set_title('peak GB', loc='left', fontsize=9)
     with atomic(path) as partial:
         figure.savefig(partial, format='png', dpi=90)

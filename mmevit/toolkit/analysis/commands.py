@@ -6,7 +6,7 @@ from itertools import product
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
-from ...coco.options import PictureOptions
+from ...coco.options import ImageOptions
 from ...utils.errors import InputError
 from ...utils.keywords import with_flat_options
 from ...utils.outputs import ANYTHING, BENCHMARK, CHART, NOTHING, Outputs
@@ -45,16 +45,16 @@ def attention(
     point: Annotated[tuple[int, int], Flag(metavar=('X', 'Y'))] | None = None,
     stage: Literal[1, 2, 3, 4] = 2,
     config: File | None = None,
-    pictures: PictureOptions,
+    pictures: ImageOptions,
     device: str | None = None,
 ) -> None:
-    """Draw where the shallow and the deep fovea look from one point of a picture.
+    """Draw where the shallow and the deep fovea look from one point of an image.
 
     Args:
         checkpoint: A checkpoint of a detector or a classifier.
         image: An image file.
         out: The .png, .jpg, .pdf or .svg file to write.
-        point: The pixel to look from. By default the centre.
+        point: The pixel to look from. By default the center.
         stage: The stage whose last block is shown.
         config: A config to use in place of the one stored in the checkpoint.
         device: Such as cpu or cuda:1. By default the best one.
@@ -119,8 +119,8 @@ def benchmark(
         repeats: How often to time each model.
         out: The folder for benchmark.json and benchmark.png.
         device: Such as cpu or cuda:1. By default the best one.
-        files: Your own .pth and .onnx models, to time from a picture to its results instead.
-        pictures: A folder of pictures to time `files` on.
+        files: Your own .pth and .onnx models, to time from an image to its results instead.
+        pictures: A folder of images to time `files` on.
 
     Yields:
         The report, a part at a time. benchmark.json is saved after each.

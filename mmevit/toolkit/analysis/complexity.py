@@ -13,7 +13,7 @@ from ...compat.flops import count_fused_attention
 from ...config.building import Task, build_model
 from ...config.loading import explaining_mistakes
 
-# mmengine also counts normalisation and resizing, which we leave out.
+# mmengine also counts normalization and resizing, which we leave out.
 ATTENTION = 'scaled_dot_product_attention'
 PRODUCTS = ('conv', 'linear', 'addmm', 'mm', 'bmm', 'matmul', 'einsum', ATTENTION)
 PAPER_SHAPES = {  # at which papers count FLOPs

@@ -4,12 +4,12 @@ import torch
 from torch import Tensor
 
 from ...models.attention import queries_and_keys
-from ...models.base import Pyramid
+from ...models.base import EViTBase
 from ...utils.errors import InputError
 
 
 @torch.no_grad()
-def fovea_maps(backbone: Pyramid, images: Tensor, stage: int, x: int, y: int) -> dict[str, Tensor]:
+def fovea_maps(backbone: EViTBase, images: Tensor, stage: int, x: int, y: int) -> dict[str, Tensor]:
     """One row of each fovea's attention in a stage's last block, as a map averaged over heads."""
     last_block = backbone.arch.depths[stage] - 1
     bfsa = backbone.get_submodule(f'stages.{stage}.blocks.{last_block}.bfsa')

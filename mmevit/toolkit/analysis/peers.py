@@ -44,7 +44,7 @@ PEER_WIDTHS = {
 }
 
 
-def materialised_attention(q: Tensor, k: Tensor, v: Tensor, heads: int) -> Tensor:
+def materialized_attention(q: Tensor, k: Tensor, v: Tensor, heads: int) -> Tensor:
     """With the whole matrix in memory, at any size."""
     queries, keys, values = (split_heads(x, heads) for x in (q, k, v))
     return merge_heads(plain_attention(queries, keys, values), like=q)
@@ -64,7 +64,7 @@ def build_detector(name: str) -> nn.Module:
     if name.endswith('-plain'):
         for module in detector.modules():
             if isinstance(module, FoveaAttention):
-                module.kernel = materialised_attention
+                module.kernel = materialized_attention
     return detector
 
 

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-from ...coco.options import PictureOptions
+from ...coco.options import ImageOptions
 from ...utils.errors import InputError, check_choice
 from ...utils.files import FilePath, make_folder
 from ...utils.keywords import with_flat_options
@@ -23,28 +23,28 @@ def check(
     split: str | None = None,
     format: LabelFormat | None = None,
     draw: Folder | None = None,
-    pictures: PictureOptions,
+    pictures: ImageOptions,
 ) -> 'CheckResult':
-    """Show what a labelled set holds, and find what would stop training on it.
+    """Show what a labelled dataset holds, and find what would stop training on it.
 
     Args:
         annotations: A folder with labels in any format, its data.yaml, or one label file.
-        images: The folder of the pictures, if it is not found.
+        images: The folder of the images, if it is not found.
         split: Check only this split, such as val.
         format: Which labels to read, where the folder holds several kinds.
-        draw: A folder to save each picture in, with its labels drawn on it.
+        draw: A folder to save each image in, with its labels drawn on it.
     """
-    from .checking import CheckResult, as_fit_takes_it, decode_pictures
-    from .reading import read_data_set
+    from .checking import CheckResult, as_fit_takes_it, decode_images
+    from .reading import read_dataset
 
-    data = read_data_set(annotations, images, format, need_pictures=False, pictures=pictures)
+    data = read_dataset(annotations, images, format, need_images=False, image_options=pictures)
     data = data.only(split) if split else data
     splits = [each for each in data.splits.values() if each.images]
     if draw and not splits:
         raise InputError('--draw needs the images. Add --images DIR.')
     if draw:
         make_folder(draw)
-    problems, refusal = decode_pictures(splits, Path(draw) if draw else None, pictures), None
+    problems, refusal = decode_images(splits, Path(draw) if draw else None, pictures), None
     if not (problems or split or data.is_one_file):
         data, refusal = as_fit_takes_it(data)
     return CheckResult(data.summary(), bool(splits), problems, refusal)
@@ -60,15 +60,15 @@ def convert(
     split: str | None = None,
     format: LabelFormat | None = None,
     force: bool = False,
-    pictures: PictureOptions,
+    pictures: ImageOptions,
 ) -> 'Converted':
-    """Write a labelled set as COCO, YOLO, Pascal VOC or labelme.
+    """Write a labelled dataset as COCO, YOLO, Pascal VOC or labelme.
 
     Args:
         labels: A folder with labels in any format, its data.yaml, or one label file.
-        out: A .json file for the labels alone, as COCO. With `to`, a folder for the whole set.
-        to: The format in which to write the set, with its pictures and its splits.
-        images: The folder of the pictures, if it is not found.
+        out: A .json file for the labels alone, as COCO. With `to`, a folder for the whole dataset.
+        to: The format in which to write the dataset, with its images and its splits.
+        images: The folder of the images, if it is not found.
         split: Write only this split, such as val.
         format: Which labels to read, where the folder holds several kinds.
         force: Replace what an earlier conversion wrote.
@@ -76,7 +76,7 @@ def convert(
     from ...coco.records import write_coco
     from .converting import Converted, write_whole_set
     from .layouts.split_names import WHOLE
-    from .reading import read_data_set
+    from .reading import read_dataset
 
     check_choice('to', to, (None, 'coco', 'yolo', 'voc', 'labelme'))
     out, is_file = Path(out), Path(out).suffix.lower() == '.json'
@@ -87,7 +87,7 @@ def convert(
     outputs = Outputs(labels)
     if out.exists() and not force and (is_file or not out.is_dir() or any(out.iterdir())):
         raise InputError(f'{out} exists. Choose another name, or pass --force.')
-    data = read_data_set(labels, images, format, pictures=pictures)
+    data = read_dataset(labels, images, format, image_options=pictures)
     outputs.add_inputs(file for files in data.label_files.values() for file in files)
     data = data.only(split) if split else data
     data.report()

@@ -1,4 +1,4 @@
-"""Write a labelled set in another format."""
+"""Write a labelled dataset in another format."""
 
 import os
 from contextlib import suppress
@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 from ...coco.labelled_images import Split
 from ...coco.notes import Remark
-from ...coco.options import PictureOptions
+from ...coco.options import ImageOptions
 from ...utils.errors import InputError
-from .dataset import DataSet
+from .dataset import Dataset
 from .splits import kept_apart
 from .writing import check_replaceable, write_set
 
@@ -20,17 +20,17 @@ class Converted(NamedTuple):
     losses: list[Remark]  # what the format cannot hold
 
 
-def write_whole_set(data: DataSet, out: Path, format: str, options: PictureOptions) -> Converted:
+def write_whole_set(data: Dataset, out: Path, format: str, options: ImageOptions) -> Converted:
     splits = data.named_splits()
     _check_place(data, out.resolve())
     if format == 'yolo' and 'train' in splits and 'val' not in splits:  # Ultralytics needs one
-        with suppress(InputError):  # too few pictures
+        with suppress(InputError):  # too few images
             drawn = kept_apart({'train': splits['train']}).splits
             splits = drawn | {name: split for name, split in splits.items() if name != 'train'}
     return Converted(splits, None, write_set(splits, out, format, options))
 
 
-def _check_place(data: DataSet, out: Path) -> None:
+def _check_place(data: Dataset, out: Path) -> None:
     source = Path(data.source).resolve()
     if out.is_relative_to(source):
         raise InputError(f'{out} lies inside {source}, which is never written to. Choose another.')

@@ -1,4 +1,4 @@
-"""A labelled set in any layout and format, with named splits and a summary of its files."""
+"""A labelled dataset in any layout and format, with named splits and a summary of its files."""
 
 import os
 from collections import defaultdict
@@ -10,18 +10,18 @@ from ...coco.images import check_jpeg_file
 from ...coco.index import parts_of, real_paths, suffix_of
 from ...coco.labelled_images import (
     Split,
-    check_pictures,
+    check_images,
     image_problems,
     joined,
     reader_for,
     refuse_images,
 )
 from ...coco.notes import Caution, Remark
-from ...coco.options import PictureOptions
+from ...coco.options import ImageOptions
 from ...coco.values import Id
 from ...utils.console import inform, warn
 from ...utils.errors import InputError, first_few
-from .duplicates import trained_pictures
+from .duplicates import trained_images
 from .hashes import Fingerprint
 from .layouts.layout import Origin, Reason, SplitSource
 from .layouts.split_names import STANDARD, WHOLE, split_called, split_in
@@ -30,11 +30,11 @@ from .summary import LABEL_FILES, PICTURES, FileCounts, SetAside, SplitCounts, S
 
 
 class AllLearnt(InputError):
-    """No labelled picture is left to score."""
+    """No labelled image is left to score."""
 
 
 class Scored(NamedTuple):
-    """The pictures to score."""
+    """The images to score."""
 
     name: str
     split: Split
@@ -42,32 +42,32 @@ class Scored(NamedTuple):
     learnt: int = 0  # that it was trained on, and that were asked for
 
     def __str__(self) -> str:
-        where = 'the set' if self.name == WHOLE else self.name
-        text = f'Scored {len(self.split.labels.images)} pictures of {where}.'
+        where = 'the dataset' if self.name == WHOLE else self.name
+        text = f'Scored {len(self.split.labels.images)} images of {where}.'
         if self.left_out:
             return f'{text} Left out {self.left_out} that the model was trained on.'
         return f'{text} The model was trained on {self.learnt} of them.' if self.learnt else text
 
 
 @dataclass(frozen=True)
-class DataSet:
+class Dataset:
     """What a format's `read` returns."""
 
     source: str
     origin: Origin
     splits: dict[str, Split]
     whole: Split | None  # if the splits are parts of one, and share its ids
-    label_files: dict[str, list[str]]  # by their picture's path
+    label_files: dict[str, list[str]]  # by their image's path
     remarks: list[Remark]
     # By kind, each file with the reason that it is set aside for if no split uses it.
     found: dict[str, dict[str, Reason]] = field(default_factory=dict)
     absent: dict[str, str] = field(default_factory=dict)  # the declared place of a missing split
-    pictures: PictureOptions | None = None  # None leaves them unchecked
+    pictures: ImageOptions | None = None  # None leaves them unchecked
     drawn: int = 0
 
     @property
     def is_one_file(self) -> bool:
-        """Whether the user gave a label file or a list, and not a whole set."""
+        """Whether the user gave a label file or a list, and not a whole dataset."""
         is_label_file = suffix_of(self.source) in ('.json', '.txt', '.xml')
         return is_label_file and not os.path.isdir(self.source)
 
@@ -94,20 +94,20 @@ class DataSet:
     def name_of(self, split: Split) -> str:
         return next((name for name, each in self.splits.items() if each is split), WHOLE)
 
-    def only(self, name: str) -> 'DataSet':
+    def only(self, name: str) -> 'Dataset':
         """With the other splits set aside."""
         split = replace(self, pictures=None).split(name)
         splits = {split_called(name) or name.casefold(): split}
         return replace(self, splits=splits, whole=None, absent={})
 
-    def with_pictures(self) -> 'DataSet':
-        """Refuses a set whose pictures were not found, and checks none of them."""
+    def with_images(self) -> 'Dataset':
+        """Refuses a dataset whose images were not found, and checks none of them."""
         for split in self.splits.values():
-            self._refuse_without_pictures(split)
+            self._refuse_without_images(split)
         return self
 
     def named_splits(self) -> dict[str, Split]:
-        """Every split, checked. In a set with no train split, those not held out form one."""
+        """Every split, checked. In a dataset with no train split, those not held out form one."""
         splits = {name: self._checked(split) for name, split in self.splits.items()}
         if 'train' in splits or splits.keys() <= set(STANDARD):
             return splits
@@ -119,21 +119,21 @@ class DataSet:
     ) -> 'Scored':
         """The split without what a model has learnt, unless `name` asks for just that."""
         split = self.split(name, flag)
-        return self.without(split, trained_pictures(split, trained_on), is_asked=bool(name))
+        return self.without(split, trained_images(split, trained_on), is_asked=bool(name))
 
     def without(self, split: Split, trained: Collection[Id], is_asked: bool) -> 'Scored':
-        """As `for_scoring`, where the learnt pictures are known."""
+        """As `for_scoring`, where the learnt images are known."""
         name, unseen = self.name_of(split), split.labels.images.keys() - set(trained)
         if is_asked and (name not in ('val', 'test') or not unseen):
             return Scored(name, split, learnt=len(trained))
         if trained and not split.subset(unseen).labels.annotations:
             raise AllLearnt(
-                f'The model was trained on the labelled pictures of {self.source}, so their score '
-                f'would be too good. Give other pictures, or ask for these with --split {WHOLE}.'
+                f'The model was trained on the labelled images of {self.source}, so their score '
+                f'would be too good. Give other images, or ask for these with --split {WHOLE}.'
             )
         return Scored(name, split.subset(unseen), left_out=len(trained))
 
-    def with_validation(self, val: Split, train: str | None) -> 'DataSet':
+    def with_validation(self, val: Split, train: str | None) -> 'Dataset':
         """With `val` in place of its own. What it holds out is trained on only if `train` asks."""
         if train:
             chosen = self.split(train)
@@ -144,7 +144,7 @@ class DataSet:
         return replace(self, splits={'train': chosen, 'val': val}, whole=None, absent={})
 
     def training_split(self) -> Split:
-        """What `fit` would train on, or all that is not held out if the set is too small."""
+        """What `fit` would train on, or all that is not held out if the dataset is too small."""
         splits = self.standard_splits()
         self._checked(splits['train'])
         try:
@@ -154,12 +154,12 @@ class DataSet:
 
     def for_training(
         self, train: str | None = None, trained_on: Sequence[Fingerprint] = ()
-    ) -> 'DataSet':
-        """With train, val and perhaps test, which share no picture. val is drawn if need be."""
+    ) -> 'Dataset':
+        """With train, val and perhaps test, which share no image. val is drawn if need be."""
         self._refuse_absent('val')
         given = self.standard_splits(train)
         for split in given.values():
-            self._refuse_without_pictures(self._checked(split))
+            self._refuse_without_images(self._checked(split))
         splits, remarks, drawn = kept_apart(given, trained_on)
         splits = {name: splits[name] for name in STANDARD if name in splits}
         for name, split in splits.items():
@@ -171,7 +171,7 @@ class DataSet:
         return replace(self, splits=splits, whole=None, remarks=remarks, drawn=drawn)
 
     def files(self) -> list[str]:
-        """Every picture and label file, used or not, and the file that declares them."""
+        """Every image and label file, used or not, and the file that declares them."""
         return [
             self.origin.declared_by or self.source,
             *self.found[PICTURES],
@@ -197,7 +197,7 @@ class DataSet:
         return Summary(self.origin, splits, counts, set_aside, remarks, self.drawn, test)
 
     def _undeclared_test(self, set_aside: Sequence[SetAside]) -> str | None:
-        """The folder of labelled test pictures that a data.yaml leaves out, from its own."""
+        """The folder of labelled test images that a data.yaml leaves out, from its own."""
         if suffix_of(self.origin.declared_by or '') not in ('.yaml', '.yml'):
             return None
         folders = {
@@ -209,7 +209,7 @@ class DataSet:
         return folders.get(PICTURES) if LABEL_FILES in folders else None
 
     def report(self) -> None:
-        """Warn of what was repaired, and of the files that a whole set leaves unused."""
+        """Warn of what was repaired, and of the files that a whole dataset leaves unused."""
         summary = self.summary()
         remarks = [each for each in summary.remarks if each.note != Caution.WHICH_FOLDER]
         set_aside = [] if self.is_one_file else summary.set_aside
@@ -239,16 +239,16 @@ class DataSet:
 
     def _checked(self, split: Split) -> Split:
         if self.pictures:
-            self._refuse_without_pictures(split)
-            check_pictures(split, reader_for(split.labels, self.pictures))
+            self._refuse_without_images(split)
+            check_images(split, reader_for(split.labels, self.pictures))
         return split
 
-    def _refuse_without_pictures(self, split: Split) -> None:
+    def _refuse_without_images(self, split: Split) -> None:
         if not split.images:
             tied = [r.examples for r in self.remarks if r.note == Caution.WHICH_FOLDER]
             cause = f'could be those in {first_few(tied[0])}' if tied else 'are not beside it'
             raise InputError(
-                f'The pictures of {split.labels.path} {cause}. Name their folder with --images DIR.'
+                f'The images of {split.labels.path} {cause}. Name their folder with --images DIR.'
             )
 
     def _first_of(self, names: Sequence[str]) -> str | None:
@@ -262,7 +262,7 @@ class DataSet:
             )
 
     def _short(self, path: str) -> str:
-        """The path within the set, in a form that can be printed even if it is not UTF-8."""
+        """The path within the dataset, in a form that can be printed even if it is not UTF-8."""
         source = os.path.abspath(self.source)
         folder = source if os.path.isdir(source) else os.path.dirname(source)
         inside = path.removeprefix(os.path.join(folder, ''))

@@ -1,4 +1,4 @@
-"""Draw boxes, masks, regions and captions on a picture."""
+"""Draw boxes, masks, regions and captions on an image."""
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path, PurePath
@@ -13,8 +13,8 @@ from pycocotools import mask as coco_mask
 from ...utils.files import atomic
 from .fonts import font_for
 
-SHORTEST, LONGEST = 512, 2000  # a saved picture's longer side is brought into this range
-CAPTION_SHARE = 0.05  # of a picture that captions may cover
+SHORTEST, LONGEST = 512, 2000  # a saved image's longer side is brought into this range
+CAPTION_SHARE = 0.05  # of an image that captions may cover
 FEW, LEGEND_ROWS = 5, 12
 LONGEST_STEM = 200  # bytes: file systems allow 255 for a name, and ours get suffixes
 
@@ -30,17 +30,17 @@ def draw_objects(
 ) -> Image.Image:
     """Boxes are x1, y1, x2, y2, and masks RLEs.
 
-    In a crowd only the first objects get captions, and `legend` names the colours of the others.
+    In a crowd only the first objects get captions, and `legend` names the colors of the others.
     """
     picture = _resized(rgb, scale)
     for label, mask in zip(labels, masks or (), strict=False):
         if mask:
             shade = cv2.resize(coco_mask.decode(mask) * np.uint8(110), picture.size)
-            picture.paste(_colour(label), mask=Image.fromarray(shade))
+            picture.paste(_color(label), mask=Image.fromarray(shade))
     pen = ImageDraw.Draw(picture)
     scaled = (boxes * scale).tolist()
     for (x1, y1, x2, y2), label in reversed(list(zip(scaled, labels, strict=True))):
-        pen.rectangle((x1, y1, max(x1, x2), max(y1, y2)), outline=_colour(label), width=2)
+        pen.rectangle((x1, y1, max(x1, x2), max(y1, y2)), outline=_color(label), width=2)
 
     covered, spent, bare = np.zeros(picture.size[::-1], bool), 0, []
     for (x1, y1, *_), label, caption in zip(scaled, labels, captions, strict=True):
@@ -70,11 +70,11 @@ def draw_regions(
     captions: Sequence[str],
     scale: float = 1.0,
 ) -> Image.Image:
-    """Colours repeat, so each caption stands where its region is thickest."""
+    """Colors repeat, so each caption stands where its region is thickest."""
     picture = _resized(rgb, scale)
     label_map = cv2.resize(label_map, picture.size, interpolation=cv2.INTER_NEAREST_EXACT)
     for label in labels:
-        picture.paste(_colour(label), mask=Image.fromarray((label_map == label) * np.uint8(110)))
+        picture.paste(_color(label), mask=Image.fromarray((label_map == label) * np.uint8(110)))
     for label, caption in zip(labels, captions, strict=True):
         region = np.pad(label_map == label, 1).astype(np.uint8)
         _, depth, _, (x, y) = cv2.minMaxLoc(cv2.distanceTransform(region, cv2.DIST_L2, 3))
@@ -98,7 +98,7 @@ def legible_scale(rgb: np.ndarray) -> float:
     return min(max(side, SHORTEST), LONGEST) / side
 
 
-def save_picture(path: Path, picture: Image.Image) -> None:
+def save_image(path: Path, picture: Image.Image) -> None:
     with atomic(path) as partial:
         picture.save(partial, 'JPEG', quality=90)
 
@@ -108,7 +108,7 @@ def save_label_map(path: Path, label_map: np.ndarray) -> None:
         Image.fromarray(label_map).save(partial, 'PNG')
 
 
-def picture_names(paths: Sequence[str]) -> list[str]:
+def image_names(paths: Sequence[str]) -> list[str]:
     """A different file name for each image, even where two folders hold the same one."""
     taken: set[str] = set()
     names = []
@@ -129,7 +129,7 @@ def _resized(rgb: np.ndarray, scale: float) -> Image.Image:
 def _write(picture: Image.Image, corner: tuple[float, float], caption: str, label: int) -> float:
     """Returns the caption's lower edge."""
     pen, extent = ImageDraw.Draw(picture), _extent(picture, corner, caption)
-    pen.rectangle(extent, fill=_colour(label))
+    pen.rectangle(extent, fill=_color(label))
     pen.text(corner, caption, 'white', _font(picture, caption))
     return extent[3]
 
@@ -142,7 +142,7 @@ def _font(picture: Image.Image, caption: str) -> Any:
     return font_for(caption, max(12, max(picture.size) // 60))
 
 
-def _colour(label: int) -> tuple[int, ...]:
+def _color(label: int) -> tuple[int, ...]:
     palette, step = (
         ('tab10', 1) if label % 20 < 10 else ('tab20b', 2)
     )  # white reads on all of these

@@ -1,4 +1,4 @@
-"""Group pictures that are copies: saved twice, re-encoded, or neighbouring frames of a video."""
+"""Group images that are copies: saved twice, re-encoded, or neighboring frames of a video."""
 
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Sequence
@@ -17,23 +17,23 @@ from .hashes import SHADE_UNIT, SIDE, Fingerprint, fingerprints_of
 HASH_DISTANCE = 12  # bits of 64
 SHADE_DISTANCE = 0.15  # root mean square, in standard deviations
 CLOSE_DISTANCE = 0.035  # the same, for what re-encoding or a sensor's noise changes
-NEIGHBOURS = 8  # under a fixed camera all pictures look alike, so only the nearest are compared
+NEIGHBOURS = 8  # under a fixed camera all images look alike, so only the nearest are compared
 SAME_PLACE, VERY_SAME_PLACE = 0.5, 0.95  # IoU
-ONE_SCENE, ONE_SCENE_FROM = 0.9, 10  # a share of the pictures, and a number of them
+ONE_SCENE, ONE_SCENE_FROM = 0.9, 10  # a share of the images, and a number of them
 Pairs = list[tuple[int, int]]
 
 
 def groups_of(
     fingerprints: Sequence[Fingerprint], names: Sequence[str] = (), known: int = 0
 ) -> list[int]:
-    """A number for each picture, which its copies share.
+    """A number for each image, which its copies share.
 
     Under a fixed camera, a pawn in a bishop's place changes less than re-encoding does. So the
     more scenes look alike, the more it takes to be a copy.
 
     Args:
-        names: The file names of the first pictures, for Roboflow's variants.
-        known: How many at the end are a model's record, and not of the set.
+        names: The file names of the first images, for Roboflow's variants.
+        known: How many at the end are a model's record, and not of the dataset.
     """
     count = len(fingerprints)
     equal = _sharing([each.digest for each in fingerprints]) + _sharing(map(_original_of, names))
@@ -62,7 +62,7 @@ def groups_of(
     return groups
 
 
-def trained_pictures(split: Split, trained_on: Sequence[Fingerprint]) -> set[Id]:
+def trained_images(split: Split, trained_on: Sequence[Fingerprint]) -> set[Id]:
     """Those of which a model has learnt a copy."""
     if not trained_on:
         return set()
@@ -75,7 +75,7 @@ def trained_pictures(split: Split, trained_on: Sequence[Fingerprint]) -> set[Id]
 
 
 def _is_one_scene(groups: list[int], exact: list[int]) -> bool:
-    """Whether nearly all pictures form one group, as parts in a jig do."""
+    """Whether nearly all images form one group, as parts in a jig do."""
     sizes = Counter(dict(zip(exact, groups, strict=True)).values())
     return max(sizes.values(), default=0) >= max(ONE_SCENE * sizes.total(), ONE_SCENE_FROM)
 

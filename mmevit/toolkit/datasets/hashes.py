@@ -1,4 +1,4 @@
-"""Know a labelled picture by its content, whatever its name, place or encoding."""
+"""Know a labelled image by its content, whatever its name, place or encoding."""
 
 import base64
 import hashlib
@@ -20,9 +20,9 @@ from ...coco.labelled_images import Split
 from ...utils.errors import InputError
 from ...utils.threads import map_in_threads
 
-SIDE = 8  # of the grid of shades: too coarse to show what a picture is of
+SIDE = 8  # of the grid of shades: too coarse to show what an image is of
 SHADE_UNIT = 32  # steps of a shade in one standard deviation
-FLAT = 0.5  # grey levels: a picture that varies less has no look to compare
+FLAT = 0.5  # gray levels: an image that varies less has no look to compare
 HEADER = struct.Struct(f'<8s8s{SIDE * SIDE}sI')
 
 
@@ -34,7 +34,7 @@ class Fingerprint(NamedTuple):
 
 
 def fingerprints_of(split: Split) -> list[Fingerprint]:
-    """In the order of its pictures."""
+    """In the order of its images."""
     labels = split.labels
     boxes = [
         packed_boxes([(labels.class_of(a), a['bbox']) for a in objects], labels.images[key])
@@ -71,8 +71,8 @@ def _look_of_file(path: str) -> tuple[bytes, bytes, bytes]:
 def _look(path: str, *version: int) -> tuple[bytes, bytes, bytes]:
     pixels = ImageReader('apply').read_roughly(path, 16 * SIDE)
     digest = _digest(repr(pixels.shape).encode(), pixels.data)
-    grey = cv2.cvtColor(pixels, cv2.COLOR_BGR2GRAY).astype(np.float32)
-    small = cv2.resize(grey, (4 * SIDE, 4 * SIDE), interpolation=cv2.INTER_AREA)
+    gray = cv2.cvtColor(pixels, cv2.COLOR_BGR2GRAY).astype(np.float32)
+    small = cv2.resize(gray, (4 * SIDE, 4 * SIDE), interpolation=cv2.INTER_AREA)
     cells = cv2.resize(small, (SIDE, SIDE), interpolation=cv2.INTER_AREA)
     if cells.std() < FLAT:
         return digest, bytes(8), bytes(SIDE * SIDE)

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ...coco.annotations import size_of
-from ...coco.image_index import PictureIndex
+from ...coco.image_index import ImageIndex
 from ...coco.images import EXTENSIONS, Size
 from ...coco.index import FileIndex, real_paths, with_suffix
 from ...coco.labelled_images import Split
@@ -38,7 +38,7 @@ def find_images(inputs: Sequence[str], suffixes: Sequence[str] = EXTENSIONS) -> 
         files = [f for f in files if first[real[os.path.dirname(f)]] == os.path.dirname(f)]
         paths += [str(path / file[len(top) :].lstrip(os.sep)) for file in files]
     if not paths:
-        raise InputError(f'{first_few(inputs)} holds no pictures, such as .jpg or .png files.')
+        raise InputError(f'{first_few(inputs)} holds no images, such as .jpg or .png files.')
     return list(dict.fromkeys(paths))
 
 
@@ -51,14 +51,14 @@ def identify_images(paths: Sequence[str], split: Split | None) -> list[ImageInpu
         return [ImageInput(path, i) for path, i in zip(paths, ids, strict=True)]
 
     labels, absolute = split.labels, list(map(os.path.abspath, paths))
-    index = PictureIndex(labels.images)
+    index = ImageIndex(labels.images)
     candidates: dict[Id, list[tuple[int, str]]] = defaultdict(list)
     for path, full in zip(paths, absolute, strict=True):
         keys, length = index.closest(full)
         if len({labels.images[key]['file_name'] for key in keys}) == 1:
             for key in keys:
                 candidates[key].append((length, path))
-    # The set's own file comes before its namesakes in other splits.
+    # The dataset's own file comes before its namesakes in other splits.
     given = dict(zip(real_paths(absolute), paths, strict=True)) if split.images else {}
     images = []
     for (key, image), own in zip(labels.images.items(), real_paths(split.paths()), strict=True):

@@ -1,4 +1,4 @@
-"""Read a labelled set in any layout and format."""
+"""Read a labelled dataset in any layout and format."""
 
 import os
 from collections import Counter
@@ -10,10 +10,10 @@ from ...coco.images import EXTENSIONS
 from ...coco.index import real_paths, suffix_of, with_suffix
 from ...coco.labelled_images import Split
 from ...coco.notes import Caution, Remark
-from ...coco.options import AS_LABELLED, PictureOptions
+from ...coco.options import AS_LABELLED, ImageOptions
 from ...utils.errors import InputError, check_choice
 from ...utils.files import FilePath
-from .dataset import DataSet
+from .dataset import Dataset
 from .formats import FORMATS, format_of
 from .layouts.finding import find_layout, is_labelled
 from .layouts.layout import Layout, Reason, Search, is_voc_mask
@@ -21,21 +21,21 @@ from .layouts.split_names import STANDARD
 from .summary import LABEL_FILES, PICTURES
 
 
-def read_data_set(
+def read_dataset(
     source: FilePath,
     images: FilePath | None = None,
     format: str | None = None,
     *,
-    need_pictures: bool = True,
-    pictures: PictureOptions = AS_LABELLED,
-) -> DataSet:
+    need_images: bool = True,
+    image_options: ImageOptions = AS_LABELLED,
+) -> Dataset:
     """Find the layout, let its format read the labels, and note what became of every file.
 
     Args:
-        source: A folder, a file that declares a layout, a list of pictures, or one label file.
-        images: The folder of the pictures, if it cannot be found.
+        source: A folder, a file that declares a layout, a list of images, or one label file.
+        images: The folder of the images, if it cannot be found.
         format: Which labels to read, where a folder holds several kinds.
-        need_pictures: Check the pictures of each split that is asked for.
+        need_pictures: Check the images of each split that is asked for.
     """
     check_choice('format', format, (None, *FORMATS))
     source = os.fspath(source)
@@ -46,7 +46,7 @@ def read_data_set(
     with no_garbage_collection():
         folder = os.path.abspath(images) if images else None
         search, layout = find_layout(os.path.abspath(source), folder, format)
-        data = FORMATS[layout.format].read(search, layout, source, pictures)
+        data = FORMATS[layout.format].read(search, layout, source, image_options)
         remarks = [
             *data.remarks,
             *layout.remarks,
@@ -58,12 +58,12 @@ def read_data_set(
             found=_found(search, layout, data),
             remarks=remarks,
             absent=layout.absent,
-            pictures=pictures if need_pictures else None,
+            pictures=image_options if need_images else None,
         )
 
 
 def holds_labels(path: FilePath) -> bool:
-    """Whether a file or folder is a labelled set, or only pictures."""
+    """Whether a file or folder is a labelled dataset, or only images."""
     if not os.path.isdir(path):
         return suffix_of(os.fspath(path)) in ('.data', '.json', '.txt', '.xml', '.yaml', '.yml')
     return is_labelled(os.path.abspath(path))
@@ -75,8 +75,8 @@ def _in_several(splits: Mapping[str, Split]) -> list[str]:
     return sorted(path for path, count in counts.items() if count > 1)
 
 
-def _found(search: Search, layout: Layout, data: DataSet) -> dict[str, dict[str, Reason]]:
-    """Every picture and label file, with what it is set aside for if no split uses it."""
+def _found(search: Search, layout: Layout, data: Dataset) -> dict[str, dict[str, Reason]]:
+    """Every image and label file, with what it is set aside for if no split uses it."""
     pictures = {path for split in data.splits.values() if split.images for path in split.paths()}
     label_files = {file for files in data.label_files.values() for file in files}
     files, own = layout.files, set(layout.label_files)

@@ -66,8 +66,8 @@ def _outline(shape: str, rng: np.random.Generator) -> np.ndarray:
     )
     angles = rng.uniform(0, 2 * np.pi) + np.linspace(0, 2 * np.pi, len(radii), endpoint=False)
     radius = rng.uniform(13, 26)
-    centre = rng.uniform(radius, SIZE - radius, 2)
-    points = centre + radius * radii[:, None] * np.stack([np.cos(angles), np.sin(angles)], axis=1)
+    center = rng.uniform(radius, SIZE - radius, 2)
+    points = center + radius * radii[:, None] * np.stack([np.cos(angles), np.sin(angles)], axis=1)
     return points.round().astype(np.int32)
 
 

@@ -1,10 +1,10 @@
-"""Make a set's splits fit to train on: apart from each other, and with one for validation."""
+"""Make a dataset's splits fit to train on: apart from each other, and with one for validation."""
 
 from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
-from ...coco.annotations import LabelSet, match_names
+from ...coco.annotations import Annotations, match_names
 from ...coco.index import real_paths
 from ...coco.labelled_images import Split
 from ...coco.notes import Caution, Note, Remark
@@ -19,11 +19,11 @@ VAL_SHARE = 0.2
 class KeptApart(NamedTuple):
     splits: dict[str, Split]
     remarks: list[Remark]
-    drawn: int  # validation pictures
+    drawn: int  # validation images
 
 
 class _Member(NamedTuple):
-    """A picture of a split."""
+    """An image of a split."""
 
     path: str
     group: int  # which its copies share
@@ -33,7 +33,7 @@ class _Member(NamedTuple):
 def kept_apart(
     splits: Mapping[str, Split], trained_on: Sequence[Fingerprint] = (), draws: bool = True
 ) -> KeptApart:
-    """Train, val and perhaps test, with no held-out picture that is or was trained on.
+    """Train, val and perhaps test, with no held-out image that is or was trained on.
 
     `trained_on` is the record of the weights that training will start from.
     """
@@ -62,7 +62,7 @@ def kept_apart(
 def _members(
     splits: Mapping[str, Split], trained_on: Sequence[Fingerprint]
 ) -> tuple[dict[str, dict[Id, _Member]], set[int]]:
-    """Each split's pictures, and the groups that are in `trained_on`."""
+    """Each split's images, and the groups that are in `trained_on`."""
     fingerprints = [each for split in splits.values() for each in fingerprints_of(split)]
     paths = [path for split in splits.values() for path in split.paths()]
     groups = groups_of([*fingerprints, *trained_on], paths, known=len(trained_on))
@@ -72,7 +72,7 @@ def _members(
 
 
 def _separate(members: dict[str, dict[Id, _Member]], first: str, second: str) -> list[Remark]:
-    """Take the pictures that two splits share out of one of them.
+    """Take the images that two splits share out of one of them.
 
     Training loses them, unless it would be left with none. Test loses those that val has.
     """
@@ -90,7 +90,7 @@ def _separate(members: dict[str, dict[Id, _Member]], first: str, second: str) ->
     ]
 
 
-def trained_classes(train: LabelSet) -> tuple[str, ...]:
+def trained_classes(train: Annotations) -> tuple[str, ...]:
     return tuple(name for name, count in train.class_counts().items() if count)
 
 
@@ -101,7 +101,7 @@ def check_classes(splits: Mapping[str, Split]) -> list[Remark]:
         if not labels.annotations:
             raise InputError(
                 f'The {name} split of {labels.path} has only backgrounds. '
-                'Label its objects, or move labelled pictures into it.'
+                'Label its objects, or move labelled images into it.'
             )
         if all(annotation['iscrowd'] for annotation in labels.annotations):
             raise InputError(
@@ -125,7 +125,7 @@ def check_classes(splits: Mapping[str, Split]) -> list[Remark]:
                 f'{first_few([repr(each) for each in untrained or labels.class_counts()])}, and '
                 f'the train split has only {first_few([repr(each) for each in trained], 8)}. If '
                 'these are other names for its classes, rename them; if not, move some of their '
-                'pictures to training.'
+                'images to training.'
             )
         remarks += Remark.naming(Caution.UNTRAINED, untrained)
         if not labels.annotations:
@@ -140,7 +140,7 @@ def _choose_validation(
     by_group = defaultdict(list)
     for key, member in members.items():
         by_group[member.group].append(key)
-    # By content, so that renaming or adding pictures moves few others.
+    # By content, so that renaming or adding images moves few others.
     groups = sorted(by_group.values(), key=lambda keys: min(members[key].digest for key in keys))
     classes_of = defaultdict(set)
     for annotation in split.labels.annotations:
@@ -169,12 +169,12 @@ def _choose_validation(
     if not any(classes[index] for index in chosen):
         if any(member.group in learnt for member in members.values()):
             raise InputError(
-                f'The starting weights have learnt the pictures of {split.labels.path}, so none is '
-                'left to validate on. Add labelled pictures that are new to them, or drop '
+                f'The starting weights have learnt the images of {split.labels.path}, so none is '
+                'left to validate on. Add labelled images that are new to them, or drop '
                 '--pretrained.'
             )
         raise InputError(
-            f'{split.labels.path} has too few labelled pictures to hold any out for validation: '
+            f'{split.labels.path} has too few labelled images to hold any out for validation: '
             f'{len(groups)}, if copies count as one. Label more: dozens for each class.'
         )
     return {key for index in chosen for key in groups[index]}

@@ -1,10 +1,10 @@
-"""The summary of a data set: what is in each split, and what became of every file."""
+"""The summary of a dataset: what is in each split, and what became of every file."""
 
 import os
 from collections import Counter
 from dataclasses import dataclass, replace
 
-from ...coco.annotations import LabelSet
+from ...coco.annotations import Annotations
 from ...coco.notes import Remark
 from ...utils.console import table
 from ...utils.errors import first_few
@@ -17,13 +17,13 @@ PICTURES, LABEL_FILES = 'pictures', 'label files'
 @dataclass(frozen=True)
 class SplitCounts:
     pictures: int
-    backgrounds: int  # the pictures with no object
+    backgrounds: int  # the images with no object
     objects: int
     masks: int
     classes: dict[str, int]
 
     @classmethod
-    def of(cls, labels: LabelSet) -> 'SplitCounts':
+    def of(cls, labels: Annotations) -> 'SplitCounts':
         annotations, pictures = labels.annotations, len(labels.images)
         labelled = len({annotation['image_id'] for annotation in annotations})
         masks = sum(bool(annotation['segmentation']) for annotation in annotations)
@@ -32,7 +32,7 @@ class SplitCounts:
 
 @dataclass(frozen=True)
 class FileCounts:
-    kind: str  # PICTURES or LABEL_FILES
+    kind: str  # IMAGES or LABEL_FILES
     found: int
     used: int
     set_aside: int
@@ -59,7 +59,7 @@ class Summary:
     files: list[FileCounts]
     set_aside: list[SetAside]
     remarks: list[Remark]
-    drawn: int  # the validation pictures that were drawn, as the set has none of its own
+    drawn: int  # the validation images that were drawn, as the dataset has none of its own
     undeclared_test: str | None = None  # a labelled folder for which data.yaml has no line
 
     @property
@@ -95,7 +95,7 @@ class Summary:
         lines: list[object] = []
         if self.drawn:
             lines.append(
-                f'The set has no validation split, so {self.drawn} pictures were drawn for one.'
+                f'The dataset has no validation split, so {self.drawn} images were drawn for one.'
             )
         lines += [*self.files, *self.set_aside, *self.remarks]
         if self.undeclared_test:

@@ -1,4 +1,4 @@
-"""Write a whole set, with its pictures and splits, as each format's own tool opens it."""
+"""Write a whole dataset, with its images and splits, as each format's own tool opens it."""
 
 import json
 import shutil
@@ -9,7 +9,7 @@ from pathlib import Path
 from ...coco.files import digest, read_json
 from ...coco.labelled_images import Split
 from ...coco.notes import Remark
-from ...coco.options import PictureOptions
+from ...coco.options import ImageOptions
 from ...utils.errors import InputError
 from ...utils.files import make_folder
 from .formats import FORMATS, label_studio
@@ -20,7 +20,7 @@ WRITERS = FORMATS | {'label-studio': label_studio}
 
 
 def write_set(
-    splits: Mapping[str, Split], out: Path, format: str, pictures: PictureOptions
+    splits: Mapping[str, Split], out: Path, format: str, pictures: ImageOptions
 ) -> list[Remark]:
     """Replaces an earlier one. It is written beside it first, so a failure leaves no half.
 

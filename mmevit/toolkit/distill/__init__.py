@@ -1,1 +1,1 @@
-"""Pretrain a backbone on pictures without labels: `mmevit distill`."""
+"""Pretrain a backbone on images without labels: `mmevit distill`."""

@@ -36,10 +36,10 @@ def distill(
     launcher: Launcher = 'none',
     local_rank: int = 0,
 ) -> 'Run':
-    """Pretrain a backbone on pictures without labels, by distilling a foundation model.
+    """Pretrain a backbone on images without labels, by distilling a foundation model.
 
     Args:
-        inputs: A folder of pictures, or a labelled set, of which the training pictures are used.
+        inputs: A folder of images, or a labelled dataset, of which the training images are used.
         out: The weights to write: a .pth, or a .safetensors of half the size.
         variant: The size of EViT. By default that of `pretrained`, or tiny.
         pretrained: Weights to go on from: a file, or a name such as evit-tiny.
@@ -47,8 +47,8 @@ def distill(
             facebook/dinov2-small, and on a GPU facebook/dinov2-base.
         size: The side of the square views, a multiple of 32. By default 128, and on a GPU 224.
         samples: How many views to learn from in all. By default suited to the device and the data.
-        images: The folder of a labelled set's pictures, if it is not found.
-        split: The split of a labelled set to learn from. By default train.
+        images: The folder of a labelled dataset's images, if it is not found.
+        split: The split of a labelled dataset to learn from. By default train.
         bit_depth: How many bits of a 16-bit image hold data.
         work_dir: The folder for logs, checkpoints and features.png. By default work_dirs/OUT.
         resume: Continue an interrupted run.
@@ -59,12 +59,12 @@ def distill(
     """
     from mmengine import dist
 
-    from ...checkpoints.pretrained import file_of, locate, shipped
+    from ...checkpoints.pretrained import file_of, locate, pretrained_files
     from ...checkpoints.upgrade import upgrade_distillation
     from ...checkpoints.weights import read_weights, variant_of
     from ...config.loading import load_config
     from ...utils.machine import choose_device, gains_from_amp
-    from .images import list_pictures
+    from .images import list_images
     from .setup import (
         CPU,
         DISTILL_CONFIG,
@@ -73,7 +73,7 @@ def distill(
         config_of_run_in,
         default_samples,
         go_on_from,
-        set_pictures,
+        set_images,
         set_schedule,
         set_size,
         set_workers,
@@ -92,9 +92,9 @@ def distill(
         raise InputError(f'size must be a multiple of 32 from 64 up, not {size!r}.')
     if Path(out).suffix.lower() not in ('.pth', '.pt', '.safetensors'):
         raise InputError(f'{out} must end in .pth or .safetensors.')
-    outputs = Outputs(start and file_of(start.name), *shipped().values())
+    outputs = Outputs(start and file_of(start.name), *pretrained_files().values())
     outputs.check(out, DISTILLED)
-    pictures = len(list_pictures(paths, folder, split))
+    pictures = len(list_images(paths, folder, split))
     if samples is None:
         samples = default_samples(defaults, pictures, chosen, size)
     check_positive('samples', samples)
@@ -109,7 +109,7 @@ def distill(
         upgrade_distillation(cfg, earlier)
     cfg.model.backbone.update(type=chosen.network, arch=chosen.arch)
     cfg.model.teacher = os.fspath(teacher or defaults.teacher)
-    set_pictures(cfg, split, inputs=paths, images=folder, bit_depth=bit_depth)
+    set_images(cfg, split, inputs=paths, images=folder, bit_depth=bit_depth)
     set_size(cfg, size)
     set_schedule(cfg, samples)
     if start:

@@ -22,10 +22,10 @@ class EViTDistiller(BaseModel):
     Args:
         backbone: The student's config.
         teacher: A model's name on the Hugging Face Hub, or a folder that holds one.
-        mixup_prob: The share of pictures that are blended with another of their batch.
+        mixup_prob: The share of images that are blended with another of their batch.
         hint_weight: Of a second loss, in which the maps at strides 8 and 16 learn the teacher's
             inner layers. Early stages then get a target of their own.
-        data_preprocessor: Must give RGB, normalised as the detector will.
+        data_preprocessor: Must give RGB, normalized as the detector will.
     """
 
     def __init__(
@@ -78,11 +78,11 @@ class EViTDistiller(BaseModel):
         return self.teacher(self.pixels(images), teacher_grid(images))
 
     def pixels(self, images: Tensor) -> Tensor:
-        """Undo the student's normalisation, which need not be the teacher's."""
+        """Undo the student's normalization, which need not be the teacher's."""
         return (images * self.data_preprocessor.std + self.data_preprocessor.mean) / 255
 
     def mixup(self, images: Tensor) -> Tensor:
-        """Blends need no labels here: the teacher sees the same picture as the student."""
+        """Blends need no labels here: the teacher sees the same image as the student."""
         weight, chance = torch.rand(2, len(images), 1, 1, 1, device=images.device)
         return images.lerp(images.roll(1, 0), weight * 0.5 * (chance < self.mixup_prob))
 

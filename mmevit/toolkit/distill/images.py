@@ -1,4 +1,4 @@
-"""Pictures without labels, for distillation, in bounded memory."""
+"""Images without labels, for distillation, in bounded memory."""
 
 import os
 from collections.abc import Sequence
@@ -13,26 +13,26 @@ from ...coco.labelled_images import image_problems
 from ...utils.console import warn
 from ...utils.errors import InputError, first_few
 from ..datasets.image_inputs import find_images
-from ..datasets.reading import holds_labels, read_data_set
+from ..datasets.reading import holds_labels, read_dataset
 
 HELD_OUT = 4
 KEPT_BYTES = 200e6  # of shrunk photographs, whose decoding takes longer than a step
-ATTEMPTS = 100  # at drawing a picture that decodes
+ATTEMPTS = 100  # at drawing an image that decodes
 
 
 class EViTUnlabelledDataset(Dataset):
-    """Random views of some pictures, or the few pictures that are held out from those.
+    """Random views of some images, or the few images that are held out from those.
 
     Args:
-        inputs: Folders, picture files and labelled sets, relative to `data_root`.
-        pipeline: The steps from a decoded picture to the model's input.
-        samples: The views in an epoch. None gives the held-out pictures.
+        inputs: Folders, image files and labelled datasets, relative to `data_root`.
+        pipeline: The steps from a decoded image to the model's input.
+        samples: The views in an epoch. None gives the held-out images.
         data_root: The folder that relative paths start from.
-        images: The folder of the pictures that COCO files list. By default they are looked for
+        images: The folder of the images that COCO files list. By default they are looked for
             around each file.
         bit_depth: How many bits of a 16-bit image hold data.
-        shrink_to: Larger pictures are brought to this shorter side, as views need no more.
-        split: The split of a labelled set to take. By default its training pictures.
+        shrink_to: Larger images are brought to this shorter side, as views need no more.
+        split: The split of a labelled dataset to take. By default its training images.
     """
 
     def __init__(
@@ -52,12 +52,12 @@ class EViTUnlabelledDataset(Dataset):
         self._shrunk: dict[str, np.ndarray] = {}
         self.reader = ImageReader('apply', bit_depth)
         inputs = [os.path.join(data_root, path) for path in inputs]
-        paths = list_pictures(inputs, images and os.path.join(data_root, images), split)
+        paths = list_images(inputs, images and os.path.join(data_root, images), split)
         held_out = self._hold_out(paths)
         self.paths = self._readable(sorted(set(paths) - set(held_out))) if samples else held_out
         if not self.paths:
             raise InputError(
-                f'{first_few(inputs)} holds fewer than two pictures that can be read. '
+                f'{first_few(inputs)} holds fewer than two images that can be read. '
                 'Distillation needs dozens, and gains from thousands.'
             )
         self.metainfo = {'pictures': len(self.paths)}
@@ -66,11 +66,11 @@ class EViTUnlabelledDataset(Dataset):
         return self.samples or len(self.paths)
 
     def __getitem__(self, index: int) -> Any:
-        pixels = self._random_picture() if self.samples else self._read(self.paths[index])
+        pixels = self._random_image() if self.samples else self._read(self.paths[index])
         return self.pipeline({'img': pixels})
 
     def _hold_out(self, paths: list[str]) -> list[str]:
-        """A few pictures that decode, the same ones for every split and rank."""
+        """A few images that decode, the same ones for every split and rank."""
         count = min(HELD_OUT, max(len(paths) // 10, 1))
         chosen: list[str] = []
         for index in np.random.RandomState(0).permutation(len(paths)):
@@ -88,7 +88,7 @@ class EViTUnlabelledDataset(Dataset):
             readable.add(path)
 
         for problem in image_problems(paths, probe, 'Checking images'):
-            warn(f'Skipping a picture: {problem}')
+            warn(f'Skipping an image: {problem}')
         return sorted(readable)
 
     def _read(self, path: str) -> np.ndarray:
@@ -99,25 +99,25 @@ class EViTUnlabelledDataset(Dataset):
             self._shrunk[path] = pixels.copy()
         return pixels
 
-    def _random_picture(self) -> np.ndarray:
+    def _random_image(self) -> np.ndarray:
         for _ in range(ATTEMPTS):
             try:
                 return self._read(self.paths[np.random.randint(len(self.paths))])
             except InputError as error:
-                warn(f'Skipping a picture: {error}')
-        raise InputError('Hardly any of the pictures can be read. Replace those named above.')
+                warn(f'Skipping an image: {error}')
+        raise InputError('Hardly any of the images can be read. Replace those named above.')
 
 
-def list_pictures(
+def list_images(
     inputs: Sequence[str], images: str | None = None, split: str | None = None
 ) -> list[str]:
-    """All pictures of a plain folder, and one split of a labelled set: by default its training."""
+    """All images of a plain folder, and one split of a labelled dataset: by default its training."""
     paths, labelled = [], [path for path in inputs if os.path.exists(path) and holds_labels(path)]
     if split and not labelled:
         raise InputError(f'{first_few(inputs)} has no labels, and so no splits. Drop --split.')
     if plain := [path for path in inputs if path not in labelled]:
         paths += find_images(plain)
     for path in labelled:
-        data = read_data_set(path, images, need_pictures=False).with_pictures()
+        data = read_dataset(path, images, need_images=False).with_images()
         paths += (data.split(split) if split else data.training_split()).paths()
     return sorted(set(map(os.path.abspath, paths)))

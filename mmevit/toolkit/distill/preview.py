@@ -27,24 +27,24 @@ class EViTFeaturePreviewHook(Hook):
 
 
 def draw_features(path: Path, samples: Sequence[Mapping[str, Tensor]]) -> None:
-    """A row for each of `EViTDistiller`'s predictions. Equal colours mean equal features."""
+    """A row for each of `EViTDistiller`'s predictions. Equal colors mean equal features."""
     figure = Figure((6.6, 2.2 * len(samples) + 0.3), layout='constrained')
     rows = figure.subplots(len(samples), 3, squeeze=False)
     for row, sample in zip(rows, samples, strict=True):
         picture = sample['picture'].cpu().permute(1, 2, 0).clamp(0, 1)
-        panels = (picture, *_as_colours(sample['teacher'].cpu(), sample['student'].cpu()))
+        panels = (picture, *_as_colors(sample['teacher'].cpu(), sample['student'].cpu()))
         for axes, panel in zip(row, panels, strict=True):
             axes.imshow(panel.numpy())
             axes.set_axis_off()
-    for axes, title in zip(rows[0], ('Held-out picture', 'Teacher', 'Student'), strict=True):
+    for axes, title in zip(rows[0], ('Held-out image', 'Teacher', 'Student'), strict=True):
         axes.set_title(title, fontsize=10)
     with atomic(path) as partial:
         figure.savefig(partial, format='png', dpi=90)
 
 
-def _as_colours(teacher: Tensor, student: Tensor) -> list[Tensor]:
+def _as_colors(teacher: Tensor, student: Tensor) -> list[Tensor]:
     """Both (H, W, C) maps on the teacher's first three principal components."""
     mean = teacher.mean((0, 1))
     components = torch.linalg.svd((teacher - mean).flatten(0, 1), full_matrices=False).Vh[:3]
-    colours = [(features - mean) @ components.T for features in (teacher, student)]
-    return [(0.5 + 0.25 * each / colours[0].std((0, 1))).clamp(0, 1) for each in colours]
+    colors = [(features - mean) @ components.T for features in (teacher, student)]
+    return [(0.5 + 0.25 * each / colors[0].std((0, 1))).clamp(0, 1) for each in colors]

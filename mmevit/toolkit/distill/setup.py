@@ -17,14 +17,14 @@ from .weights import record_of, teacher_name
 
 DISTILL_CONFIG = 'mmevit::distill_evit_tiny_photos.py'
 LATER_LEG_RATE = 0.5  # of the config's, when starting from weights
-EPOCHS = 10  # each ends with a checkpoint and a look at the held-out pictures
+EPOCHS = 10  # each ends with a checkpoint and a look at the held-out images
 SAMPLES_AN_EPOCH = 1000  # at least, as a save takes as long as many steps
 
 
 class Defaults(NamedTuple):
     teacher: str
     size: int
-    samples_a_picture: int  # few pictures have less to teach
+    samples_an_image: int  # few images have less to teach
     most_samples: int  # for EViT-Tiny
 
 
@@ -38,10 +38,10 @@ def default_samples(defaults: Defaults, pictures: int, variant: Variant, size: i
     if defaults is CPU:
         cost = variant.relative_cost * (size / CPU.size) ** 2
         most /= max(cost, 1) * (1 if cpu_has_bf16() else 2)
-    return round(min(max(pictures, 20) * defaults.samples_a_picture, most))
+    return round(min(max(pictures, 20) * defaults.samples_an_image, most))
 
 
-def set_pictures(cfg: Config, split: str | None, **source: object) -> None:
+def set_images(cfg: Config, split: str | None, **source: object) -> None:
     """`source` holds the dataset's own arguments."""
     for loader in (cfg.train_dataloader, cfg.val_dataloader):
         loader.dataset.update(data_root='', **source)

@@ -15,7 +15,7 @@ SUITABLE = 'Give a plain vision transformer, such as facebook/dinov2-small.'
 
 
 class Teacher:
-    """Not an `nn.Module`, so that it stays out of checkpoints, optimisers and DDP.
+    """Not an `nn.Module`, so that it stays out of checkpoints, optimizers and DDP.
 
     Args:
         name: A model's name on the Hugging Face Hub, or a folder that holds one.
@@ -33,7 +33,7 @@ class Teacher:
         # A class token, then registers, or DeiT's distillation token.
         distillation_tokens = 1 if config.model_type == 'deit' else 0
         self.leading = 1 + getattr(config, 'num_register_tokens', distillation_tokens)
-        self.mean, self.std = _normalisation(name, processor)
+        self.mean, self.std = _normalization(name, processor)
         takes = inspect.signature(self.network.forward).parameters
         can_resize = 'interpolate_pos_encoding' in takes or config.model_type == 'clip_vision_model'
         self.options = {'interpolate_pos_encoding': True} if can_resize else {}
@@ -49,7 +49,7 @@ class Teacher:
     def features(
         self, rgb: Tensor, grid: tuple[int, int], depths: Sequence[float] = ()
     ) -> list[Tensor]:
-        """Pictures from 0 to 1, to features (B, *grid, width), with a patch in each cell.
+        """Images from 0 to 1, to features (B, *grid, width), with a patch in each cell.
 
         The last layer's come first, then those after each share of the layers in `depths`.
         """
@@ -95,12 +95,12 @@ def _fetch(name: str) -> tuple[Any, dict[str, Any]]:
     return getattr(network, 'vision_model', network).float().eval(), processor
 
 
-def _normalisation(name: str, processor: dict[str, Any]) -> tuple[Tensor, Tensor]:
+def _normalization(name: str, processor: dict[str, Any]) -> tuple[Tensor, Tensor]:
     if not processor.get('do_normalize', True):
         return torch.zeros(1, 1, 1), torch.ones(1, 1, 1)
     if not processor.get('image_mean') or not processor.get('image_std'):
         raise InputError(
-            f'The teacher {name} does not state its normalisation. '
+            f'The teacher {name} does not state its normalization. '
             'Add image_mean and image_std to its preprocessor_config.json.'
         )
     mean, std = (torch.tensor(processor[key]) for key in ('image_mean', 'image_std'))

@@ -42,7 +42,7 @@ def teacher_name(cfg: Config) -> str:
 
 
 def save_weights(run: Run, out: Path, earlier: dict[str, Any]) -> None:
-    """With a record of how they were made, and without the optimiser or a local path."""
+    """With a record of how they were made, and without the optimizer or a local path."""
     weights = read_weights(str(run.checkpoint))
     similarity = run.metrics.get('held_out/similarity')
     made = record_of(weights) | dict(similarity=similarity, version=__version__)

@@ -5,7 +5,7 @@ from json import dumps
 from pathlib import Path
 from typing import Any
 
-from ...coco.options import PictureOptions
+from ...coco.options import ImageOptions
 from ...utils.console import inform
 from ...utils.errors import InputError, check_positive
 from ...utils.files import FilePath, write_text
@@ -28,16 +28,16 @@ def test(
     report: File | None = None,
     device: str | None = None,
     selection: Selection,
-    pictures: PictureOptions,
+    pictures: ImageOptions,
     options: ConfigTestOptions,
 ) -> dict[str, Any]:
-    """Score a model on labelled pictures (MODEL DATA), or on its config's (CONFIG CHECKPOINT).
+    """Score a model on labelled images (MODEL DATA), or on its config's (CONFIG CHECKPOINT).
 
     Args:
         config: A detector's .pth or .onnx file, or evit-tiny-coco; or a config.
-        checkpoint: A labelled set in any format after a detector, or a checkpoint after a config.
-        images: A folder to read the pictures from, in place of the config's.
-        split: The split of the labelled set to test on. By default val, without the pictures
+        checkpoint: A labelled dataset in any format after a detector, or a checkpoint after a config.
+        images: A folder to read the images from, in place of the config's.
+        split: The split of the labelled dataset to test on. By default val, without the images
             that the model was trained on.
         report: An HTML file for the result, its mistakes and advice. Like the next six, it goes
             with MODEL DATA.
@@ -47,7 +47,7 @@ def test(
         The evaluator's figures, such as 'coco/bbox_mAP'; for a model, those of `evaluate`.
     """
     from ...checkpoints.pretrained import file_of
-    from ..datasets.reading import read_data_set
+    from ..datasets.reading import read_dataset
     from ..inference.detector import Detector
     from ..inference.load import load
     from ..report.assembly import report_on_model, save_report
@@ -65,15 +65,15 @@ def test(
     model = load(file, device=device).choosing(**selection.given())
     if not isinstance(model, Detector):
         raise InputError(f'{file} is no detector. Run `mmevit test CONFIG CHECKPOINT`.')
-    model.picture_options = model.picture_options.updated(pictures)
-    data_set = read_data_set(data, images, pictures=model.picture_options)
-    data_set.report()
-    part = data_set.for_scoring(split, model.trained_on)
+    model.image_options = model.image_options.updated(pictures)
+    dataset = read_dataset(data, images, image_options=model.image_options)
+    dataset.report()
+    part = dataset.for_scoring(split, model.trained_on)
     score = model.score(part.split)
     inform(str(part))
     if report:
         title, scores = Path(data).absolute().name, {part.name: score}
-        content = report_on_model(title, Path(file_of(file)), model, scores, data_set.summary())
+        content = report_on_model(title, Path(file_of(file)), model, scores, dataset.summary())
         save_report(content, Path(report))
     return score.results.figures()
 
@@ -112,11 +112,11 @@ def evaluate(
         annotations: A labelled folder or label file, in any format that `fit` takes.
         results: A COCO results file. From Python, also the list that one holds.
         split: The split to score. By default the validation split, if there are several.
-        max_dets: How many results of one class in one picture count. By default COCO's 100, or
-            all if a picture has more objects.
+        max_dets: How many results of one class in one image count. By default COCO's 100, or
+            all if an image has more objects.
         json: A file to save the scores in, under mmdet's keys and from 0 to 1.
         report: An HTML file for the result, its mistakes and advice. A JSON file goes beside it.
-        images: The folder of the pictures, if it is not found.
+        images: The folder of the images, if it is not found.
         score_thr: The threshold for the report. By default the one with the best F1.
 
     Returns:
@@ -125,7 +125,7 @@ def evaluate(
     """
     from ...coco.files import read_json
     from ...coco.values import id_key
-    from ..datasets.reading import read_data_set
+    from ..datasets.reading import read_dataset
     from ..inference.predictor import check_score_thr
     from ..report.assembly import report_on_results, save_report
     from ..scoring.result_names import renumbered
@@ -140,7 +140,7 @@ def evaluate(
     for output, kind in ((json, SCORES), (report, REPORT)):
         if output:
             outputs.claim(output, kind)
-    data = read_data_set(annotations, images, need_pictures=False)
+    data = read_dataset(annotations, images, need_images=False)
     data.report()
     chosen = data.split(split)
     content = results if isinstance(results, list) else read_json(results)

@@ -9,7 +9,7 @@ from mmengine.evaluator import DumpResults
 
 from ...checkpoints.weights import read_weights
 from ...coco.labelled_images import Split
-from ...coco.options import PictureOptions
+from ...coco.options import ImageOptions
 from ...coco.records import write_coco
 from ...config.building import Task, task_of
 from ...config.locations import datasets, metrics
@@ -19,9 +19,9 @@ from ...utils.files import FilePath
 from ...utils.outputs import COCO_LABELS, COCO_RESULTS, DUMP, Outputs
 from ...utils.parameters import ConfigSource
 from ..datasets.dataset import Scored
-from ..datasets.duplicates import trained_pictures
+from ..datasets.duplicates import trained_images
 from ..datasets.hashes import from_text
-from ..datasets.reading import read_data_set
+from ..datasets.reading import read_dataset
 from ..train.options import ConfigTestOptions
 from ..train.runs import LAUNCHERS, run_config, runner_for
 from .tta import enable_tta
@@ -44,7 +44,7 @@ def run_test(
     images: FilePath | None,
     split: str | None,
     options: ConfigTestOptions,
-    pictures: PictureOptions,
+    pictures: ImageOptions,
 ) -> dict[str, Any]:
     annotations, coco_results, out = options.annotations, options.coco_results, options.out
     if split and not annotations:
@@ -95,9 +95,9 @@ def _draw_predictions(cfg: Config, options: ConfigTestOptions) -> None:
 def _as_coco_file(
     cfg: Config, source: FilePath, images: FilePath | None, name: str | None
 ) -> tuple[FilePath, FilePath | None]:
-    """The file for the dataset to read, and its pictures' folder unless the config's has them."""
+    """The file for the dataset to read, and its images' folder unless the config's has them."""
     dataset = next(datasets(cfg, 'test'))
-    data = read_data_set(source, images, need_pictures=False, pictures=PictureOptions.of(dataset))
+    data = read_dataset(source, images, need_images=False, image_options=ImageOptions.of(dataset))
     split, own = data.split(name), None
     if split.labels.is_whole_file and data.is_one_file and not images:
         prefix = dataset.get('data_prefix', {}).get('img', '')
@@ -106,7 +106,7 @@ def _as_coco_file(
     located = own if own and all(map(os.path.exists, own.paths())) else split
     if split.labels.annotations:
         trained_on = from_text(read_weights(cfg.load_from).record.get('trained_on'))
-        part = data.without(split, trained_pictures(located, trained_on), is_asked=bool(name))
+        part = data.without(split, trained_images(located, trained_on), is_asked=bool(name))
         inform(str(part))
     folder = None if located is own else split.images or images
     if part.split.labels.is_whole_file and data.is_one_file:

@@ -10,7 +10,7 @@ from mmengine.config import Config
 
 from ...checkpoints.weights import Weights, load_model, load_trunk
 from ...coco.metainfo import classes_in
-from ...config.building import Task, build_model, normalisation, task_of
+from ...config.building import Task, build_model, normalization, task_of
 from ...config.detection import scale_of
 from ...config.loading import explaining_mistakes
 from ...utils.console import inform
@@ -18,15 +18,15 @@ from ...utils.errors import InputError
 from ...utils.files import FilePath, atomic
 from ..datasets.dataset import AllLearnt, Scored
 from ..datasets.image_inputs import find_images
-from ..datasets.reading import holds_labels, read_data_set
+from ..datasets.reading import holds_labels, read_dataset
 from ..inference.detector import Detector
 from ..inference.images import as_rgb
 from ..inference.onnx_detector import OnnxDetector
-from ..inference.timing import TIMED_PICTURES, time_models
+from ..inference.timing import TIMED_IMAGES, time_models
 from .detector import Filters, export_detector
 from .onnx_model import export_backbone, export_classifier
 
-CALIBRATION_PICTURES = 32
+CALIBRATION_IMAGES = 32
 
 
 @dataclass(frozen=True)
@@ -34,12 +34,12 @@ class Trial:
     """How an exported file does. `scores` is empty without labels."""
 
     scores: dict[str, Any]
-    seconds: float  # for a picture
+    seconds: float  # for an image
 
 
 def export_classifier_or_backbone(cfg: Config, weights: Weights, backbone: bool) -> Any:
     """A classifier, or any model's backbone."""
-    task, metadata = task_of(cfg), normalisation(cfg)
+    task, metadata = task_of(cfg), normalization(cfg)
     with explaining_mistakes(cfg):
         model = build_model(cfg)
     if backbone:
@@ -58,14 +58,14 @@ def export_loaded(detector: Detector, form: str) -> Any:
     chosen, cfg = detector.selection, detector.cfg
     filters = Filters(bool(chosen.agnostic_nms), chosen.max_dets)
     exported = export_detector(detector.model, cfg, filters, form)
-    metadata = detector.record() | normalisation(cfg)
+    metadata = detector.record() | normalization(cfg)
     metadata |= dict(
         classes=detector.classes,
         category_ids=detector.category_ids,
         score_thr=detector.score_thr,  # also the default, for programs without mmevit
         iou_thr=detector.iou_thr,
         max_dets=detector.max_dets,
-        image_options=detector.picture_options.given(),
+        image_options=detector.image_options.given(),
         detector=cfg.model.type,
         backbone={
             k: x for k, x in cfg.model.backbone.items() if k in ('type', 'arch', 'model_name')
@@ -81,29 +81,29 @@ def _with_metadata(model: Any, metadata: Mapping[str, Any]) -> Any:
     return model
 
 
-def calibration_pictures(data: FilePath, detector: Detector) -> list[str]:
-    """Spread over the training pictures, so that the score comes from others."""
+def calibration_images(data: FilePath, detector: Detector) -> list[str]:
+    """Spread over the training images, so that the score comes from others."""
     if holds_labels(data):
-        paths = read_data_set(data, pictures=detector.picture_options).training_split().paths()
+        paths = read_dataset(data, image_options=detector.image_options).training_split().paths()
     else:
         paths = find_images([os.fspath(data)])
-    return paths[:: max(len(paths) // CALIBRATION_PICTURES, 1)][:CALIBRATION_PICTURES]
+    return paths[:: max(len(paths) // CALIBRATION_IMAGES, 1)][:CALIBRATION_IMAGES]
 
 
-def pictures_to_score(data: FilePath, detector: Detector) -> Scored | None:
-    """None without labelled pictures that are new to the model."""
+def images_to_score(data: FilePath, detector: Detector) -> Scored | None:
+    """None without labelled images that are new to the model."""
     if not holds_labels(data):
         return None
-    data_set = read_data_set(data, pictures=detector.picture_options)
+    dataset = read_dataset(data, image_options=detector.image_options)
     try:
-        return data_set.for_scoring(None, detector.trained_on, flag=None)
+        return dataset.for_scoring(None, detector.trained_on, flag=None)
     except AllLearnt:
         return None
 
 
 def try_out(graphs: Mapping[str, Any], part: Scored | None, paths: list[str]) -> dict[str, Trial]:
     models = {name: OnnxDetector(graph.SerializeToString(), name) for name, graph in graphs.items()}
-    pictures = [as_rgb(models['float'].read(path)) for path in paths[:TIMED_PICTURES]]
+    pictures = [as_rgb(models['float'].read(path)) for path in paths[:TIMED_IMAGES]]
     seconds = time_models(models, pictures, repeats=2)
     trials = {}
     for name, model in models.items():

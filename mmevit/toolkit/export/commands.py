@@ -31,9 +31,9 @@ def export(
         config: A config. Leave it out to use the one in the checkpoint.
         checkpoint: A checkpoint file, or evit-tiny-coco.
         out: The ONNX file to write.
-        form: What a detector's file takes: a picture as it is, which is the default, or a batch
+        form: What a detector's file takes: an image as it is, which is the default, or a batch
             of prepared tensors.
-        int8: A folder of pictures to calibrate 8-bit weights on. With labels, the AP is shown.
+        int8: A folder of images to calibrate 8-bit weights on. With labels, the AP is shown.
         backbone: Export the backbone alone.
         cfg_options: Config entries to override.
 
@@ -47,14 +47,14 @@ def export(
     from ..inference.images import as_rgb
     from ..inference.load import load
     from .checkpoints import (
-        calibration_pictures,
+        calibration_images,
         export_classifier_or_backbone,
         export_loaded,
-        pictures_to_score,
+        images_to_score,
         save_onnx,
         try_out,
     )
-    from .int8 import quantise
+    from .int8 import quantize
     from .onnx_model import check_installed
 
     if checkpoint is None:  # the one file given is the checkpoint
@@ -76,12 +76,12 @@ def export(
         raise InputError(f'--{"int8" if int8 else "size"} needs --form picture. Drop one.')
 
     detector = load(checkpoint, device='cpu', config=cfg).choosing(**selection.given())
-    calibration = calibration_pictures(int8, detector) if int8 else []
-    to_score = pictures_to_score(int8, detector) if int8 else None
+    calibration = calibration_images(int8, detector) if int8 else []
+    to_score = images_to_score(int8, detector) if int8 else None
     exported, trials = export_loaded(detector, form or 'picture'), {}
     if int8:
-        quantised = quantise(exported, (as_rgb(detector.read(path)) for path in calibration))
-        trials = try_out({'float': exported, 'int8': quantised}, to_score, calibration)
-        exported = quantised
+        quantized = quantize(exported, (as_rgb(detector.read(path)) for path in calibration))
+        trials = try_out({'float': exported, 'int8': quantized}, to_score, calibration)
+        exported = quantized
     save_onnx(exported, out)
     return trials

@@ -1,4 +1,4 @@
-"""A detector as one graph, from a picture or a batch of tensors to the objects in them."""
+"""A detector as one graph, from an image or a batch of tensors to the objects in them."""
 
 import copy
 from typing import Any, NamedTuple
@@ -7,7 +7,7 @@ import torch
 from mmdet.structures import DetDataSample
 from mmengine.config import Config
 
-from ...config.building import inference_dataset, is_loading_step, normalisation
+from ...config.building import inference_dataset, is_loading_step, normalization
 from ...config.detection import final_test_cfg, resize_step, scale_of
 from ...utils.errors import InputError
 from .dense import DenseParts, check_nms, is_dense
@@ -15,7 +15,7 @@ from .graph import BOOL, FLOAT, INT64, UINT8, Graph
 from .mask_rcnn import MaskRCNNParts, is_plain_mask_rcnn
 from .onnx_model import CHECKED, check_same_detections, random_images, run_onnx
 
-OPENCV_BIAS = 0.125  # grey levels that its integer arithmetic loses in a resize, on average
+OPENCV_BIAS = 0.125  # gray levels that its integer arithmetic loses in a resize, on average
 
 
 class Filters(NamedTuple):
@@ -36,7 +36,7 @@ def export_detector(detector: Any, cfg: Config, filters: Filters, form: str) -> 
     check_nms(test_cfg)
     if form == 'picture':
         _check_preparation(detector, cfg)
-        assemble, check = _for_a_picture, _check_on_a_picture
+        assemble, check = _for_an_image, _check_on_an_image
     elif is_dense(detector):
         assemble, check = _for_tensors, _check_on_tensors
     else:
@@ -57,7 +57,7 @@ def _check_preparation(detector: Any, cfg: Config) -> None:
     is_plain = step and step.get('interpolation', 'bilinear') == 'bilinear' and len(steps) == 2
     if not is_plain or detector.backbone.in_channels != 3 or detector.data_preprocessor.pad_value:
         raise InputError(
-            'An exported file prepares a colour picture with one bilinear Resize, and this model '
+            'An exported file prepares a color image with one bilinear Resize, and this model '
             f'needs more ({", ".join(map(str, steps))}). Export it with --form tensors, '
             'or else its backbone.'
         )
@@ -66,7 +66,7 @@ def _check_preparation(detector: Any, cfg: Config) -> None:
 def _detections(
     graph: Graph, candidates: list[str], cfg: Config, score_thr: float, filters: Filters
 ) -> list[str]:
-    """From a batch's candidates: the boxes, scores, labels and pictures of those that are kept."""
+    """From a batch's candidates: the boxes, scores, labels and images of those that are kept."""
     (boxes, scores, labels, apart), test_cfg = candidates, final_test_cfg(cfg)
     iou_thr, limit = test_cfg.nms.iou_threshold, test_cfg.max_per_img
     final_limit = min(filters.max_dets or limit, limit)
@@ -96,7 +96,7 @@ def _for_tensors(parts: Any, cfg: Config, score_thr: float, filters: Filters) ->
     return graph.model(inputs, outputs)
 
 
-def _for_a_picture(parts: Any, cfg: Config, score_thr: float, filters: Filters) -> Any:
+def _for_an_image(parts: Any, cfg: Config, score_thr: float, filters: Filters) -> Any:
     graph = Graph()
     images, size, zoom = _prepare(graph, cfg, parts.detector.data_preprocessor.pad_size_divisor)
     candidates = parts.candidates(graph, images, size)
@@ -115,7 +115,7 @@ def _for_a_picture(parts: Any, cfg: Config, score_thr: float, filters: Filters) 
 
 def _prepare(graph: Graph, cfg: Config, divisor: int) -> tuple[str, str, str]:
     """As mmdet does. Returns the input, its size before padding, and the zoom of a box's sides."""
-    step, norm = resize_step(cfg), normalisation(cfg)
+    step, norm = resize_step(cfg), normalization(cfg)
     shape = graph.Cast(graph.Shape('picture', end=2), to=FLOAT)
     scale = [float(side) for side in scale_of(cfg) or ()]
     if step.get('keep_ratio'):
@@ -140,8 +140,8 @@ def _prepare(graph: Graph, cfg: Config, divisor: int) -> tuple[str, str, str]:
     return graph.Pad(images, padding), graph.Unsqueeze(size, [0]), zoom
 
 
-def _check_on_a_picture(model: Any, detector: Any, cfg: Config) -> None:
-    """On a picture that needs no resizing, since OpenCV rounds otherwise."""
+def _check_on_an_image(model: Any, detector: Any, cfg: Config) -> None:
+    """On an image that needs no resizing, since OpenCV rounds otherwise."""
     width, height = scale_of(cfg) or (0, 0)
     if resize_step(cfg).get('keep_ratio'):
         width, height = max(width, height), min(width, height, CHECKED[1])

@@ -80,7 +80,7 @@ class Graph:
     def batched_nms(
         self, boxes: str, scores: str, limit: int, iou_thr: float, score_thr: float
     ) -> str:
-        """The picture and the row of each to keep, of boxes (B, N, 4)."""
+        """The image and the row of each to keep, of boxes (B, N, 4)."""
         scores = self.Unsqueeze(scores, [1])
         rows = self.NonMaxSuppression(boxes, scores, [limit], [float(iou_thr)], [float(score_thr)])
         return self.Gather(rows, [0, 2], axis=1)

@@ -1,4 +1,4 @@
-"""Quantise an exported detector to 8 bits, with ranges measured on the user's pictures."""
+"""Quantize an exported detector to 8 bits, with ranges measured on the user's images."""
 
 import logging
 import tempfile
@@ -14,7 +14,7 @@ from ...utils.machine import cpu_has_vnni
 GROUP_NORM = ('Reshape', 'InstanceNormalization', 'Mul', 'Add')  # as opset 18 spells it
 
 
-class _Pictures:
+class _Images:
     """What ONNX Runtime calls a calibration data reader."""
 
     def __init__(self, pictures: Iterable[np.ndarray]) -> None:
@@ -24,7 +24,7 @@ class _Pictures:
         return next(self.feeds, None)
 
 
-def quantise(model: Any, pictures: Iterable[np.ndarray]) -> Any:
+def quantize(model: Any, pictures: Iterable[np.ndarray]) -> Any:
     """The head's convolutions get fixed ranges.
 
     A transformer's activations have outliers, so its linear layers measure theirs as they run.
@@ -40,7 +40,7 @@ def quantise(model: Any, pictures: Iterable[np.ndarray]) -> Any:
         quantize_static(
             first,
             second,
-            _Pictures(pictures),
+            _Images(pictures),
             activation_type=QuantType.QUInt8,
             op_types_to_quantize=['Conv'],
             nodes_to_quantize=_dense_convolutions(model),
@@ -52,7 +52,7 @@ def quantise(model: Any, pictures: Iterable[np.ndarray]) -> Any:
 
 @contextmanager
 def _quiet() -> Iterator[None]:
-    """The quantiser warns through the root logger of steps that do not apply here."""
+    """The quantizer warns through the root logger of steps that do not apply here."""
     before = logging.root.manager.disable
     logging.disable(logging.WARNING)
     try:

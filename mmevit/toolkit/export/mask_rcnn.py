@@ -1,4 +1,4 @@
-"""Mask R-CNN's two stages, in a form that ONNX can hold for any picture."""
+"""Mask R-CNN's two stages, in a form that ONNX can hold for any image."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -58,7 +58,7 @@ class RegionBoxes(nn.Module):
 
 
 class PastedMasks(nn.Module):
-    """Each object's mask, stretched over its box in the picture."""
+    """Each object's mask, stretched over its box in the image."""
 
     def __init__(self, head: Any, threshold: float) -> None:
         super().__init__()
@@ -143,7 +143,7 @@ def _roi_align(graph: Graph, extractor: Any, maps: Sequence[str], boxes: str) ->
             graph.RoiAlign(
                 maps[level],
                 graph.Gather(boxes, rows[-1]),
-                graph.Mul(rows[-1], 0),  # all lie in the one picture
+                graph.Mul(rows[-1], 0),  # all lie in the one image
                 output_height=layer.output_size[0],
                 output_width=layer.output_size[1],
                 spatial_scale=layer.spatial_scale,

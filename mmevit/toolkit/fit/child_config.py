@@ -20,8 +20,8 @@ from .model_entries import has_narrow_head, model_entries
 from .recipe import Recipe
 
 VALIDATIONS = 6
-HEADROOM = 1.5  # crops enlarge, so a large picture is first shrunk to this many times the size
-AUGMENT_FROM = 24  # epochs: a shorter run ends before it has learnt the plain pictures by heart
+HEADROOM = 1.5  # crops enlarge, so a large image is first shrunk to this many times the size
+AUGMENT_FROM = 24  # epochs: a shorter run ends before it has learnt the plain images by heart
 
 
 def child_config(train: Split, val: Split, files: Sequence[FilePath], recipe: Recipe) -> str:

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ...coco.annotations import LabelSet
+from ...coco.annotations import Annotations
 from ...coco.images import Size
 from ...coco.values import Id
 from ...utils.console import warn
@@ -21,14 +21,14 @@ MODEST_SIDE = 256
 TINY = 6  # pixels in the network's input: smaller objects match no anchor
 
 
-def typical_size(labels: LabelSet) -> Size:
+def typical_size(labels: Annotations) -> Size:
     long, short = np.median(list(_sides(labels).values()), axis=0)
     shrink = min(1, LARGEST_SIZE[0] / long, LARGEST_SIZE[1] / short)
     return round(long * shrink), round(short * shrink)
 
 
-def size_for_objects(labels: LabelSet) -> Size:
-    """The pictures' own size, or less if even the small objects stay clear at that.
+def size_for_objects(labels: Annotations) -> Size:
+    """The images' own size, or less if even the small objects stay clear at that.
 
     Each class weighs the same in the AP, so a rare class of small objects counts in full.
     """
@@ -42,7 +42,7 @@ def size_for_objects(labels: LabelSet) -> Size:
     return round(long * shrink), max(round(short * shrink), 1)
 
 
-def least_size(labels: LabelSet) -> Size:
+def least_size(labels: Annotations) -> Size:
     """The smallest at which nine objects in ten can still be found."""
     long, short = typical_size(labels)
     zoom = 1.02 * TINY / np.percentile(_object_sides(labels, (long, short)), 10, method='lower')
@@ -50,12 +50,12 @@ def least_size(labels: LabelSet) -> Size:
     if size[0] > 2 * LARGEST_SIZE[0]:
         raise InputError(
             f'The objects in {labels.path} are so small that finding them takes a size of '
-            f'{size[0]}x{size[1]}. Cut the pictures up, or give that --size if the memory allows.'
+            f'{size[0]}x{size[1]}. Cut the images up, or give that --size if the memory allows.'
         )
     return size
 
 
-def check_not_too_thin(labels: LabelSet, size: Size) -> None:
+def check_not_too_thin(labels: Annotations, size: Size) -> None:
     for key, (long, short) in _sides(labels).items():
         if short * min(size[0] / long, size[1] / short) < 0.5:
             raise InputError(
@@ -64,7 +64,7 @@ def check_not_too_thin(labels: LabelSet, size: Size) -> None:
             )
 
 
-def anchor_scale(labels: LabelSet, size: Size) -> float:
+def anchor_scale(labels: Annotations, size: Size) -> float:
     """RetinaNet's smallest anchor in strides of 8: at most mmdet's 4, and fit for small objects."""
     small, large = np.percentile(_object_sides(labels, size), [2, 98])
     # An anchor still matches a box 1.4 times its side.
@@ -73,27 +73,27 @@ def anchor_scale(labels: LabelSet, size: Size) -> float:
     return min(max(scale, 2.0), STOCK_ANCHOR)
 
 
-def warn_of_tiny_objects(labels: LabelSet, size: Size) -> None:
+def warn_of_tiny_objects(labels: Annotations, size: Size) -> None:
     sides = _object_sides(labels, size)
     if (tiny := int((sides < TINY).sum())) > 0.1 * len(sides):
         warn(
             f'At {size[0]}x{size[1]}, {tiny} of the {len(sides)} objects in {labels.path} shrink '
-            f'to under {TINY} pixels, too small to be found. Raise --size, or cut the pictures up.'
+            f'to under {TINY} pixels, too small to be found. Raise --size, or cut the images up.'
         )
 
 
-def _sides(labels: LabelSet) -> dict[Id, list[int]]:
+def _sides(labels: Annotations) -> dict[Id, list[int]]:
     """Each image's longer and shorter side."""
     return {k: sorted((i['width'], i['height']), reverse=True) for k, i in labels.images.items()}
 
 
-def _object_sides(labels: LabelSet, size: Size) -> np.ndarray:
-    """The root of each real object's area, once its picture is fitted into `size`."""
+def _object_sides(labels: Annotations, size: Size) -> np.ndarray:
+    """The root of each real object's area, once its image is fitted into `size`."""
     zoom = {k: min(size[0] / long, size[1] / short) for k, (long, short) in _sides(labels).items()}
     real = _real_objects(labels)
     return np.array([math.sqrt(a['bbox'][2] * a['bbox'][3]) * zoom[a['image_id']] for a in real])
 
 
-def _real_objects(labels: LabelSet) -> list[dict[str, Any]]:
+def _real_objects(labels: Annotations) -> list[dict[str, Any]]:
     single = [a for a in labels.annotations if not a['iscrowd']]
     return [a for a in single if min(a['bbox'][2:]) > PLACEHOLDER] or single

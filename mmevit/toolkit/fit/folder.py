@@ -14,7 +14,7 @@ from mmengine.config import Config
 from ...checkpoints.upgrade import JOB_FORMAT, upgrade_fit_config, upgrade_job
 from ...coco.files import read_json
 from ...coco.labelled_images import Split
-from ...coco.options import PictureOptions
+from ...coco.options import ImageOptions
 from ...coco.records import read_coco, write_coco
 from ...config.changes import config_changes
 from ...config.loading import load_config
@@ -86,7 +86,7 @@ class FitFolder:
         recipe = job.pop('recipe')
         recipe['variant'] = Variant(*recipe['variant'])
         recipe['size'] = tuple(recipe['size'])
-        recipe['pictures'] = PictureOptions(**recipe['pictures'])
+        recipe['pictures'] = ImageOptions(**recipe['pictures'])
         identity = job.pop('identity')
         return Job(Recipe(**recipe), identity=identity and Identity(**identity), **job)
 
@@ -101,7 +101,7 @@ class FitFolder:
         write_text(self.config, text)
 
     def follow_renaming(self, splits: Mapping[str, Split]) -> None:
-        """Write a split's labels again if its pictures have other names now."""
+        """Write a split's labels again if its images have other names now."""
         for name, split in splits.items():
             if Split(read_coco(self.labels(name)), split.images).paths() != split.paths():
                 write_coco(split.labels, self.labels(name))

@@ -1,4 +1,4 @@
-"""What makes two runs of `fit` the same job: their options, pictures, labels and weights."""
+"""What makes two runs of `fit` the same job: their options, images, labels and weights."""
 
 import hashlib
 import json
@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from ...checkpoints.pretrained import locate
-from ...coco.annotations import LabelSet, Record
+from ...coco.annotations import Annotations, Record
 from ...coco.files import digest
 from ...coco.labelled_images import Split
 from ...models.variants import variant_named
@@ -24,7 +24,7 @@ class AnotherJob(InputError):
 @dataclass(frozen=True)
 class Identity:
     options: dict[str, Any]  # those that were given, as JSON holds them
-    splits: dict[str, str]  # the digest of each one's pictures and labels
+    splits: dict[str, str]  # the digest of each one's images and labels
 
     @classmethod
     def of(cls, given: Mapping[str, Any], splits: Mapping[str, Split]) -> 'Identity':
@@ -83,7 +83,7 @@ def other_options(folder: object, name: str, begun: Any, asked: Any) -> AnotherJ
 
 def other_data(folder: object, split: str) -> AnotherJob:
     return AnotherJob(
-        f'{folder} holds a run with other labels or pictures in its {split} split. Choose another '
+        f'{folder} holds a run with other labels or images in its {split} split. Choose another '
         '--out. To go on from its model, add --pretrained and its model.pth.'
     )
 
@@ -99,8 +99,8 @@ def _as_typed(name: str, value: Any) -> str:
     return f'--{flag} {value:g}' if isinstance(value, float) else f'--{flag} {value}'
 
 
-def described(labels: LabelSet, annotations: Iterable[Record]) -> list[str]:
-    """A picture's objects, whatever their ids and their order."""
+def described(labels: Annotations, annotations: Iterable[Record]) -> list[str]:
+    """An image's objects, whatever their ids and their order."""
     rows = []
     for annotation in annotations:
         box = [round(float(value), 3) for value in annotation['bbox']]

@@ -1,4 +1,4 @@
-"""Recognise a job that has no `Identity`, by its plan and the labels in its folder."""
+"""Recognize a job that has no `Identity`, by its plan and the labels in its folder."""
 
 import os
 from collections import Counter
@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from ...coco.annotations import LabelSet
+from ...coco.annotations import Annotations
 from ...coco.index import real_paths
 from ...coco.labelled_images import Split
 from ...coco.records import read_coco
@@ -41,7 +41,7 @@ def check_options(folder: Path, job: Job, given: Mapping[str, Any], is_named: bo
 
 
 def kept_splits(folder: Path, declared: Mapping[str, Split]) -> dict[str, Split]:
-    """Those of the folder, if they hold the very labels of the set. Its pictures may have moved."""
+    """Those of the folder, if they hold the very labels of the dataset. Its images may have moved."""
     files = {name: folder / f'labels/{name}.json' for name in ('train', 'val', 'test')}
     kept = {name: read_coco(file) for name, file in files.items() if file.exists()}
     found = {name: _contents(split.labels) for name, split in declared.items()}
@@ -56,7 +56,7 @@ def kept_splits(folder: Path, declared: Mapping[str, Split]) -> dict[str, Split]
     return {name: _located(folder, name, labels, paths) for name, labels in kept.items()}
 
 
-def _located(folder: Path, name: str, labels: LabelSet, paths: list[str]) -> Split:
+def _located(folder: Path, name: str, labels: Annotations, paths: list[str]) -> Split:
     """With the folder from which their file names lead to some of `paths`."""
     first = os.path.normpath(next(iter(labels.images.values()))['file_name'])
     tail, real = os.sep + first, set(real_paths(paths))
@@ -70,7 +70,7 @@ def _located(folder: Path, name: str, labels: LabelSet, paths: list[str]) -> Spl
     raise other_data(folder, name)
 
 
-def _contents(labels: LabelSet) -> Counter:
+def _contents(labels: Annotations) -> Counter:
     return Counter(
         (os.path.basename(labels.images[key]['file_name']), *described(labels, annotations))
         for key, annotations in labels.by_image().items()

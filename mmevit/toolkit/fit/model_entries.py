@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 from mmengine.config import Config
 
-from ...checkpoints.pretrained import shipped_for
-from ...coco.annotations import LabelSet
+from ...checkpoints.pretrained import pretrained_for
+from ...coco.annotations import Annotations
 from ...coco.scorer import MAX_DETS
 from ...config.building import is_evit
-from ...config.detection import make_room
-from ...models.timm_backbone import timm_normalisation
+from ...config.detection import raise_max_per_img
+from ...models.timm_backbone import timm_normalization
 from ...models.variants import BY_NAME
 from .data_profile import STOCK_ANCHOR, anchor_scale
 from .recipe import Recipe
@@ -22,9 +22,9 @@ LIGHT_WIDTH = 96
 
 
 def model_entries(
-    base: Config, recipe: Recipe, train: LabelSet, classes: int, limit: int
+    base: Config, recipe: Recipe, train: Annotations, classes: int, limit: int
 ) -> dict[str, Any]:
-    """`limit` is the most objects to report in a picture."""
+    """`limit` is the most objects to report in an image."""
     frozen = dict(frozen_stages=1) if recipe.freezes_first_stage else {}
     if recipe.is_own_model:  # the ready one is described by the base
         return _whole_model(recipe.whole_model, classes, limit, frozen)
@@ -33,7 +33,7 @@ def model_entries(
     if recipe.backbone:
         first_level = 0 if recipe.detector == 'mask_rcnn' else 1
         model['neck'] = dict(in_channels=recipe.channels, start_level=first_level)
-        model['data_preprocessor'] = timm_normalisation(recipe.backbone.partition('/')[2])
+        model['data_preprocessor'] = timm_normalization(recipe.backbone.partition('/')[2])
     elif recipe.variant != BY_NAME['tiny']:
         widths = recipe.variant.widths[1:] if recipe.detector == 'gfl' else recipe.variant.widths
         model['backbone'] |= dict(type=recipe.variant.network, arch=recipe.variant.arch)
@@ -58,7 +58,7 @@ def _whole_model(stored: Any, classes: int, limit: int, frozen: dict[str, int]) 
         model['backbone'].pop('frozen_stages', None)
         model['backbone'] |= frozen
     if limit > MAX_DETS and 'nms' in repr(model.get('test_cfg')):
-        make_room(model['test_cfg'], limit)
+        raise_max_per_img(model['test_cfg'], limit)
     return dict(_delete_=True, **model)
 
 
@@ -73,7 +73,7 @@ def _with_classes(part: Any, classes: int) -> Any:
 
 
 def _start(recipe: Recipe) -> dict[str, Any]:
-    """'auto' takes the shipped weights, and lets a child of the config change the architecture."""
+    """'auto' takes the pretrained weights, and lets a child of the config change the architecture."""
     if recipe.backbone:
         options = dict(
             model_name=recipe.backbone.partition('/')[2], pretrained=bool(recipe.weights)
@@ -81,7 +81,7 @@ def _start(recipe: Recipe) -> dict[str, Any]:
         return dict(_delete_=True, type='EViTTimmBackbone', **options)
     if recipe.whole_model is not None:
         return dict(pretrained=False)
-    if recipe.weights in (None, shipped_for(recipe.variant)):
+    if recipe.weights in (None, pretrained_for(recipe.variant)):
         return dict(pretrained='auto' if recipe.weights else False)
     return dict(init_cfg=dict(type='Pretrained', checkpoint=recipe.weights))
 
@@ -107,7 +107,7 @@ def _retina_anchors(smallest: float) -> dict[str, Any]:
 
 
 def _raise_limits(model: dict[str, Any], detector: str, limit: int) -> None:
-    """For pictures with more objects than COCO's."""
+    """For images with more objects than COCO's."""
     candidates = dict(nms_pre=max(1000, 10 * limit))
     if detector != 'mask_rcnn':
         model['test_cfg'] = dict(candidates, max_per_img=limit)

@@ -1,4 +1,4 @@
-"""Write a config for a user's labelled pictures."""
+"""Write a config for a user's labelled images."""
 
 import os
 from collections.abc import Mapping

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from numbers import Real
 from typing import Annotated
 
-from ...coco.options import PictureOptions
+from ...coco.options import ImageOptions
 from ...models.variants import VariantName
 from ...utils.errors import InputError, check_choice, check_positive, positive_ints
 from ...utils.parameters import File, Flag, Folder, LabelFormat, Positive, Sides
@@ -19,14 +19,14 @@ class FitOptions:
     """None leaves a choice to `fit`.
 
     Attributes:
-        images: The folder of the pictures, if it is not found.
+        images: The folder of the images, if it is not found.
         split: The split to train on. By default train.
         format: Which labels to read, where the folder holds several kinds.
         time: The minutes that training may take. By default 30 on a CPU, and no limit on a GPU.
-        size: The sides to fit the pictures into. By default their own, or what the time allows.
+        size: The sides to fit the images into. By default their own, or what the time allows.
         light: Freeze the first stage, and make a new head narrow. By default when time is short.
-        epochs: How long to train. By default suited to the number of pictures and the time.
-        batch_size: The pictures in a step. By default 4, and 2 at a large size.
+        epochs: How long to train. By default suited to the number of images and the time.
+        batch_size: The images in a step. By default 4, and 2 at a large size.
         seed: For the fresh weights, the order and the augmentation. By default 0.
         variant: The size of EViT. By default that of `pretrained`, or tiny.
         backbone: One of timm's models in place of EViT, to compare the two.
@@ -35,7 +35,7 @@ class FitOptions:
         pretrained: An earlier model to go on from, or weights for the backbone. By default
             evit-tiny-coco, which comes with mmevit.
         from_scratch: Start from random weights.
-        distill: First distil the backbone further, on the training pictures.
+        distill: First distil the backbone further, on the training images.
         device: Such as cpu or cuda:1. By default the best one.
         amp: Use mixed precision. By default where the device gains by it.
     """
@@ -57,7 +57,7 @@ class FitOptions:
     distill: bool = False
     device: str | None = None
     amp: bool | None = None
-    pictures: PictureOptions = field(default_factory=PictureOptions)
+    pictures: ImageOptions = field(default_factory=ImageOptions)
 
     def __post_init__(self) -> None:
         check_choice('detector', self.detector or 'gfl', DETECTORS)

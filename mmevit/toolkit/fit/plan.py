@@ -24,7 +24,7 @@ from .timing import seconds_for_work, time_a_step
 
 CPU_MINUTES = 30
 MARGIN = 0.9  # of the time, as a machine's pace varies
-PREDICTION = 0.5  # of a picture's training time, with NMS and scoring
+PREDICTION = 0.5  # of an image's training time, with NMS and scoring
 FIXED_SECONDS = 20  # starting, publishing and the report
 
 
@@ -97,7 +97,7 @@ def _time_a_step(recipe: Recipe, splits: Mapping[str, Split], machine: Machine) 
         return time_a_step(load_config(folder.config), *machine)
 
 
-def describe(job: Job, must_distil: bool) -> str:
+def describe(job: Job, must_distill: bool) -> str:
     recipe = job.recipe
     long, short = recipe.sides
     detector = (recipe.whole_model or {}).get('type', DETECTORS[recipe.detector])
@@ -107,7 +107,7 @@ def describe(job: Job, must_distil: bool) -> str:
     else:
         kind = f'light {detector}' if recipe.light else detector
         model = f'a {kind} on {recipe.backbone or recipe.variant.name}'
-    steps = ['Distil the backbone on the training pictures.'] if must_distil else []
+    steps = ['Distil the backbone on the training images.'] if must_distill else []
     steps += [
         f'Train {model} at {long}x{short} for {recipe.epochs} epoch(s).',
         'Write model.pth and report.html. If this is stopped, the same command continues it.',

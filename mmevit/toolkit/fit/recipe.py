@@ -4,10 +4,10 @@ import math
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
-from ...checkpoints.pretrained import PREFIX, READY_DETECTOR
-from ...coco.annotations import LabelSet
+from ...checkpoints.pretrained import PREFIX, PRETRAINED_DETECTOR
+from ...coco.annotations import Annotations
 from ...coco.images import Size
-from ...coco.options import AS_LABELLED, PictureOptions
+from ...coco.options import AS_LABELLED, ImageOptions
 from ...models.variants import BY_NAME, Variant
 from .data_profile import least_size, size_for_objects, typical_size
 
@@ -23,12 +23,12 @@ class Epochs(NamedTuple):
 
 FROM_A_BACKBONE, FROM_A_DETECTOR = Epochs(16, 12, 300), Epochs(8, 12, 60)
 
-# Work is counted in training passes of EViT-Tiny over a picture of UNIT pixels.
+# Work is counted in training passes of EViT-Tiny over an image of UNIT pixels.
 UNIT = 50_000
 ATTENTION_SHARE = 0.15  # of that, which grows with the square of the pixels
 BOUNDED_FROM = 1.5  # units of pixels: from there on, 300 keys keep it linear
 FROZEN_SHARE = 0.2  # of the backbone's work, which a frozen stem and first stage save
-# By detector and `light`: the head's work for each UNIT of pixels, and for each picture.
+# By detector and `light`: the head's work for each UNIT of pixels, and for each image.
 HEAD_WORK = {
     ('gfl', True): (0.3, 0.0),
     ('gfl', False): (0.3, 0.0),
@@ -49,7 +49,7 @@ class Recipe:
     size: Size | None = None
     epochs: int | None = None
     light: bool | None = None
-    pictures: PictureOptions = AS_LABELLED
+    pictures: ImageOptions = AS_LABELLED
     batch_size: int | None = None
     seed: int | None = None
     backbone: str | None = None  # timm/NAME, in place of the variant
@@ -67,11 +67,11 @@ class Recipe:
     @property
     def is_own_model(self) -> bool:
         """Whether it goes on from a whole detector of the user's, and not from the ready one."""
-        return bool(self.whole_model) and self.weights != PREFIX + READY_DETECTOR
+        return bool(self.whole_model) and self.weights != PREFIX + PRETRAINED_DETECTOR
 
     @property
     def freezes_first_stage(self) -> bool:
-        """When time is short: pretrained edges and colours serve as they are."""
+        """When time is short: pretrained edges and colors serve as they are."""
         return bool(self.light and self.weights and not self.backbone)
 
     @property
@@ -85,7 +85,7 @@ class Recipe:
             return bool(self.whole_model['backbone'].get('max_keys'))
         return self.variant.network == 'EViT' and not self.backbone
 
-    def completed_for(self, train: LabelSet, work: float | None = None) -> 'Recipe':
+    def completed_for(self, train: Annotations, work: float | None = None) -> 'Recipe':
         """With `work`, the size and the head leave room for enough epochs within it."""
         least = None if self.size else least_size(train)
         recipe = replace(self, size=self.size or max(typical_size(train), least or (0, 0)))
@@ -101,19 +101,19 @@ class Recipe:
         return replace(recipe, epochs=epochs, batch_size=batch_size, light=bool(recipe.light))
 
     def work(self) -> float:
-        """Of training on one picture."""
+        """Of training on one image."""
         area = math.prod(self.sides) / UNIT
         keys = min(area, BOUNDED_FROM) if self.bounds_keys else area
         backbone = area * (1 - ATTENTION_SHARE + ATTENTION_SHARE * keys)
         if self.freezes_first_stage:
             backbone *= 1 - FROZEN_SHARE
-        by_area, by_picture = HEAD_WORK[self.detector, bool(self.light)]
-        return backbone * self.variant.relative_cost + by_area * area + by_picture
+        by_area, by_image = HEAD_WORK[self.detector, bool(self.light)]
+        return backbone * self.variant.relative_cost + by_area * area + by_image
 
 
-def _shrunk_to_fit(recipe: Recipe, work_a_picture: float, least: Size | None) -> Recipe:
+def _shrunk_to_fit(recipe: Recipe, work_an_image: float, least: Size | None) -> Recipe:
     """With a light head and a smaller size, as far as needed. A `least` of None keeps the size."""
-    allowed = work_a_picture / recipe.usual_epochs.enough
+    allowed = work_an_image / recipe.usual_epochs.enough
     if recipe.light is None:  # a longer schedule gains more than a wider head
         recipe = replace(recipe, light=replace(recipe, light=False).work() > allowed / 4)
     if not least:

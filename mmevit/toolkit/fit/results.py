@@ -31,13 +31,13 @@ AFFORDABLE_AP = 0.01  # what keeping one class for each object may cost
 
 
 @dataclass(frozen=True)
-class Fitted:
+class FitResult:
     """What `fit` made.
 
     Attributes:
         checkpoint: The model, for `load`.
         report: A page on the data, the training and the mistakes.
-        scores: What `evaluate` gives, for 'val' and for 'test' if the set has that split.
+        scores: What `evaluate` gives, for 'val' and for 'test' if the dataset has that split.
         score_thr: The threshold with the best F1 on the validation split, if any result is right.
     """
 
@@ -54,7 +54,7 @@ def conclude(
     splits: Mapping[str, Split],
     summary: Summary,
     device: str,
-) -> Fitted:
+) -> FitResult:
     checkpoint = folder.model
     best = checkpoint if job.finished else _best_checkpoint(folder)
     epoch = job.finished.get('epoch') or int(best.stem.rpartition('_')[2])
@@ -81,7 +81,7 @@ def conclude(
     if job.identity:  # an older folder stays whole
         folder.finish(job, epoch)
     scores = {name: each.results.figures() for name, each in by_split.items()}
-    return Fitted(checkpoint, folder.report, scores, model.record()['score_thr'])
+    return FitResult(checkpoint, folder.report, scores, model.record()['score_thr'])
 
 
 def show_earlier_score(checkpoint: str, val: Split, device: str) -> None:

@@ -17,7 +17,7 @@ from ...utils.files import FilePath
 from ...utils.machine import choose_device, gains_from_amp
 from ...utils.outputs import Outputs
 from ..datasets.layouts.split_names import WHOLE
-from ..datasets.reading import read_data_set
+from ..datasets.reading import read_dataset
 from ..distill.commands import distill as distil
 from ..distill.teacher import check_transformers
 from ..train.commands import train
@@ -27,24 +27,24 @@ from .job import AnotherJob, Identity, Job, deciding_options
 from .jobs_without_digests import check_options, kept_splits
 from .options import FitOptions
 from .plan import Machine, describe, plan
-from .results import Fitted, conclude, show_earlier_score
-from .starting_weights import learnt_by, starting_recipe, warn_of_no_weights
+from .results import FitResult, conclude, show_earlier_score
+from .starting_weights import starting_recipe, trained_on_by, warn_of_no_weights
 
 
-def run_fit(data: FilePath, out: FilePath | None, options: FitOptions) -> Fitted:
+def run_fit(data: FilePath, out: FilePath | None, options: FitOptions) -> FitResult:
     root = _root_of(Path(data).resolve())
     if out and Path(out).resolve().is_relative_to(root) and not Path(out, 'config.py').exists():
         raise InputError(f'{out} lies inside {root}, which is never written to. Choose another.')
     device = choose_device(options.device)
     machine = Machine(device, gains_from_amp(device) if options.amp is None else options.amp)
     recipe = starting_recipe(options)
-    found = read_data_set(data, options.images, options.format, pictures=recipe.pictures)
-    data_set = found.for_training(options.split, learnt_by(recipe))
-    summary = data_set.summary()
+    found = read_dataset(data, options.images, options.format, image_options=recipe.pictures)
+    dataset = found.for_training(options.split, trained_on_by(recipe))
+    summary = dataset.summary()
     inform(f'{summary}\n')
     declared = found.standard_splits(options.split)
-    request = _Request(deciding_options(options), data_set.splits, declared)
-    outputs = Outputs(data, options.pretrained, *data_set.files())
+    request = _Request(deciding_options(options), dataset.splits, declared)
+    outputs = Outputs(data, options.pretrained, *dataset.files())
     with _claimed_folder(root, out, request, outputs) as (folder, job, splits), running_on(device):
         if (job.distils if job else options.distill) and not folder.distilled.exists():
             check_transformers()
@@ -74,7 +74,7 @@ def run_fit(data: FilePath, out: FilePath | None, options: FitOptions) -> Fitted
 class _Request:
     given: dict[str, Any]  # the options
     splits: dict[str, Split]
-    declared: dict[str, Split]  # as the set has them
+    declared: dict[str, Split]  # as the dataset has them
 
     @cached_property
     def identity(self) -> Identity:
@@ -145,9 +145,9 @@ def _default_folders(data: Path) -> Iterator[Path]:
 
 
 def _train(folder: FitFolder, job: Job, cfg: Any, val: Split, machine: Machine) -> None:
-    recipe, must_distil = job.recipe, job.distils and not folder.distilled.exists()
-    inform(describe(job, must_distil))
-    if must_distil:
+    recipe, must_distill = job.recipe, job.distils and not folder.distilled.exists()
+    inform(describe(job, must_distill))
+    if must_distill:
         distil(
             folder.labels('train'),
             folder.distilled,

@@ -1,11 +1,17 @@
-"""What a new run starts from: the shipped weights, a backbone, or a whole detector."""
+"""What a new run starts from: the pretrained weights, a backbone, or a whole detector."""
 
 from dataclasses import replace
 
-from ...checkpoints.pretrained import PREFIX, READY_DETECTOR, locate, no_weights, shipped_for
+from ...checkpoints.pretrained import (
+    PREFIX,
+    PRETRAINED_DETECTOR,
+    locate,
+    no_weights,
+    pretrained_for,
+)
 from ...checkpoints.stored_config import safe_config, stored_config
 from ...checkpoints.weights import Weights, identify, read_weights, variant_of
-from ...coco.options import PictureOptions
+from ...coco.options import ImageOptions
 from ...config.building import Task, inference_dataset, task_of
 from ...config.detection import scale_of
 from ...models.timm_backbone import timm_channels
@@ -21,11 +27,11 @@ TIMM = 'timm/'
 
 
 def starting_recipe(options: FitOptions) -> Recipe:
-    """By default the ready detector. Where only a backbone is taken, by default a RetinaNet."""
+    """By default the pretrained detector. Where only a backbone is taken, by default a RetinaNet."""
     takes_a_head = not (options.backbone or options.from_scratch or options.distill)
     is_tiny = variant_named(options.variant or 'tiny') == BY_NAME['tiny']
     if takes_a_head and (options.pretrained or (is_tiny and options.detector in (None, 'gfl'))):
-        weights = read_weights(locate(options.pretrained or PREFIX + READY_DETECTOR))
+        weights = read_weights(locate(options.pretrained or PREFIX + PRETRAINED_DETECTOR))
         if whole := _from_whole_detector(options, weights):
             return whole
     return recipe_from_backbone(options)
@@ -44,8 +50,8 @@ def _as_asked(options: FitOptions) -> Recipe:
     )
 
 
-def learnt_by(recipe: Recipe) -> list[Fingerprint]:
-    """The pictures that the starting weights were trained on, as far as they record it."""
+def trained_on_by(recipe: Recipe) -> list[Fingerprint]:
+    """The images that the starting weights were trained on, as far as they record it."""
     if not recipe.weights or recipe.backbone:
         return []
     return from_text(read_weights(recipe.weights).record.get('trained_on'))
@@ -66,7 +72,7 @@ def recipe_from_backbone(options: FitOptions) -> Recipe:
     if not pretrained:
         chosen = variant_named(variant or 'tiny')
         return replace(
-            recipe, variant=chosen, weights=None if from_scratch else shipped_for(chosen)
+            recipe, variant=chosen, weights=None if from_scratch else pretrained_for(chosen)
         )
     weights = read_weights(locate(pretrained))
     return replace(recipe, variant=variant_of(weights, variant), weights=weights.name)
@@ -98,7 +104,7 @@ def _from_whole_detector(options: FitOptions, weights: Weights) -> Recipe | None
         weights=weights.name,
         whole_model=model,
         light=recipe.light if own == 'gfl' else has_narrow_head(model),
-        pictures=PictureOptions.of(inference_dataset(cfg)).updated(options.pictures),
+        pictures=ImageOptions.of(inference_dataset(cfg)).updated(options.pictures),
     )
     if recipe.is_own_model and not recipe.size:  # it has learnt the objects at its own size
         return replace(recipe, size=longer_first(scale_of(cfg)))

@@ -41,7 +41,7 @@ def time_a_step(cfg: Config, device: str, amp: bool) -> float:
         model = build_model(cfg).to(device).train()
         keep_boxes_in_fp32(model)
         settings = fuse_on_cpu(dict(optimizer=dict(type='AdamW', lr=0.0)))['optimizer']
-        optimiser = torch.optim.AdamW(model.parameters(), 0.0, fused=settings.get('fused'))
+        optimizer = torch.optim.AdamW(model.parameters(), 0.0, fused=settings.get('fused'))
 
         def step() -> None:
             indices = torch.randint(len(dataset), [batch_size]).tolist()
@@ -50,7 +50,7 @@ def time_a_step(cfg: Config, device: str, amp: bool) -> float:
                 losses = model(**model.data_preprocessor(batch, True), mode='loss')
             loss, _ = model.parse_losses(losses)
             loss.backward()
-            optimiser.step()
+            optimizer.step()
             loss.item()  # waits for a GPU
 
         return usual_seconds(step)

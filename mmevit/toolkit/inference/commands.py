@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
-from ...coco.options import PictureOptions
+from ...coco.options import ImageOptions
 from ...utils.console import inform, warn
 from ...utils.errors import InputError, check_choice, first_few
 from ...utils.files import make_folder
@@ -31,22 +31,22 @@ def predict(
     format: Literal['coco', 'yolo', 'voc', 'labelme', 'label-studio', 'csv'] | None = None,
     tile: Positive | None = None,
     selection: Selection,
-    pictures: PictureOptions,
+    pictures: ImageOptions,
     device: str | None = None,
 ) -> 'PredictSummary':
-    """Run a model on pictures or videos, and save the drawings and the results.
+    """Run a model on images or videos, and save the drawings and the results.
 
     Args:
         checkpoint: A checkpoint of a detector, a classifier or a segmenter, a detector's ONNX, or
             evit-tiny-coco.
-        inputs: A picture, a video, or a folder of them.
+        inputs: An image, a video, or a folder of them.
         out: The folder for the drawings and the results.
         config: A config to use in place of the one stored in the checkpoint.
-        annotations: A labelled set in any format. Only its pictures are run, under its ids.
+        annotations: A labelled dataset in any format. Only its images are run, under its ids.
         split: Its split to run. By default val.
         score_thr: The lowest score to draw or to write as `format`. By default the model's own, as
             in Python. results.json keeps lower ones too, down to the model's floor.
-        format: Write the pictures as a labelled set, to correct in a labelling tool. With csv,
+        format: Write the images as a labelled dataset, to correct in a labelling tool. With csv,
             add results.csv to the drawings.
         tile: Work in overlapping tiles of N by N pixels.
         device: Such as cpu or cuda:1. By default the best one.
@@ -58,21 +58,21 @@ def predict(
         PredictJob,
         PredictSummary,
         check_outputs,
+        images_and_videos,
         labelled_split,
-        pictures_and_videos,
     )
 
     check_choice('format', format, (None, 'csv', *LABEL_FORMATS))
     out, as_labels = Path(out), format in LABEL_FORMATS
     given = [os.fspath(path) for path in inputs]
     labelled = labelled_split(annotations, split, given, pictures)
-    images, videos = pictures_and_videos(given, labelled)
+    images, videos = images_and_videos(given, labelled)
     if as_labels and videos:
-        raise InputError(f'--format {format} labels pictures. Leave out {first_few(videos)}.')
+        raise InputError(f'--format {format} labels images. Leave out {first_few(videos)}.')
     check_outputs(Outputs(checkpoint, annotations, config), out, images, format)
     make_folder(out)
     model = load(checkpoint, device=device, config=config).choosing(**selection.given())
-    model.picture_options = model.picture_options.updated(pictures)
+    model.image_options = model.image_options.updated(pictures)
     if as_labels and not isinstance(model, Detector):
         raise InputError(f'--format {format} needs a detector, and {checkpoint} is none.')
     summary = PredictSummary(model.score_thr if score_thr is None else score_thr)
@@ -96,8 +96,8 @@ def publish(
         checkpoint: A checkpoint of a detector or a classifier.
         out: The .pth file to write.
         config: A config to use in place of the one stored in the checkpoint.
-        annotations: A labelled set in any format, to tune on. By default the run's validation.
-        images: The folder of its pictures, if it is not found.
+        annotations: A labelled dataset in any format, to tune on. By default the run's validation.
+        images: The folder of its images, if it is not found.
         split: Its split to tune on. By default val.
         score_thr: Store this threshold, and tune none.
 

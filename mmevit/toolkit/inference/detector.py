@@ -17,7 +17,7 @@ from ...engine.large_masks import encode_large_masks
 from ...utils.console import inform
 from ...utils.errors import InputError
 from ...utils.files import FilePath
-from ..datasets.reading import read_data_set
+from ..datasets.reading import read_dataset
 from ..scoring.matching import match
 from ..scoring.scored_results import ScoredResults
 from .class_filter import choose_classes
@@ -104,17 +104,17 @@ class Detector(Predictor):
         images: FilePath | None = None,
         **choices: Any,
     ) -> dict[str, Any]:
-        """Score the model on labelled pictures, as `mmevit.evaluate` scores results.
+        """Score the model on labelled images, as `mmevit.evaluate` scores results.
 
         Args:
             data: A labelled folder, or a label file, in any format. Classes are matched by name.
-            split: By default the validation split, or all of a set that has no splits. Pictures
+            split: By default the validation split, or all of a dataset that has no splits. Images
                 that the model was trained on are left out, unless this asks for them.
-            images: The folder of the pictures, if it is not found.
+            images: The folder of the images, if it is not found.
             **choices: As in a call.
         """
-        data_set = read_data_set(data, images, pictures=self.picture_options)
-        part = data_set.for_scoring(split, self.trained_on)
+        dataset = read_dataset(data, images, image_options=self.image_options)
+        part = dataset.for_scoring(split, self.trained_on)
         figures = self.choosing(**choices).score(part.split).results.figures()
         inform(str(part))
         return figures
@@ -144,7 +144,7 @@ class Detector(Predictor):
     def result(self, rgb: np.ndarray, output: Any) -> Detections:
         if 'pred_instances' not in output:
             raise InputError(
-                'The model gives no objects, only a map of the whole picture. '
+                'The model gives no objects, only a map of the whole image. '
                 'Load it with a config that sets model.test_cfg.instance_on=True.'
             )
         found = output.pred_instances.cpu()

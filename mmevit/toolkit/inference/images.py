@@ -17,7 +17,7 @@ from ...utils.files import FilePath
 from ..datasets.image_inputs import find_images
 from .video import VideoReader, is_video, videos_in
 
-Picture = FilePath | Image.Image | np.ndarray
+ImageSource = FilePath | Image.Image | np.ndarray
 # For arrays: the conversion from the channels given to the channels wanted, in OpenCV's order.
 CONVERSIONS = {
     (1, 3): cv2.COLOR_GRAY2BGR,
@@ -29,7 +29,7 @@ CONVERSIONS = {
 }
 
 
-def pictures_in(source: FilePath | Iterable[Picture]) -> Iterator[Picture]:
+def images_in(source: FilePath | Iterable[ImageSource]) -> Iterator[ImageSource]:
     """The files of a folder, the frames of a video, or what an iterable holds."""
     if isinstance(source, Image.Image) or (isinstance(source, np.ndarray) and source.ndim < 4):
         return iter([source])
@@ -49,7 +49,7 @@ def _frames(video: VideoReader) -> Iterator[np.ndarray]:
 
 
 def pixels_of(
-    picture: Picture, channels: int, reader: ImageReader, size: Size | None = None
+    picture: ImageSource, channels: int, reader: ImageReader, size: Size | None = None
 ) -> np.ndarray:
     """Grey, BGR or BGRA, for a model with 1, 3 or 4 channels."""
     if isinstance(picture, str | os.PathLike):
@@ -60,7 +60,7 @@ def pixels_of(
         return _converted(reader.from_pil(picture)[..., ::-1], channels)
     if not isinstance(picture, np.ndarray):
         raise InputError(
-            f'A picture is a path, a PIL image or an RGB array, not a {type(picture).__name__}.'
+            f'An image is a path, a PIL image or an RGB array, not a {type(picture).__name__}.'
         )
     if channels != 4 and picture.dtype == np.uint8 and picture.shape[2:] == (4,) and picture.size:
         return pixels_of(Image.fromarray(picture), channels, reader)

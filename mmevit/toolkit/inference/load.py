@@ -17,7 +17,7 @@ from ...coco.metainfo import classes_in, merged_metainfo
 from ...compat.singletons import turn
 from ...config.building import Task, build_model, inference_dataset, scope_of, task_of
 from ...config.loading import explaining_mistakes, load_config
-from ...utils.console import apart_from_any_run, warn
+from ...utils.console import outside_any_run, warn
 from ...utils.errors import InputError
 from ...utils.files import FilePath
 from ...utils.machine import choose_device
@@ -70,7 +70,7 @@ def load(
     if config is None:
         cfg = safe_config(cfg, name)
     # Building draws random weights, which must not move the caller's generator.
-    with turn, apart_from_any_run(), explaining_mistakes(cfg), torch.random.fork_rng(devices=[]):
+    with turn, outside_any_run(), explaining_mistakes(cfg), torch.random.fork_rng(devices=[]):
         model = revert_sync_batchnorm(build_model(cfg)).eval()
         load_model(model, state, meta, name)
         loaded = predictor(model.to(device), cfg, _metainfo(meta, dataset, cfg, model, name))

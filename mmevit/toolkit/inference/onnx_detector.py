@@ -26,7 +26,7 @@ OPTIONAL = {'threshold_source', 'trained_on'}  # which older files lack
 
 
 class OnnxDetector(Detector):
-    """The file resizes the picture and suppresses overlaps itself.
+    """The file resizes the image and suppresses overlaps itself.
 
     Args:
         content: What `export` wrote.

@@ -20,7 +20,7 @@ def without_overlaps(found: Detections, iou_thr: float) -> Detections:
 
 
 def records_without_overlaps(records: Sequence[Record], iou_thr: float) -> list[Record]:
-    """The same, for COCO results in which those of a picture stand together."""
+    """The same, for COCO results in which those of an image stand together."""
     kept = []
     for _, group in groupby(records, itemgetter('image_id')):
         own = list(group)

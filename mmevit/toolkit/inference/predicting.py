@@ -1,4 +1,4 @@
-"""Run a model on pictures and videos, and save the drawings and the results."""
+"""Run a model on images and videos, and save the drawings and the results."""
 
 import json
 import os
@@ -13,17 +13,17 @@ import numpy as np
 from ...coco.annotations import Record
 from ...coco.images import EXTENSIONS
 from ...coco.labelled_images import Split, reader_for
-from ...coco.options import PictureOptions
+from ...coco.options import ImageOptions
 from ...engine.signals import StopRequest
 from ...utils.console import progress, warn
 from ...utils.errors import InputError, Interrupted, first_few
 from ...utils.files import FilePath, explaining_writes, write_text
 from ...utils.outputs import ANYTHING, NOTHING, PREDICTIONS, Outputs
 from ...utils.outputs import TABLE as OUR_TABLE
-from ..datasets.drawing import legible_scale, picture_names, save_label_map, save_picture
+from ..datasets.drawing import image_names, legible_scale, save_image, save_label_map
 from ..datasets.hashes import fingerprints_at
 from ..datasets.image_inputs import ImageInput, find_images, identify_images
-from ..datasets.reading import read_data_set
+from ..datasets.reading import read_dataset
 from ..datasets.writing import write_set
 from .predictor import Predictor
 from .prelabels import Prelabels, Table, open_table
@@ -46,7 +46,7 @@ class PredictSummary:
     objects: int = 0  # that were written as labels
 
 
-def pictures_and_videos(
+def images_and_videos(
     given: list[str], labelled: Split | None
 ) -> tuple[list[ImageInput], list[str]]:
     files = find_images(given, (*EXTENSIONS, *VIDEO_EXTENSIONS))
@@ -54,7 +54,7 @@ def pictures_and_videos(
     images = identify_images([path for path in files if not is_video(path)], labelled)
     unasked = [video for video in videos if Path(video) not in map(Path, given)]
     if labelled and unasked:
-        warn(f'Leaving out {first_few(unasked)}, as --annotations lists only pictures.')
+        warn(f'Leaving out {first_few(unasked)}, as --annotations lists only images.')
         videos = [video for video in videos if video not in unasked]
     return images, videos
 
@@ -73,7 +73,7 @@ def check_outputs(
         outputs.check(out / TABLE, OUR_TABLE)
         outputs.check(out / PARTIAL_TABLE, OUR_TABLE)
     if out.is_dir():
-        for name in picture_names([image.path for image in images]):
+        for name in image_names([image.path for image in images]):
             is_drawn = (out / name).exists()  # then the label map beside it is ours too
             outputs.check(out / _label_map_name(name), ANYTHING if is_drawn else NOTHING)
 
@@ -83,18 +83,18 @@ def _label_map_name(drawing: str) -> str:
 
 
 def labelled_split(
-    source: FilePath | None, split: str | None, inputs: list[str], pictures: PictureOptions
+    source: FilePath | None, split: str | None, inputs: list[str], pictures: ImageOptions
 ) -> Split | None:
     if not source:
         if split:
             raise InputError('--split chooses among the splits of --annotations. Give that too.')
         return None
     try:
-        data = read_data_set(source, need_pictures=False, pictures=pictures)
+        data = read_dataset(source, need_images=False, image_options=pictures)
     except InputError:
         if len(inputs) > 1 or not os.path.isdir(inputs[0]):
             raise
-        data = read_data_set(source, inputs[0], need_pictures=False, pictures=pictures)
+        data = read_dataset(source, inputs[0], need_images=False, image_options=pictures)
     data.report()
     return data.split(split)
 
@@ -111,12 +111,12 @@ class PredictJob:
         summary: PredictSummary,
     ) -> None:
         self.model, self.tile, self.out, self.summary = model, tile, out, summary
-        self.stop = StopRequest('Stopping after this picture.')
+        self.stop = StopRequest('Stopping after this image.')
         self.table: Table | None = None
-        if tile is not None:  # a refusal now, and not once for each picture
+        if tile is not None:  # a refusal now, and not once for each image
             model(np.zeros((32, 32, 4 if model.channels == 4 else 3), np.uint8), tile=tile)
         if labelled:
-            self.reader = reader_for(labelled.labels, model.picture_options)
+            self.reader = reader_for(labelled.labels, model.image_options)
             self.category_ids = category_ids_in(labelled.labels, model)
         else:
             self.reader, self.category_ids = model.reader(), model.category_ids
@@ -129,8 +129,8 @@ class PredictJob:
             if format in LABEL_FORMATS:
                 self.do_labels(images, format)
             elif images:
-                self.do_pictures(images)
-            for video, name in zip(videos, picture_names(videos), strict=True):
+                self.do_images(images)
+            for video, name in zip(videos, image_names(videos), strict=True):
                 try:
                     self.do_video(video, name.removesuffix('.jpg'))
                 except InputError as error:
@@ -152,20 +152,20 @@ class PredictJob:
             for image, found in self.each_found(images):
                 gathered.add(image.path, found.above(self.summary.score_thr))
         except Interrupted as stop:
-            done = f'{self.summary.pictures} of the {len(images)} pictures'
+            done = f'{self.summary.pictures} of the {len(images)} images'
             message = f'Stopped. {self.out} holds {done}, with their labels.'
             raise Interrupted(message, self.stop.received) from stop
         finally:
             if gathered.labels.images:
-                options = PictureOptions(self.reader.exif, self.reader.bit_depth)
+                options = ImageOptions(self.reader.exif, self.reader.bit_depth)
                 for loss in write_set({'train': gathered.split()}, self.out, format, options):
                     warn(str(loss))
         self.summary.objects = len(gathered.labels.annotations)
 
-    def do_pictures(self, images: Sequence[ImageInput]) -> None:
+    def do_images(self, images: Sequence[ImageInput]) -> None:
         results: list[Record] = []
         trained = self.trained_among([image.path for image in images])
-        names = dict(zip(images, picture_names([image.path for image in images]), strict=True))
+        names = dict(zip(images, image_names([image.path for image in images]), strict=True))
         try:
             for image, found in self.each_found(images):
                 name = names[image]
@@ -174,7 +174,7 @@ class PredictJob:
                     source['trained_on'] = True
                 results += coco_records(found, self.category_ids, **source)
                 shown = found.above(self.summary.score_thr)
-                save_picture(self.out / name, shown.draw(legible_scale(found.picture)))
+                save_image(self.out / name, shown.draw(legible_scale(found.picture)))
                 if isinstance(found, Segmentation):
                     save_label_map(self.out / _label_map_name(name), found.label_map)
         except BaseException:

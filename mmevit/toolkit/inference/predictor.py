@@ -18,12 +18,12 @@ from mmengine.dataset import pseudo_collate
 from mmengine.model import BaseModel
 
 from ...coco.images import ImageReader, Size
-from ...coco.options import PictureOptions
+from ...coco.options import ImageOptions
 from ...config.building import arrives_as_rgb, build_pipeline, inference_dataset, is_loading_step
 from ...utils.errors import InputError, check_positive
 from ...utils.files import FilePath
 from ..datasets.hashes import Fingerprint, as_text, from_text
-from .images import Picture, as_rgb, pictures_in, pixels_of
+from .images import ImageSource, as_rgb, images_in, pixels_of
 from .results import Prediction
 
 
@@ -33,7 +33,7 @@ class Prepared(NamedTuple):
 
 
 class Predictor(ABC):
-    """What `mmevit.load` returns. Call it with a picture, or with a list of them.
+    """What `mmevit.load` returns. Call it with an image, or with a list of them.
 
     Attributes:
         classes: The names of the classes, in the order of their labels.
@@ -70,7 +70,7 @@ class Predictor(ABC):
 
     def configure(self, cfg: Config) -> None:
         self.cfg, dataset = cfg, inference_dataset(cfg)
-        self.picture_options = PictureOptions.of(dataset)
+        self.image_options = ImageOptions.of(dataset)
         self._takes_rgb = arrives_as_rgb(cfg)
         steps = dataset['pipeline']
         self._takes_floats = any(step.get('to_float32') for step in steps)
@@ -78,31 +78,31 @@ class Predictor(ABC):
 
     def __call__(
         self,
-        pictures: Picture | Sequence[Picture],
+        pictures: ImageSource | Sequence[ImageSource],
         *,
         score_thr: float | None = None,
         batch_size: int = 8,
         tile: int | None = None,
         **choices: Any,
     ) -> Any:
-        """A result for a picture, or a list of results for a list.
+        """A result for an image, or a list of results for a list.
 
         Args:
             pictures: Each a path, a PIL image, or an RGB array of uint8.
             score_thr: The lowest score to keep.
-            batch_size: The most pictures in one pass. Only pictures that are resized to the same
+            batch_size: The most images in one pass. Only images that are resized to the same
                 shape share one, so padding never changes a result.
-            tile: Cut each picture into overlapping squares of this side, and merge their objects.
+            tile: Cut each image into overlapping squares of this side, and merge their objects.
             **choices: For a detector: `agnostic_nms`, `iou_thr`, `classes`, `max_dets` and `size`.
         """
         stream = partial(self.stream, score_thr=score_thr, batch_size=batch_size, tile=tile)
         if isinstance(pictures, list | tuple):
             return list(stream(pictures, **choices))
-        return next(stream([cast(Picture, pictures)], **choices))
+        return next(stream([cast(ImageSource, pictures)], **choices))
 
     def stream(
         self,
-        source: FilePath | Iterable[Picture],
+        source: FilePath | Iterable[ImageSource],
         *,
         score_thr: float | None = None,
         batch_size: int = 1,
@@ -112,18 +112,18 @@ class Predictor(ABC):
         """One result after another, in constant memory.
 
         Args:
-            source: A folder of pictures, a video, or any iterable of pictures, such as a camera's.
+            source: A folder of images, a video, or any iterable of images, such as a camera's.
 
         The other arguments are those of a call.
         """
         score_thr = self.score_thr if score_thr is None else score_thr
         check_score_thr(score_thr)
         check_positive('batch_size', batch_size)
-        results = self.choosing(**choices).results(pictures_in(source), batch_size, tile)
+        results = self.choosing(**choices).results(images_in(source), batch_size, tile)
         return (result.above(score_thr) for result in results)
 
     def results(
-        self, pictures: Iterator[Picture], count: int, tile: int | None
+        self, pictures: Iterator[ImageSource], count: int, tile: int | None
     ) -> Iterator[Prediction]:
         # Each is read as it comes, since a camera may fill one array again and again.
         while batch := [(each, self.read(each)) for each in islice(pictures, count)]:
@@ -145,11 +145,11 @@ class Predictor(ABC):
 
     def reader(self) -> ImageReader:
         """With no labels to follow, photographs are read upright unless training read none so."""
-        exif = 'ignore' if self.picture_options.exif == 'ignore' else 'apply'
-        return ImageReader(exif, self.picture_options.bit_depth)
+        exif = 'ignore' if self.image_options.exif == 'ignore' else 'apply'
+        return ImageReader(exif, self.image_options.bit_depth)
 
     def read(
-        self, picture: Picture, reader: ImageReader | None = None, size: Size | None = None
+        self, picture: ImageSource, reader: ImageReader | None = None, size: Size | None = None
     ) -> np.ndarray:
         return pixels_of(picture, self.channels, reader or self.reader(), size)
 
@@ -162,7 +162,7 @@ class Predictor(ABC):
                 dict(img=pixels, img_shape=shape, ori_shape=shape, img_id=0, img_path=None)
             )
         except cv2.error:
-            name = source if isinstance(source, str | os.PathLike) else 'The picture'
+            name = source if isinstance(source, str | os.PathLike) else 'The image'
             raise InputError(
                 f"{name} is {shape[1]}x{shape[0]}, too thin to resize to the model's input. "
                 'Cut it into pieces.'
@@ -171,7 +171,7 @@ class Predictor(ABC):
 
     @torch.no_grad()
     def run(self, batch: Sequence[Prepared]) -> list[Prediction]:
-        # Attention is global, so padding a picture to another's shape would change all its results.
+        # Attention is global, so padding an image to another's shape would change all its results.
         by_shape = defaultdict(list)
         for index, prepared in enumerate(batch):
             by_shape[prepared.sample['inputs'].shape].append(index)

@@ -10,7 +10,7 @@ from typing import TextIO
 import cv2
 import numpy as np
 
-from ...coco.annotations import LabelSet
+from ...coco.annotations import Annotations
 from ...coco.labelled_images import Split
 from ...coco.masks import area_of
 from ...utils.files import explaining_writes
@@ -20,10 +20,10 @@ SMOOTHING = 0.7  # pixels by which a polygon may leave its mask, so that it has 
 
 
 class Prelabels:
-    """Gathers what was found in one picture after another."""
+    """Gathers what was found in one image after another."""
 
     def __init__(self, classes: Sequence[str]) -> None:
-        self.labels = LabelSet('The predictions', has_own_ids=False)
+        self.labels = Annotations('The predictions', has_own_ids=False)
         for number, name in enumerate(classes, start=1):
             self.labels.categories[number] = dict(id=number, name=name)
 

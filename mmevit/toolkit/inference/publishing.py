@@ -1,4 +1,4 @@
-"""Make a checkpoint into a file to ship: no optimiser, no local path, and a score threshold."""
+"""Make a checkpoint into a file to ship: no optimizer, no local path, and a score threshold."""
 
 import os
 from collections.abc import Mapping
@@ -12,7 +12,7 @@ from ...config.locations import datasets
 from ...utils.console import warn
 from ...utils.files import FilePath
 from ..datasets.dataset import AllLearnt, Scored
-from ..datasets.reading import read_data_set
+from ..datasets.reading import read_dataset
 from .detector import SplitScore
 from .predictor import Predictor
 
@@ -54,7 +54,7 @@ def validation_split(
         images = images or os.path.join(root, dataset.get('data_prefix', {}).get('img', ''))
         if not os.path.isfile(annotations):
             return None
-    data = read_data_set(annotations, images, pictures=model.picture_options)
+    data = read_dataset(annotations, images, image_options=model.image_options)
     data.report()
     try:
         return data.for_scoring(split, model.trained_on)

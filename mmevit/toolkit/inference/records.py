@@ -4,7 +4,7 @@ import time
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from ...coco.annotations import LabelSet, Record, size_of
+from ...coco.annotations import Annotations, Record, size_of
 from ...coco.labelled_images import Split, reader_for
 from ...utils.console import progress
 from .predictor import Predictor
@@ -22,19 +22,19 @@ def coco_records(found: Prediction, category_ids: Sequence[Any], **fields: Any) 
     ]
 
 
-def category_ids_in(labels: LabelSet, model: Predictor) -> list[Any]:
+def category_ids_in(labels: Annotations, model: Predictor) -> list[Any]:
     return [category and category['id'] for category in labels.match_classes(model.classes)]
 
 
 class Predicted(NamedTuple):
     records: list[Record]
-    seconds: float  # for a picture, from its file to its results
+    seconds: float  # for an image, from its file to its results
 
 
 def records_for(model: Predictor, split: Split, category_ids: Sequence[Any] = ()) -> Predicted:
-    """All that the model finds in a split's pictures, under the split's ids."""
+    """All that the model finds in a split's images, under the split's ids."""
     labels, records, start = split.labels, [], time.perf_counter()
-    reader = reader_for(labels, model.picture_options)
+    reader = reader_for(labels, model.image_options)
     category_ids = category_ids or category_ids_in(labels, model)
     for image in progress(list(labels.images.values()), 'Predicting'):
         path = split.path_of(image)

@@ -1,4 +1,4 @@
-"""What a model finds in a picture, as plain arrays."""
+"""What a model finds in an image, as plain arrays."""
 
 import math
 from collections import Counter
@@ -28,7 +28,7 @@ class Prediction:
         scores: (N,), from 0 to 1.
         labels: (N,), positions in the model's `classes`.
         names: (N,), the names at those positions.
-        path: The picture's file, if it came from one.
+        path: The image's file, if it came from one.
     """
 
     picture: np.ndarray
@@ -77,7 +77,7 @@ class Prediction:
         }
 
     def draw(self, scale: float = 1.0) -> Image.Image:
-        """The picture with the results on it, at `scale` times its size."""
+        """The image with the results on it, at `scale` times its size."""
         return draw_captions(self.picture, self.labels.tolist(), self._captions(), scale)
 
     def _captions(self) -> list[str]:
@@ -97,10 +97,10 @@ class Prediction:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Detections(Prediction):
-    """The objects in a picture, by falling score.
+    """The objects in an image, by falling score.
 
     Attributes:
-        boxes: (N, 4), as x1, y1, x2, y2 in the picture's pixels.
+        boxes: (N, 4), as x1, y1, x2, y2 in the image's pixels.
         rles: Each mask as COCO's run-length encoding, or None from a model without masks.
     """
 
@@ -123,7 +123,7 @@ class Detections(Prediction):
         return None if self.rles is None else [outline(rle) for rle in self.rles]
 
     def crops(self) -> list[Image.Image]:
-        """The part of the picture in each box."""
+        """The part of the image in each box."""
         picture = Image.fromarray(self.picture)
         return [
             picture.crop((math.floor(x1), math.floor(y1), math.ceil(x2), math.ceil(y2)))
@@ -167,7 +167,7 @@ class Detections(Prediction):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Segmentation(Prediction):
-    """The classes in a picture, by falling score. A score is the mean over the class's pixels.
+    """The classes in an image, by falling score. A score is the mean over the class's pixels.
 
     Attributes:
         label_map: (H, W), each pixel's position in the model's `classes`. No threshold changes it.

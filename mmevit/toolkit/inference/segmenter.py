@@ -12,7 +12,7 @@ from ...coco.masks import as_text
 from .predictor import Predictor, Prepared
 from .results import Segmentation
 
-MOST_LOGITS = 2**27  # mmseg enlarges those of every class to the picture's size
+MOST_LOGITS = 2**27  # mmseg enlarges those of every class to the image's size
 
 
 class Segmenter(Predictor):

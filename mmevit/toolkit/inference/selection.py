@@ -18,8 +18,8 @@ class Selection:
             as the model stores it.
         iou_thr: Boxes overlap if their IoU is above this. By default the model's own.
         classes: The names of the classes to report. By default all.
-        max_dets: The most objects to report in a picture. By default the model's own limit.
-        size: The longer and the shorter side to fit pictures into. By default as in training.
+        max_dets: The most objects to report in an image. By default the model's own limit.
+        size: The longer and the shorter side to fit images into. By default as in training.
     """
 
     agnostic_nms: bool | None = None

@@ -1,4 +1,4 @@
-"""Cut a large picture into overlapping tiles, and join what was found in them."""
+"""Cut a large image into overlapping tiles, and join what was found in them."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -50,7 +50,7 @@ def merge_tiles(rgb: np.ndarray, windows: np.ndarray, found: Sequence[Detections
     )
 
 
-def _neighbours(windows: np.ndarray) -> list[list[int]]:
+def _neighbors(windows: np.ndarray) -> list[list[int]]:
     """For each tile those that overlap it, itself among them. The tiles form a grid."""
 
     def overlapping(starts: np.ndarray, side: int) -> list[range]:
@@ -69,8 +69,8 @@ class _Tiles:
     ) -> None:
         self.windows, self.found, self.size = windows, found, (width, height)
         self.boxes = [f.boxes + np.tile(w[:2], 2) for f, w in zip(found, windows, strict=True)]
-        self.neighbours = _neighbours(windows)
-        # What each tile sees whole. The picture's own edges are no seams.
+        self.neighbors = _neighbors(windows)
+        # What each tile sees whole. The image's own edges are no seams.
         margin = NEAR * (windows[0, 2:] - windows[0, :2]).max() * np.array([1, 1, -1, -1])
         is_edge = windows == (0, 0, width, height)
         self.interiors = np.where(is_edge, -np.inf * np.sign(margin), windows + margin)
@@ -95,7 +95,7 @@ class _Tiles:
         return [group for part, group in group_of.items() if part == group[0]]
 
     def _pairs(self) -> Iterator[tuple[TileDetection, TileDetection]]:
-        for a, b in ((a, b) for a, near in enumerate(self.neighbours) for b in near if a < b):
+        for a, b in ((a, b) for a, near in enumerate(self.neighbors) for b in near if a < b):
             low = np.tile(np.maximum(self.windows[a, :2], self.windows[b, :2]), 2)
             high = np.tile(np.minimum(self.windows[a, 2:], self.windows[b, 2:]), 2)
             agree = iou(self.boxes[a].clip(low, high), self.boxes[b].clip(low, high)) > SAME
@@ -108,14 +108,14 @@ class _Tiles:
         if whole := [part for part in group if self._seen_whole([part], [part.tile])]:
             return [max(whole, key=self.score)]
         # A scrap at a seam is nothing if a tile that sees all around it has no such object.
-        return [] if self._seen_whole(group, self.neighbours[group[0].tile]) else group
+        return [] if self._seen_whole(group, self.neighbors[group[0].tile]) else group
 
     def _seen_whole(self, parts: Sequence[TileDetection], tiles: list[int]) -> bool:
         box, interiors = self.box(parts), self.interiors[tiles]
         return bool(((interiors[:, :2] <= box[:2]) & (box[2:] <= interiors[:, 2:])).all(1).any())
 
     def mask(self, parts: Sequence[TileDetection]) -> dict[str, Any]:
-        """Drawn in the strip of columns that its tiles cover, never at the picture's full size."""
+        """Drawn in the strip of columns that its tiles cover, never at the image's full size."""
         width, height = self.size
         windows = self.windows[[part.tile for part in parts]]
         left, right = windows[:, 0].min(), windows[:, 2].max()

@@ -8,13 +8,13 @@ from statistics import median
 import numpy as np
 import torch
 
-TIMED_PICTURES = 10
+TIMED_IMAGES = 10
 
 
 def time_models(
     models: Mapping[str, Callable], pictures: Sequence[np.ndarray], repeats: int
 ) -> dict[str, float]:
-    """Each loaded model's median seconds from a picture to its results."""
+    """Each loaded model's median seconds from an image to its results."""
     seconds: dict[str, list[float]] = {name: [] for name in models}
     for rgb in [pictures[0], *(list(pictures) * repeats)]:
         for name, model in models.items():

@@ -15,7 +15,7 @@ from ...utils.console import inform
 from ...utils.files import write_text
 from ...utils.machine import describe_device
 from ...utils.outputs import REPORT, is_of_kind
-from ..datasets.dataset import DataSet, Scored
+from ..datasets.dataset import Dataset, Scored
 from ..datasets.summary import Summary
 from ..inference.detector import Detector, SplitScore
 from ..scoring.scored_results import ScoredResults
@@ -56,7 +56,7 @@ def report_on_model(
             results.scores,
             results.matches(),
             split.images,
-            reader_for(split.labels, model.picture_options),
+            reader_for(split.labels, model.image_options),
         )
         for name, (split, _, results) in scores.items()
     }
@@ -112,7 +112,7 @@ def training_record(work_dir: Path, epochs: int, chosen_epoch: int) -> Training:
 
 
 def report_on_results(
-    title: str, data: DataSet, part: Scored, scored: ScoredResults, score_thr: float | None
+    title: str, data: Dataset, part: Scored, scored: ScoredResults, score_thr: float | None
 ) -> Report:
     matches, source = scored.matches(), 'given'
     if score_thr is None:

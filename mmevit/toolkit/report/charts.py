@@ -50,7 +50,7 @@ def precision_and_recall(analysis: Analysis) -> Markup:
 def false_alarms(analysis: Analysis) -> Markup:
     points, chosen = analysis.thresholds, analysis.chosen
     y = [point.false_alarms_per_picture for point in points]
-    with _chart('Score threshold', 'False alarms a picture') as axes:
+    with _chart('Score threshold', 'False alarms an image') as axes:
         axes.plot([point.score_thr for point in points], y, color=BLUE)
         axes.axvline(chosen.score_thr, color='grey', linestyle=':', label='In use')
         # The lowest thresholds give so many that the rest of the curve would lie flat.
@@ -59,12 +59,12 @@ def false_alarms(analysis: Analysis) -> Markup:
         return _svg(axes)
 
 
-def precision_by_recall(scores: Scores, colours: Mapping[int, str]) -> Markup:
-    """At IoU 0.5, with a line for each class in `colours`."""
+def precision_by_recall(scores: Scores, colors: Mapping[int, str]) -> Markup:
+    """At IoU 0.5, with a line for each class in `colors`."""
     curves = 100 * scores.precision[0, :, :, 0, -1].T
     with _chart('Recall', 'Precision') as axes:
-        for label, colour in colours.items():
-            axes.plot(100 * RECALLS, curves[label], color=colour, linewidth=1)
+        for label, color in colors.items():
+            axes.plot(100 * RECALLS, curves[label], color=color, linewidth=1)
         mean = curves[curves[:, 0] >= 0].mean(0)  # of the classes that have objects
         axes.plot(100 * RECALLS, mean, color=INK, linewidth=2.5, label='Mean of the classes')
         axes.set(xlim=(0, 100), ylim=(0, 102))
@@ -75,8 +75,8 @@ def validation_ap(training: Training) -> Markup:
     lines = {'bbox': ('o-', BLUE, 'Boxes'), 'segm': ('s--', INK, 'Masks')}
     with _chart('Epoch', 'Validation AP') as axes:
         for kind, curve in training.validation_ap.items():
-            line, colour, name = lines[kind]
-            axes.plot(list(curve), _percent(list(curve.values())), line, color=colour, label=name)
+            line, color, name = lines[kind]
+            axes.plot(list(curve), _percent(list(curve.values())), line, color=color, label=name)
         return _by_epoch(axes, training)
 
 

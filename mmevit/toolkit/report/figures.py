@@ -21,7 +21,7 @@ class ScoredSplit:
 
     scores: Mapping[str, Scores]
     matches: Mapping[str, Matches]
-    images: str | None  # the pictures' folder
+    images: str | None  # the images' folder
     reader: ImageReader
 
 

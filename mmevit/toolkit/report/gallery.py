@@ -1,4 +1,4 @@
-"""The report's pictures: small JPEGs, and the marks that the page lays over them."""
+"""The report's images: small JPEGs, and the marks that the page lays over them."""
 
 import base64
 import os
@@ -18,16 +18,16 @@ from ...utils.errors import InputError
 from ...utils.files import without_local_folders
 from ..scoring.matching import MISTAKES, NO_OBJECT, Matches, Outcome
 from .figures import ScoredSplit
-from .mistakes import likely_unlabelled, worst_pictures
+from .mistakes import likely_unlabelled, worst_images
 
 # These bound the size of the page, whatever the data.
-PICTURES, PICTURE_BYTES = 6, 60_000
+PICTURES, IMAGE_BYTES = 6, 60_000
 CROPS, CROP_BYTES = 8, 9_000
-MARKS = 50  # on one picture: of mistakes, and again of correct detections
+MARKS = 50  # on one image: of mistakes, and again of correct detections
 CORNERS = 40  # of one mask's outline
 LONGEST_SIDE = 1200
-TAG_WIDTH, TAG_HEIGHT = 6.0, 3.4  # percent of a picture's width
-Window = tuple[int, int, int, int]  # x, y, width and height, in the picture's pixels
+TAG_WIDTH, TAG_HEIGHT = 6.0, 3.4  # percent of an image's width
+Window = tuple[int, int, int, int]  # x, y, width and height, in the image's pixels
 
 
 @dataclass(frozen=True)
@@ -52,7 +52,7 @@ class Card:
 
     @cached_property
     def tag_places(self) -> dict[int, tuple[float, float]]:
-        """For each mistake's tag, the free place nearest its corner, in percent of the picture."""
+        """For each mistake's tag, the free place nearest its corner, in percent of the image."""
         x, y, width, height = self.window
         size = np.array([TAG_WIDTH, TAG_HEIGHT * width / height])
         steps = np.array(
@@ -80,7 +80,7 @@ class Gallery:
         tables = {outcome: self.kept.having(outcome) for outcome in (*MISTAKES, Outcome.CORRECT)}
         return [
             self._picture(image, {o: rows[rows['image'] == image] for o, rows in tables.items()})
-            for image in worst_pictures(self.kept)[:PICTURES]
+            for image in worst_images(self.kept)[:PICTURES]
         ]
 
     def likely_unlabelled(self) -> list[Card]:
@@ -100,7 +100,7 @@ class Gallery:
         except InputError as error:
             return Card(name, problem=str(error).replace(path, name))
         size = (bgr.shape[1], bgr.shape[0])
-        window, most_bytes = (0, 0, *size), PICTURE_BYTES
+        window, most_bytes = (0, 0, *size), IMAGE_BYTES
         if around is not None:
             window, most_bytes = _surroundings(self.kept.results[around['row']], size), CROP_BYTES
         x, y, width, height = window
@@ -151,7 +151,7 @@ def _contours(mask: np.ndarray) -> list[np.ndarray]:
 
 
 def _surroundings(result: Record, size: Size) -> Window:
-    """A square of twice the object's side, as far as the picture allows."""
+    """A square of twice the object's side, as far as the image allows."""
     x, y, width, height = result['bbox']
     sides = np.minimum(max(2 * width, 2 * height, 64), size).astype(int)
     corner = np.clip((x + width / 2, y + height / 2) - sides / 2, 0, size - sides).astype(int)

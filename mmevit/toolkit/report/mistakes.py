@@ -114,17 +114,17 @@ def likely_unlabelled(kept: Matches) -> np.ndarray:
     return spare[(spare['score'] >= typical) & (spare['nearest_iou'] < UNLABELLED_IOU)]
 
 
-def worst_pictures(kept: Matches) -> list[int]:
+def worst_images(kept: Matches) -> list[int]:
     """Those with a mistake, the one with the most first."""
     images = np.concatenate([kept.having(mistake)['image'] for mistake in MISTAKES])
     return [image for image, _ in Counter(np.sort(images).tolist()).most_common()]
 
 
 def is_f1_better(kept: Matches, than: Matches) -> bool:
-    """Beyond the noise: on 95% of the resamplings of the pictures, which both share."""
+    """Beyond the noise: on 95% of the resamplings of the images, which both share."""
 
     def counts_of(each: Matches) -> np.ndarray:
-        return _by_picture(each, (each.having(Outcome.CORRECT), each.detections, each.objects))
+        return _by_image(each, (each.having(Outcome.CORRECT), each.detections, each.objects))
 
     counts = np.array([counts_of(kept), counts_of(than)])
     rng, pictures, wins = np.random.default_rng(0), len(kept.images), 0
@@ -135,8 +135,8 @@ def is_f1_better(kept: Matches, than: Matches) -> bool:
     return wins >= 0.95 * RESAMPLES
 
 
-def _by_picture(matches: Matches, tables: Sequence[np.ndarray]) -> np.ndarray:
-    """How many rows of each table lie in each picture: (tables, pictures)."""
+def _by_image(matches: Matches, tables: Sequence[np.ndarray]) -> np.ndarray:
+    """How many rows of each table lie in each image: (tables, images)."""
     pictures = len(matches.images)
     return np.array([np.bincount(table['image'], minlength=pictures) for table in tables])
 
@@ -161,11 +161,11 @@ def _operating_point(matches: Matches, score_thr: float) -> OperatingPoint:
 def _intervals(kept: Matches) -> tuple[Interval, Interval]:
     """95% intervals of the correct detections and the false alarms, for each object.
 
-    Mistakes cluster in pictures, so whole pictures are resampled. That sees no doubt where all
-    pictures agree, so an interval is never narrower than that of independent objects.
+    Mistakes cluster in images, so whole images are resampled. That sees no doubt where all
+    images agree, so an interval is never narrower than that of independent objects.
     """
     tables = (kept.objects, kept.having(Outcome.CORRECT), kept.false_alarms())
-    counts = _by_picture(kept, tables)
+    counts = _by_image(kept, tables)
     rng, pictures = np.random.default_rng(0), len(kept.images)
     samples = np.array(
         [counts[:, rng.integers(0, pictures, pictures)].sum(1) for _ in range(RESAMPLES)]
@@ -177,8 +177,8 @@ def _intervals(kept: Matches) -> tuple[Interval, Interval]:
 
     def widened(index: int, count: int, variance: float, whole: float) -> Interval:
         """Wilson's score interval."""
-        centre, reach = count + Z**2 / 2, Z * math.sqrt(variance + Z**2 / 4)
-        low, high = (round((centre + sign * reach) / whole, 12) for sign in (-1, 1))
+        center, reach = count + Z**2 / 2, Z * math.sqrt(variance + Z**2 / 4)
+        low, high = (round((center + sign * reach) / whole, 12) for sign in (-1, 1))
         return min(lows[index], abs(low)), max(highs[index], high)
 
     return (

@@ -20,7 +20,7 @@ def render_report(report: Report) -> str:
     classes += [name for split in report.splits.values() for name in split.matches['bbox'].classes]
     page = TEMPLATES.get_template('report.html').render(
         report=report,
-        colours=class_colours(classes),
+        colors=class_colors(classes),
         columns=dict(zip(COLUMNS, COLUMN_TITLES, strict=True)),
         charts=charts,
         Gallery=Gallery,
@@ -29,13 +29,13 @@ def render_report(report: Report) -> str:
     return page.encode(errors='backslashreplace').decode()  # a file's name may not be UTF-8
 
 
-def class_colours(names: Iterable[str]) -> dict[str, str]:
-    def colour(position: int) -> str:
+def class_colors(names: Iterable[str]) -> dict[str, str]:
+    def color(position: int) -> str:
         if position < 20:  # the strong ten, and then their pale twins
             return to_hex(colormaps['tab20'](2 * position % 20 + position // 10))
         return to_hex(colorsys.hls_to_rgb(position * 0.382 % 1, 0.35 + position % 3 / 10, 0.6))
 
-    return {name: colour(position) for position, name in enumerate(dict.fromkeys(names))}
+    return {name: color(position) for position, name in enumerate(dict.fromkeys(names))}
 
 
 def of_100(share: float) -> str:

@@ -12,7 +12,7 @@ from enum import IntEnum
 import numpy as np
 from pycocotools import mask as coco_mask
 
-from ...coco.annotations import LabelSet, Record
+from ...coco.annotations import Annotations, Record
 from ...coco.masks import to_rle
 from ...coco.values import Id
 
@@ -49,7 +49,7 @@ DETECTION = np.dtype(
 class Matches:
     """Crowds, and the detections that lie within one, are left out."""
 
-    labels: LabelSet
+    labels: Annotations
     results: Sequence[Record]
     images: list[Id]
     classes: list[str]
@@ -94,9 +94,9 @@ class Matches:
 
 
 def match(
-    labels: LabelSet, results: Sequence[Record], kind: str = 'bbox', max_dets: int | None = None
+    labels: Annotations, results: Sequence[Record], kind: str = 'bbox', max_dets: int | None = None
 ) -> Matches:
-    """`kind` is 'bbox' or 'segm'. `max_dets` limits the results of one class in one picture."""
+    """`kind` is 'bbox' or 'segm'. `max_dets` limits the results of one class in one image."""
     classes = list(labels.class_counts())
     positions = {name: position for position, name in enumerate(classes)}
     label_of = {key: positions[category['name']] for key, category in labels.categories.items()}
@@ -127,7 +127,7 @@ def match(
         objects += [(image, truth_labels[i], truth_rows[i]) for i in range(count)]
         ious = _ious(found, truth, kind)
         nearest = ious.max(axis=1, initial=0).tolist()
-        for i, outcome, target in _match_picture(ious, found_labels, truth_labels, count):
+        for i, outcome, target in _match_image(ious, found_labels, truth_labels, count):
             own = (image, found_labels[i], result_rows[key][i], found[i]['score'])
             index = NO_OBJECT if target is None else first + target
             detections.append((*own, outcome, index, nearest[i]))
@@ -148,7 +148,7 @@ def _ious(found: list[Record], truth: list[Record], kind: str) -> np.ndarray:
     return coco_mask.iou(*masks, crowds)
 
 
-def _match_picture(
+def _match_image(
     ious: np.ndarray, found_labels: list[int], truth_labels: list[int], count: int
 ) -> Iterator[tuple[int, Outcome, int | None]]:
     """Detections come by falling score. The labels from `count` on are crowds."""

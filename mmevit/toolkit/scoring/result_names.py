@@ -5,8 +5,8 @@ from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
-from ...coco.annotations import LabelSet, match_names
-from ...coco.image_index import PictureIndex
+from ...coco.annotations import Annotations, match_names
+from ...coco.image_index import ImageIndex
 from ...coco.values import Id
 from ...utils.console import inform
 from ...utils.errors import InputError, first_few
@@ -17,17 +17,17 @@ NAMES = ('file_name', 'category_name')
 def renumbered(
     content: Any,
     name: str,
-    labels: LabelSet,
+    labels: Annotations,
     paths: Mapping[Id, str],
     others: Collection[str],
     is_yolo: bool = False,
 ) -> Any:
-    """Leaves out the results for other pictures and classes.
+    """Leaves out the results for other images and classes.
 
     Args:
         content: That of the results file `name`.
-        paths: Where each picture of `labels` is.
-        others: The pictures of the other splits, which may have the same names.
+        paths: Where each image of `labels` is.
+        others: The images of the other splits, which may have the same names.
         is_yolo: The classes have an order, by which Ultralytics numbers its results from 1.
     """
     if type(content) is not list or not content or any(type(r) is not dict for r in content):
@@ -67,10 +67,10 @@ def renumbered(
 def _image_ids(
     files: Sequence[str], name: str, paths: Mapping[Id, str], others: Collection[str]
 ) -> dict[str, Id]:
-    """Each picture goes to the file whose path ends most like its own."""
+    """Each image goes to the file whose path ends most like its own."""
     keys = {os.path.abspath(path): key for key, path in paths.items()}
     every = {*keys, *map(os.path.abspath, others)}
-    index = PictureIndex({path: {'file_name': path} for path in every})
+    index = ImageIndex({path: {'file_name': path} for path in every})
     claims: dict[Id, dict[int, list[str]]] = defaultdict(lambda: defaultdict(list))
     for file in files:
         found, depth = index.closest(here if (here := os.path.abspath(file)) in every else file)
@@ -88,5 +88,5 @@ def _image_ids(
 def _ambiguous(name: str, picture: str, candidates: Collection[Id]) -> InputError:
     return InputError(
         f'{name}: {picture} could be any of {first_few(sorted(map(str, candidates)))}. '
-        "Run `mmevit predict` on the data set's own pictures."
+        "Run `mmevit predict` on the dataset's own images."
     )

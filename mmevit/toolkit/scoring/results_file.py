@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from ...coco.annotations import LabelSet, Record, match_names, size_of
-from ...coco.image_index import PictureIndex
+from ...coco.annotations import Annotations, Record, match_names, size_of
+from ...coco.image_index import ImageIndex
 from ...coco.images import Size
 from ...coco.masks import box_of, parse_segmentation, to_rle
 from ...coco.records import each_record
@@ -17,7 +17,7 @@ from ...utils.errors import InputError, first_few
 SAME_IDS = 'Run `mmevit predict` with --annotations to get the same ids'
 
 
-def parse_results(content: Any, name: str, labels: LabelSet) -> list[Record]:
+def parse_results(content: Any, name: str, labels: Annotations) -> list[Record]:
     """New records, each with its keys, its score, a box, and an RLE if it has a mask."""
     if type(content) is not list:
         raise InputError(
@@ -37,9 +37,9 @@ def parse_results(content: Any, name: str, labels: LabelSet) -> list[Record]:
 
 
 class _Parser:
-    def __init__(self, labels: LabelSet) -> None:
+    def __init__(self, labels: Annotations) -> None:
         self.labels = labels
-        self.pictures = PictureIndex(labels.images)
+        self.pictures = ImageIndex(labels.images)
         self.sizes: dict[Id, Size | None] = {k: size_of(i) for k, i in labels.images.items()}
         self.results: list[Record] = []
         self.others: set[str] = set()
@@ -102,7 +102,7 @@ class _Parser:
         return to_rle(mask, size)
 
 
-def kinds_to_score(labels: LabelSet, results: Sequence[Record], name: str) -> list[str]:
+def kinds_to_score(labels: Annotations, results: Sequence[Record], name: str) -> list[str]:
     with_masks = sum('segmentation' in result for result in results)
     if not all(annotation['segmentation'] for annotation in labels.annotations):
         if with_masks:

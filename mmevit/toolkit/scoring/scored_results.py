@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-from ...coco.annotations import LabelSet, Record
+from ...coco.annotations import Annotations, Record
 from ...coco.scorer import COLUMNS, Rules, Scores, results_that_count, score
 from ...utils.console import progress
 from .matching import Matches, match
@@ -12,13 +12,13 @@ from .results_file import kinds_to_score, parse_results
 
 @dataclass(frozen=True)
 class ScoredResults:
-    labels: LabelSet
+    labels: Annotations
     results: list[Record]
     scores: dict[str, Scores]  # for 'bbox', and for 'segm' if there are masks
 
     @classmethod
     def of(
-        cls, labels: LabelSet, content: Any, name: str, max_dets: int | None = None
+        cls, labels: Annotations, content: Any, name: str, max_dets: int | None = None
     ) -> 'ScoredResults':
         """`content` is that of the COCO results file `name`."""
         results, classes = parse_results(content, name, labels), list(labels.class_counts())

@@ -34,7 +34,7 @@ def train(
         resume: Continue from this checkpoint. With no file (True), from the newest in `work_dir`.
         save_every: Save every this many iterations too.
         sync_bn: Share BatchNorm's statistics across GPUs.
-        total_batch_size: The pictures in a step, reached by accumulating gradients. By default
+        total_batch_size: The images in a step, reached by accumulating gradients. By default
             the recipe's on COCO and ImageNet, and on other data what the loaders give.
         auto_scale_lr: Scale the learning rate with the total batch.
         no_validate: Skip validation.

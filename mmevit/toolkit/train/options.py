@@ -36,11 +36,11 @@ class ConfigTestOptions:
     """What `test CONFIG CHECKPOINT` takes, and `test MODEL DATA` does not.
 
     Attributes:
-        annotations: A labelled set in any format, to test on in place of the config's.
+        annotations: A labelled dataset in any format, to test on in place of the config's.
         coco_results: Writes PREFIX.bbox.json, and PREFIX.segm.json for masks. Needs no labels.
         out: A .pkl file for the predictions.
         show: Show each prediction in a window.
-        show_dir: A folder for pictures of the predictions.
+        show_dir: A folder for images of the predictions.
         wait_time: The seconds for which each is shown.
         tta: Use test-time augmentation.
     """

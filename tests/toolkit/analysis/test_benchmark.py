@@ -34,7 +34,7 @@ def test_peak_memory_is_that_of_the_live_tensors(device):
 def test_plain_attention_is_the_same_function(device):
     q, k, v = (torch.randn(2, side, 5, 16, device=device) for side in (7, 3, 3))
     torch.testing.assert_close(
-        peers.materialised_attention(q, k, v, 2), multi_head_attention(q, k, v, 2)
+        peers.materialized_attention(q, k, v, 2), multi_head_attention(q, k, v, 2)
     )
 
 

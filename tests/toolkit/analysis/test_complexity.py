@@ -9,7 +9,7 @@ from mmevit.config.building import build_model
 from mmevit.config.loading import load_config
 from mmevit.models.attention import FoveaAttention
 from mmevit.toolkit.analysis.complexity import cost
-from mmevit.toolkit.analysis.peers import materialised_attention
+from mmevit.toolkit.analysis.peers import materialized_attention
 from tests.helpers import CONFIGS, MINI, mini_config
 
 
@@ -61,7 +61,7 @@ def test_the_count_is_that_of_torch_on_plain_attention():
     macs = cost(backbone, images).macs
     for module in backbone.modules():
         if isinstance(module, FoveaAttention):
-            module.kernel = materialised_attention
+            module.kernel = materialized_attention
     with FlopCounterMode(display=False) as counter:
         backbone(images)
     assert 2 * macs == counter.get_total_flops()

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from mmevit.toolkit.datasets.reading import read_data_set
+from mmevit.toolkit.datasets.reading import read_dataset
 
 SIZE = (100, 50)
 BOX, ROW = [40, 15, 20, 20], '0 0.5 0.5 0.2 0.4\n'
@@ -78,7 +78,7 @@ def coco_text(objects_by_name, classes=('a',), **fields):
 
 
 def whole(source, **options):
-    return read_data_set(source, need_pictures=False, **options).split('all').labels
+    return read_dataset(source, need_images=False, **options).split('all').labels
 
 
 def objects(source, **options):
@@ -94,8 +94,8 @@ def objects(source, **options):
 
 
 def stems(data):
-    """The pictures of each split, as one string of their sorted stems."""
-    data = read_data_set(data) if isinstance(data, str) else data
+    """The images of each split, as one string of their sorted stems."""
+    data = read_dataset(data) if isinstance(data, str) else data
     return {
         name: ' '.join(sorted(Path(path).stem for path in split.paths()))
         for name, split in data.splits.items()
@@ -103,7 +103,7 @@ def stems(data):
 
 
 def set_aside(data):
-    data = read_data_set(data) if isinstance(data, str) else data
+    data = read_dataset(data) if isinstance(data, str) else data
     summary = data.summary()
     for counts in summary.files:
         groups = [group.files for group in summary.set_aside if group.kind == counts.kind]
@@ -112,5 +112,5 @@ def set_aside(data):
 
 
 def notes(data):
-    data = read_data_set(data) if isinstance(data, str) else data
+    data = read_dataset(data) if isinstance(data, str) else data
     return {remark.note: remark.count for remark in data.summary().remarks}

@@ -1,4 +1,4 @@
-"""Pictures are known by their content: copies stay together, and different scenes apart."""
+"""Images are known by their content: copies stay together, and different scenes apart."""
 
 import os
 import random
@@ -9,14 +9,14 @@ from pathlib import Path
 import numpy as np
 import pytest
 from PIL import Image
-from tests.data import sets
 
 from mmevit import InputError
 from mmevit.coco.notes import Caution
 from mmevit.toolkit.datasets import duplicates as copies
 from mmevit.toolkit.datasets.dataset import AllLearnt
 from mmevit.toolkit.datasets.hashes import as_text, fingerprints_at, fingerprints_of, from_text
-from mmevit.toolkit.datasets.reading import read_data_set
+from mmevit.toolkit.datasets.reading import read_dataset
+from tests.toolkit.datasets import examples
 
 
 def scene(seed, size=(96, 64)):
@@ -28,8 +28,8 @@ def add(name, image, row='0 .5 .5 .4 .4', **saving):
     path = Path('d/images', name)
     path.parent.mkdir(parents=True, exist_ok=True)
     image.save(path, **saving)
-    sets.write(Path('d/labels', name).with_suffix('.txt'), row)
-    sets.write('d/classes.txt', 'a\nb')
+    examples.write(Path('d/labels', name).with_suffix('.txt'), row)
+    examples.write('d/classes.txt', 'a\nb')
 
 
 def remove(path):
@@ -41,7 +41,7 @@ def scenes_in(split):
 
 
 def group_sizes():
-    fingerprints = fingerprints_of(read_data_set('d').split('all'))
+    fingerprints = fingerprints_of(read_dataset('d').split('all'))
     return sorted(Counter(copies.groups_of(fingerprints)).values())
 
 
@@ -90,7 +90,7 @@ def test_a_fixed_camera_s_scenes_stay_apart(is_labelled_alike):
     assert group_sizes() == [1] * 11 + [2]
 
 
-def test_flat_pictures_are_copies_only_if_they_are_equal():
+def test_flat_images_are_copies_only_if_they_are_equal():
     for name, shade in enumerate([7, 7, 8, 9]):
         add(f'{name}.png', Image.new('L', (30, 30), shade))
     assert group_sizes() == [1, 1, 2]
@@ -106,24 +106,24 @@ def test_flat_pictures_are_copies_only_if_they_are_equal():
     ],
 )
 def test_real_sets_keep_their_splits_but_for_true_copies(shared, name, counts, true_copies):
-    data = read_data_set(shared / 'data' / name).for_training()
-    assert sets.notes(data).get(Caution.COPIES, 0) == true_copies
+    data = read_dataset(shared / 'data' / name).for_training()
+    assert examples.notes(data).get(Caution.COPIES, 0) == true_copies
     counts[0] -= true_copies
     assert [len(split.labels.images) for split in data.splits.values()] == counts
 
 
-def test_a_held_out_picture_s_copies_leave_a_declared_training_split():
+def test_a_held_out_image_s_copies_leave_a_declared_training_split():
     for seed in range(6):
         add(f'{"train" if seed < 4 else "val"}/{seed}.png', scene(seed))
     add('train/5_small.jpg', scene(5, (48, 32)))
     add('val/7_jpg.rf.0.jpg', scene(7)), add('train/7_jpg.rf.1.jpg', scene(7).rotate(180))
-    data = read_data_set('d').for_training()
-    assert sets.stems(data) == dict(train='0 1 2 3', val='4 5 7_jpg.rf.0')
-    assert sets.notes(data) == {Caution.COPIES: 2}
+    data = read_dataset('d').for_training()
+    assert examples.stems(data) == dict(train='0 1 2 3', val='4 5 7_jpg.rf.0')
+    assert examples.notes(data) == {Caution.COPIES: 2}
 
 
 @pytest.mark.parametrize('seed', range(6))
-def test_through_any_changes_no_scored_picture_was_trained_on(seed):
+def test_through_any_changes_no_scored_image_was_trained_on(seed):
     rng, names, record, trained = random.Random(seed), iter(range(10**6)), '', set()
     for _ in range(5):
         for _ in range(8):
@@ -136,7 +136,7 @@ def test_through_any_changes_no_scored_picture_was_trained_on(seed):
             if change != 'remove':
                 suffix = 'png' if change == 'rename' else rng.choice(['jpg', 'webp'])
                 add(f'{number}_{next(names)}.{suffix}', image)
-        data = read_data_set('d')
+        data = read_dataset('d')
         splits = data.for_training(trained_on=from_text(record)).splits
         trained |= scenes_in(splits['train'])
         record = as_text([*from_text(record), *fingerprints_of(splits['train'])])
@@ -145,19 +145,19 @@ def test_through_any_changes_no_scored_picture_was_trained_on(seed):
         assert scenes_in(scored) == scenes_in(data.split()) - trained
 
 
-def test_learnt_pictures_are_scored_only_if_they_are_asked_for():
+def test_learnt_images_are_scored_only_if_they_are_asked_for():
     for seed in range(8):
         add(f'{"train" if seed < 5 else "val"}/{seed}.png', scene(seed))
-    data = read_data_set('d')
+    data = read_dataset('d')
     train, val = (fingerprints_of(split) for split in data.splits.values())
     said = {name: str(data.for_scoring(name, train + val[:1])) for name in (None, 'val', 'all')}
     assert (
         said[None]
         == said['val']
-        == ('Scored 2 pictures of val. Left out 1 that the model was trained on.')
+        == ('Scored 2 images of val. Left out 1 that the model was trained on.')
     )
-    assert said['all'] == 'Scored 8 pictures of the set. The model was trained on 6 of them.'
-    assert str(data.for_scoring(None, train)) == 'Scored 3 pictures of val.'
+    assert said['all'] == 'Scored 8 images of the dataset. The model was trained on 6 of them.'
+    assert str(data.for_scoring(None, train)) == 'Scored 3 images of val.'
     with pytest.raises(AllLearnt, match='--split all'):
         data.for_scoring(None, val)
     with pytest.raises(InputError, match='none is left to validate on'):
@@ -166,7 +166,7 @@ def test_learnt_pictures_are_scored_only_if_they_are_asked_for():
 
 @pytest.mark.slow
 @pytest.mark.parametrize('is_fixed_camera', [False, True])
-def test_ten_times_the_pictures_are_grouped_in_about_ten_times_as_long(is_fixed_camera):
+def test_ten_times_the_images_are_grouped_in_about_ten_times_as_long(is_fixed_camera):
     rng, seconds = np.random.default_rng(0), []
     for count in (10_000, 100_000):
         paths = [f'{count}/{number}.png' for number in range(count)]

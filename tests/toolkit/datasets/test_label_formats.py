@@ -15,7 +15,7 @@ from mmevit import InputError
 from mmevit.coco.notes import Caution, Repair, Skip
 from mmevit.config.loading import load_config
 from mmevit.toolkit.datasets.layouts.layout import Reason
-from mmevit.toolkit.datasets.reading import read_data_set
+from mmevit.toolkit.datasets.reading import read_dataset
 from tests.coco.coco_cases import RESPELLINGS, clean, plain_pycocotools, save
 from tests.toolkit.datasets.examples import (
     BOX,
@@ -62,7 +62,7 @@ def test_real_files_give_their_counts_however_they_are_saved(cli, shared, name):
     coco, (images, expected) = COCO('a.json'), REAL[name]
     counts = {c['name']: n for i, c in coco.cats.items() if (n := len(coco.getAnnIds(catIds=i)))}
     assert len(coco.imgs) == images
-    if expected is None:  # an object for each colour but black
+    if expected is None:  # an object for each color but black
         masks = Path('set/SegmentationObject').iterdir()
         expected = dict(tool=sum(len(Image.open(mask).getcolors()) - 1 for mask in masks))
     assert expected in (counts, sum(counts.values()))
@@ -80,7 +80,7 @@ def test_real_files_give_their_counts_however_they_are_saved(cli, shared, name):
 
 def test_the_splits_of_bccd_are_its_coco_files(cli, shared):
     root = shared / 'data/bccd'
-    assert read_data_set(root).origin.format == 'voc'
+    assert read_dataset(root).origin.format == 'voc'
     for part in ('Annotations', 'JPEGImages'):
         os.symlink(root / part, part)
     shutil.copytree(root / 'ImageSets', 'ImageSets')
@@ -155,7 +155,7 @@ def test_yolo_rows_as_people_write_them(yolo, row):
         (lambda yolo: yolo('1 50 25 20 20'), 'from 0 to 1'),
         (lambda yolo: yolo('1 0.5 0.5 0.2 0.4 0.9'), 'no score'),
         (lambda yolo: yolo('cat 0.5 0.5 0.2 0.4'), "'cat' in its row"),
-        (lambda _: shutil.rmtree('d/images'), 'has no picture'),
+        (lambda _: shutil.rmtree('d/images'), 'has no image'),
         (lambda _: write('d/data.yaml', 'names:\n  0: a\n  1: #1'), 'Put quotes'),
         (lambda _: write('d/data.yaml', 'nc: 3\nnames: [a, b]'), 'nc: 3, but 2 names'),
         (lambda _: write('d/data.yaml', 'kpt_shape: [2, 2]\nnames: [a, b]'), 'kpt_shape in'),
@@ -174,11 +174,11 @@ def test_what_is_wrong_or_ambiguous_is_named(yolo, fault, message):
         whole('d')
 
 
-def test_a_label_file_with_no_picture_is_set_aside(yolo):
+def test_a_label_file_with_no_image_is_set_aside(yolo):
     yolo(ROW)
     os.remove('d/images/val/a.jpg')
     assert objects('d') == [('images/train/a.jpg', 'no', BOX)]
-    assert set_aside('d') == {'labels/val/a.txt': Reason.NO_PICTURE}
+    assert set_aside('d') == {'labels/val/a.txt': Reason.NO_IMAGE}
 
 
 @pytest.mark.parametrize(
@@ -291,15 +291,15 @@ def test_a_folder_of_instance_masks(cli, dtype):
         assert np.array_equal(coco.annToMask(annotation), values == value)
 
 
-def painted(mode, ground, *colours):
+def painted(mode, ground, *colors):
     mask = Image.new(mode, (100, 50), ground)
-    for left, colour in zip((10, 60), colours, strict=True):
-        mask.paste(colour, (left, 8, left + 12, 20))
+    for left, color in zip((10, 60), colors, strict=True):
+        mask.paste(color, (left, 8, left + 12, 20))
     return mask
 
 
-def with_palette(mask, *colours, **info):
-    mask.putpalette([channel for colour in colours for channel in colour])
+def with_palette(mask, *colors, **info):
+    mask.putpalette([channel for color in colors for channel in color])
     mask.info.update(info)
     return mask
 
@@ -309,14 +309,14 @@ TWO_OBJECTS = {
     'binary': painted('L', 0, 255, 255),
     'binary of ones': painted('L', 0, 1, 1),
     'one bit': painted('1', 0, 1, 1),
-    'binary in colour': painted('RGB', BLACK, RED, RED),
+    'binary in color': painted('RGB', BLACK, RED, RED),
     'binary palette': painted('L', 0, 255, 255).convert('P'),
     'quantized': painted('RGB', BLACK, RED, BLUE).quantize(4),
     'black last': with_palette(painted('P', 2, 0, 1), RED, BLUE, BLACK),
-    'coloured index 0': with_palette(painted('P', 0, 1, 2), BLUE, RED, BLACK),
+    'colored index 0': with_palette(painted('P', 0, 1, 2), BLUE, RED, BLACK),
     'clear index': with_palette(painted('P', 2, 0, 1), BLACK, RED, BLUE, transparency=2),
     'clear white': painted('RGBA', (*WHITE, 0), (*BLACK, 255), (*RED, 255)),
-    'clear grey': painted('LA', (200, 0), (200, 255), (7, 255)),
+    'clear gray': painted('LA', (200, 0), (200, 255), (7, 255)),
     'white ground': painted('RGB', WHITE, RED, BLUE),
 }
 

@@ -1,4 +1,4 @@
-"""A set is read as it declares itself, and every file is used or set aside."""
+"""A dataset is read as it declares itself, and every file is used or set aside."""
 
 import base64
 import os
@@ -11,7 +11,7 @@ from mmevit import InputError
 from mmevit.coco.notes import Caution, Repair
 from mmevit.toolkit.datasets.image_inputs import find_images
 from mmevit.toolkit.datasets.layouts.layout import Reason
-from mmevit.toolkit.datasets.reading import holds_labels, read_data_set
+from mmevit.toolkit.datasets.reading import holds_labels, read_dataset
 from tests.toolkit.datasets.examples import (
     BOX,
     ROW,
@@ -58,7 +58,7 @@ def test_data_yaml_names_the_split(days, file, text):
     )
     write(file, text.replace('CWD', os.getcwd()).replace('T', 'images/thu') + NAMES)
     for source in (file, 'd')[: 1 + file.startswith('d/')]:
-        data = read_data_set(source)
+        data = read_dataset(source)
         assert stems(data) == dict(train='p q', val='r', test='s')
         assert data.summary().layout.declared_by == os.path.abspath(file)
         assert not set_aside(data)
@@ -82,57 +82,57 @@ def test_data_yaml_wins_over_folder_names_and_other_files():
         'images/spare/r.png': Reason.NOT_NAMED,
         'labels/spare/r.txt': Reason.NOT_NAMED,
         'labels/val/p.txt': Reason.NOT_NAMED,
-        'labels/val/gone.txt': Reason.NO_PICTURE,
-        'labels/val/lost.txt': Reason.NO_PICTURE,
+        'labels/val/gone.txt': Reason.NO_IMAGE,
+        'labels/val/lost.txt': Reason.NO_IMAGE,
         **dict.fromkeys(
             ['export.json', 'annotations/instances_train.json', 'voc/p.xml'], Reason.OTHER_FORMAT
         ),
     }
-    assert stems(read_data_set('d', format='coco')) == dict(train='p')
+    assert stems(read_dataset('d', format='coco')) == dict(train='p')
 
 
 def test_declared_places_that_are_missing(days):
     write('d/data.yaml', 'train: images/mon\nval: images/wed\ntest: ../test/images' + NAMES)
-    data = read_data_set('d').for_training()
+    data = read_dataset('d').for_training()
     assert stems(data) == dict(train='p', val='r') and notes(data) == {Caution.ABSENT: 1}
     write('d/data.yaml', 'train: images/mon\nval: images/wde' + NAMES)
     with pytest.raises(InputError, match='declares images/wde for val, which does not exist'):
-        read_data_set('d').for_training()
+        read_dataset('d').for_training()
     write('d/data.yaml', 'train: elsewhere\nval: images/wed' + NAMES)
-    assert len(read_data_set('d').split().labels.images) == 1
+    assert len(read_dataset('d').split().labels.images) == 1
     with pytest.raises(InputError, match='declares elsewhere for train'):
-        read_data_set('d').training_split()
+        read_dataset('d').training_split()
     write('d/data.yaml', 'train: elsewhere' + NAMES)
-    with pytest.raises(InputError, match='no pictures are there'):
-        read_data_set('d')
+    with pytest.raises(InputError, match='no images are there'):
+        read_dataset('d')
 
 
 def test_what_data_yaml_holds_out_is_never_for_training(days):
     write('d/settings.yaml', 'train:\n  epochs: 3' + NAMES)
     write('d/data.yaml', 'val: images/wed' + NAMES)
     with pytest.raises(InputError, match='has no train split, only val'):
-        read_data_set('d').training_split()
+        read_dataset('d').training_split()
     write('d/data.yaml', 'Day: Day.txt\nNight: Night.txt\nval: images/wed' + NAMES)
     write('d/Day.txt', 'data/images/mon/p.png'), write('d/Night.txt', 'data/images/tue/q.png')
-    assert stems(read_data_set('d').for_training()) == dict(train='p q', val='r')
+    assert stems(read_dataset('d').for_training()) == dict(train='p q', val='r')
 
 
 def test_two_data_files_are_not_guessed_between(days):
     write('d/one.yaml', 'train: images/mon\nval: images/tue' + NAMES)
     write('d/two.yaml', 'train: images/tue\nval: images/mon\nnc: 1')
     with pytest.raises(InputError, match='several data files'):
-        read_data_set('d')
+        read_dataset('d')
     assert objects('d/two.yaml')[0][1] == 'class_0'
 
 
-def test_pictures_or_labels_that_are_not_where_ultralytics_looks(days):
+def test_images_or_labels_that_are_not_where_ultralytics_looks(days):
     write('d/data.yaml', 'train: images/mon\nval: images/wed' + NAMES)
     expected = objects('d')
     os.rename('d/labels', 'd/txt')
     assert objects('d') == expected
     os.rename('d/txt', 'd/labels')
     os.rename('d/images', 'photos')
-    assert stems(read_data_set('d', images='photos')) == dict(train='p', val='r')
+    assert stems(read_dataset('d', images='photos')) == dict(train='p', val='r')
 
 
 @pytest.mark.parametrize(('file', 'prefix'), [('obj.data', 'data/'), ('cfg/my.data', '')])
@@ -193,13 +193,13 @@ def test_coco_splits_that_reuse_names(labels, pictures):
         for name in names:
             picture(f'd/{pictures.format(split)}/{name}.png')
     write('d/captions.json', '{"annotations": []}')
-    data = read_data_set('d').for_training()
+    data = read_dataset('d').for_training()
     assert stems(data) == dict(train='0 1 2', val='0 1')
     assert data.splits['val'].images == os.path.abspath(f'd/{pictures.format("Validation")}')
     assert set_aside(data) == {'captions.json': Reason.OTHER_FORMAT}
     os.remove(f'd/{pictures.format("Validation")}/1.png')
     with pytest.raises(InputError, match=r'Validation.*1\.png: No such file'):
-        read_data_set('d').for_training()
+        read_dataset('d').for_training()
 
 
 def test_one_coco_file_is_split_by_lists_but_scored_whole():
@@ -207,9 +207,9 @@ def test_one_coco_file_is_split_by_lists_but_scored_whole():
     for name in 'pqrs':
         picture(f'd/im/{name}.png')
     write('d/train.txt', 'p.png'), write('d/val.txt', 'q')
-    assert stems(read_data_set('d').for_training()) == dict(train='p', val='q')
+    assert stems(read_dataset('d').for_training()) == dict(train='p', val='q')
     assert set_aside('d') == {'im/s.png': Reason.NOT_LISTED}
-    assert len(read_data_set('d/all.json').split().labels.images) == 3
+    assert len(read_dataset('d/all.json').split().labels.images) == 3
 
 
 @pytest.mark.parametrize(
@@ -234,12 +234,12 @@ def test_namesakes_keep_their_own_labels():
                 picture(f'{number}/{pictures.format(clip)}/{frame}.png')
                 write(f'{number}/{labels.format(clip)}/{frame}.txt', f'{label} .5 .5 .2 .2')
         write(f'{number}/classes.txt', 'clip1\nclip2\nclip3')
-        # The label that loses its picture must not move to the background of the same name.
+        # The label that loses its image must not move to the background of the same name.
         os.remove(f'{number}/{pictures.format("clip1")}/1.png')
         os.remove(f'{number}/{labels.format("clip2")}/1.txt')
         found = objects(str(number))
         assert len(found) == 4 and all(name in file for file, name, _ in found)
-        assert set_aside(str(number)) == {f'{labels.format("clip1")}/1.txt': Reason.NO_PICTURE}
+        assert set_aside(str(number)) == {f'{labels.format("clip1")}/1.txt': Reason.NO_IMAGE}
 
 
 def test_namesakes_that_no_folder_name_tells_apart_are_refused():
@@ -253,7 +253,7 @@ def test_namesakes_that_no_folder_name_tells_apart_are_refused():
 def test_a_label_never_goes_to_a_namesake_in_another_split():
     yolo('train/p'), picture('d/images/train/0.png'), write('d/labels/val/0.txt', ROW)
     write('d/classes.txt', 'a')
-    assert set_aside('d') == {'labels/val/0.txt': Reason.NO_PICTURE}
+    assert set_aside('d') == {'labels/val/0.txt': Reason.NO_IMAGE}
 
 
 def test_links_are_followed_once():
@@ -284,12 +284,12 @@ def test_labelme_goes_by_image_path():
         objects('d')
 
 
-def test_labelme_with_embedded_pictures(monkeypatch):
+def test_labelme_with_embedded_images(monkeypatch):
     monkeypatch.setenv('XDG_CACHE_HOME', os.path.abspath('cache'))
     picture('0.png')
     content = Path('0.png').read_bytes()
     write('a/b/d/0.json', labelme_text('0.png', imageData=base64.b64encode(content).decode()))
-    data = read_data_set('a/b/d')
+    data = read_dataset('a/b/d')
     assert [Path(path).read_bytes() for path in data.split().paths()] == [content]
     assert notes(data)[Repair.EMBEDDED] == 1 and os.listdir('a/b/d') == ['0.json']
 
@@ -305,7 +305,7 @@ def test_each_folder_goes_by_its_own_class_list():
 
 def test_a_split_is_chosen_by_name(days):
     write('d/data.yaml', 'train: images/mon\nval: images/wed\ntest: images/thu' + NAMES)
-    data = read_data_set('d')
+    data = read_dataset('d')
     chosen = [data.split(name).labels.images for name in (None, 'Valid', 'test', 'all')]
     assert [list(images) for images in chosen] == [[3], [3], [2], [1, 2, 3]]
     with pytest.raises(InputError, match='one of: train, val, test, all'):

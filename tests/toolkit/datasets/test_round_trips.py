@@ -12,7 +12,7 @@ from pycocotools.coco import COCO
 from torchvision.datasets import VOCDetection
 
 from mmevit.coco.masks import as_text, to_rle
-from mmevit.toolkit.datasets.reading import read_data_set
+from mmevit.toolkit.datasets.reading import read_dataset
 from tests.toolkit.datasets.examples import (
     coco_text,
     labelme_text,
@@ -30,7 +30,7 @@ FORMAT_TITLES = ['coco', 'yolo', 'voc', 'labelme']
 
 
 def random_set(seed):
-    """By split, each picture's stem and its objects."""
+    """By split, each image's stem and its objects."""
     rng = random.Random(seed)
 
     def box():
@@ -48,7 +48,7 @@ def random_set(seed):
     }
 
 
-def each_picture(splits, place, label_file=None, text=None):
+def each_image(splits, place, label_file=None, text=None):
     for number, (split, pictures) in enumerate(splits.items()):
         for stem, objects in pictures.items():
             names = dict(split=split, day=f'day{number}', stem=stem)
@@ -58,7 +58,7 @@ def each_picture(splits, place, label_file=None, text=None):
 
 
 def as_yolo(splits, place, label_file):
-    each_picture(splits, place, label_file, lambda _, objects: yolo_text(objects, CLASSES))
+    each_image(splits, place, label_file, lambda _, objects: yolo_text(objects, CLASSES))
 
 
 def lists(splits, file, row):
@@ -73,7 +73,7 @@ def data_yaml(splits, place):
 
 
 def coco_files(splits, place, file):
-    each_picture(splits, place)
+    each_image(splits, place)
     for split, pictures in splits.items():
         by_name = {f'{stem}.png': objects for stem, objects in pictures.items()}
         write(f'd/{file.format(split=split)}', coco_text(by_name, CLASSES))
@@ -108,19 +108,19 @@ def yolo_folders(splits):
 
 def image_sets(splits):
     text = lambda _, objects: voc_text(objects)  # noqa: E731
-    each_picture(splits, 'JPEGImages/{stem}.png', 'Annotations/{stem}.xml', text)
+    each_image(splits, 'JPEGImages/{stem}.png', 'Annotations/{stem}.xml', text)
     lists(splits, 'ImageSets/Main/{split}.txt', '{} -1')
 
 
 def roboflow_voc(splits):
-    each_picture(splits, '{split}/{stem}.png', '{split}/{stem}.xml', lambda _, o: voc_text(o))
+    each_image(splits, '{split}/{stem}.png', '{split}/{stem}.xml', lambda _, o: voc_text(o))
 
 
 def labelme_with_lists(splits):
     def text(stem, objects):
         return labelme_text(f'../shots/{stem}.png', objects)
 
-    each_picture(splits, 'shots/{stem}.png', 'json/{stem}.json', text)
+    each_image(splits, 'shots/{stem}.png', 'json/{stem}.json', text)
     lists(splits, '{split}.txt', '{}')
 
 
@@ -141,7 +141,7 @@ LAYOUTS += [image_sets, roboflow_voc, labelme_with_lists, coco, cvat_coco, robof
 
 
 def read_back(source):
-    data = read_data_set(source)
+    data = read_dataset(source)
     assert not set_aside(data)
     return {
         name: {
@@ -233,5 +233,5 @@ def test_nothing_of_the_user_is_overwritten(cli):
     cli('convert', 'd', '--to', 'yolo', '--out', 'out')
     assert 'exists' in cli(*command, 'out', status=1)
     cli(*command, 'out', '--force')
-    assert read_data_set('out').origin.format == 'voc'
+    assert read_dataset('out').origin.format == 'voc'
     assert 'add --to' in cli('convert', 'd', '--out', 'folder', status=1)

@@ -1,4 +1,4 @@
-"""The work of reading a set grows in proportion to its pictures, and to a mask's pixels."""
+"""The work of reading a dataset grows in proportion to its images, and to a mask's pixels."""
 
 import cProfile
 import os
@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from mmevit.toolkit.datasets.reading import read_data_set
+from mmevit.toolkit.datasets.reading import read_dataset
 from tests.toolkit.datasets.examples import ROW, picture, write
 
 FRAMES = 10
@@ -31,12 +31,12 @@ def clips(root, count, is_declared):
 
 @pytest.mark.parametrize('is_declared', [True, False])
 @pytest.mark.parametrize('fewest', [100, pytest.param(10_000, marks=pytest.mark.slow)])
-def test_ten_times_the_pictures_take_ten_times_the_calls(fewest, is_declared):
+def test_ten_times_the_images_take_ten_times_the_calls(fewest, is_declared):
     calls = []
     for count in (fewest, 10 * fewest):
         clips(f'set{count}', count, is_declared)
         with cProfile.Profile() as profile:
-            summary = read_data_set(f'set{count}').summary()
+            summary = read_dataset(f'set{count}').summary()
         assert [counts.used for counts in summary.files] == [count, count]
         calls.append(pstats.Stats(profile).total_calls)
     assert calls[1] < 11 * calls[0]
@@ -52,6 +52,6 @@ def test_a_mask_costs_no_pass_for_each_object():
         picture(f'{side}/images/a.png', mask.shape), os.mkdir(f'{side}/masks')
         Image.fromarray(mask).save(f'{side}/masks/a.png')
         start = time.process_time()
-        assert len(read_data_set(str(side)).split().labels.annotations) == side**2 + 1
+        assert len(read_dataset(str(side)).split().labels.annotations) == side**2 + 1
         seconds.append(time.process_time() - start)
     assert seconds[1] < 10 * seconds[0]

@@ -18,7 +18,7 @@ def test_labels_are_valid_coco(shapes):
     assert overlaps > 0
 
 
-def test_pictures_are_repeatable_and_held_out(shapes, tmp_path):
+def test_images_are_repeatable_and_held_out(shapes, tmp_path):
     generate(tmp_path, train=10, val=5)
     first, second = (
         [p.read_bytes() for p in sorted(r.glob('*/*.jpg'))] for r in (shapes, tmp_path)

@@ -8,20 +8,20 @@ from pathlib import Path
 import numpy as np
 import pytest
 from PIL import Image
-from tests.data import sets
 
 from mmevit import InputError
 from mmevit.coco.notes import Caution
 from mmevit.toolkit.datasets.layouts.layout import Reason
-from mmevit.toolkit.datasets.reading import read_data_set
+from mmevit.toolkit.datasets.reading import read_dataset
+from tests.toolkit.datasets import examples
 
 
 def find_splits(data):
-    return read_data_set(data).for_training()
+    return read_dataset(data).for_training()
 
 
 def yolo_set(classes_by_name):
-    """Pictures that all differ, each with one box of each of its classes."""
+    """Images that all differ, each with one box of each of its classes."""
     for index, (name, classes) in enumerate(classes_by_name.items()):
         picture, labels = Path(f'set/images/{name}.png'), Path(f'set/labels/{name}.txt')
         for path in (picture, labels):
@@ -41,7 +41,7 @@ def stems(data='set'):
 def test_bccd_as_published_gives_its_official_split(shared):
     source = shared / 'data/bccd'
     shutil.copytree(source, 'clone/BCCD', ignore=shutil.ignore_patterns('coco'))
-    parts = read_data_set('clone').splits
+    parts = read_dataset('clone').splits
     assert list(parts) == ['train', 'val', 'test']
     for name, split in parts.items():
         official = json.loads((source / f'coco/instances_{name}.json').read_text())
@@ -62,7 +62,7 @@ def test_folders_and_lists():
     Path('set/val.txt').write_text('q\n')
     assert stems() == dict(train={'p', 'r'}, val={'q'})
     left = ['images/test/s.png', 'labels/test/s.txt']
-    assert sets.set_aside('set') == dict.fromkeys(left, Reason.NOT_NAMED)
+    assert examples.set_aside('set') == dict.fromkeys(left, Reason.NOT_NAMED)
 
 
 @pytest.mark.parametrize('seed', range(5))
@@ -83,9 +83,9 @@ def test_a_drawn_split_keeps_rare_classes_on_both_sides_and_copies_on_one(seed):
     assert all((f'{n}_jpg.rf.0' in val) == (f'{n}_jpg.rf.1' in val) for n in names[20:])
 
 
-def test_one_picture_cannot_be_split():
+def test_one_image_cannot_be_split():
     yolo_set({'p': [0]})
-    with pytest.raises(InputError, match='too few labelled pictures'):
+    with pytest.raises(InputError, match='too few labelled images'):
         find_splits('set')
 
 
@@ -98,34 +98,34 @@ def test_one_picture_cannot_be_split():
         (dict(train='pq', val='pqs'), dict(train='p q', val='s'), 'NOT_HELD_OUT'),
     ],
 )
-def test_a_picture_in_two_splits_is_never_trained_on_and_scored(lists, expected, note):
-    sets.voc(*'pqrs', **lists)
-    data = read_data_set('d')
-    assert Caution.TWO_SPLITS in sets.notes(data)
-    assert sets.stems(data.for_training()) == expected
-    assert list(sets.notes(data.for_training())) == [Caution[note]]
+def test_an_image_in_two_splits_is_never_trained_on_and_scored(lists, expected, note):
+    examples.voc(*'pqrs', **lists)
+    data = read_dataset('d')
+    assert Caution.TWO_SPLITS in examples.notes(data)
+    assert examples.stems(data.for_training()) == expected
+    assert list(examples.notes(data.for_training())) == [Caution[note]]
     assert ' '.join(Path(p).stem for p in data.training_split().paths()) == expected['train']
 
 
 def test_a_val_that_is_all_of_train_is_drawn_anew():
-    sets.voc(*'pqrst', train='pqrst', val='pqrst')
+    examples.voc(*'pqrst', train='pqrst', val='pqrst')
     account = find_splits('d').summary()
     assert [counts.pictures for counts in account.splits.values()] == [4, 1] and account.drawn == 1
 
 
 def test_links_and_copies_across_splits():
-    sets.voc(*'pqrst', train='pqt', val='r', test='s')
+    examples.voc(*'pqrst', train='pqt', val='r', test='s')
     shutil.copy('d/JPEGImages/p.jpg', 'd/JPEGImages/s.jpg')
     Path('d/JPEGImages/r.jpg').unlink()
     Path('d/JPEGImages/r.jpg').symlink_to('q.jpg')
-    assert sets.stems(find_splits('d')) == dict(train='t', val='r', test='s')
-    assert sets.notes(find_splits('d')) == {Caution.HELD_OUT: 1, Caution.COPIES: 1}
+    assert examples.stems(find_splits('d')) == dict(train='t', val='r', test='s')
+    assert examples.notes(find_splits('d')) == {Caution.HELD_OUT: 1, Caution.COPIES: 1}
 
 
 def test_a_class_that_is_only_difficult_needs_no_training_labels():
-    sets.voc('p', 'q', train='p', val='q')
-    rare = sets.voc_text([('rare', sets.BOX)], '<difficult>1</difficult>')
-    sets.write('d/Annotations/q.xml', sets.voc_text()[:-13] + rare.partition('</size>')[2])
+    examples.voc('p', 'q', train='p', val='q')
+    rare = examples.voc_text([('rare', examples.BOX)], '<difficult>1</difficult>')
+    examples.write('d/Annotations/q.xml', examples.voc_text()[:-13] + rare.partition('</size>')[2])
     assert find_splits('d').summary().splits['val'].classes == dict(a=1, rare=1)
 
 
@@ -140,24 +140,24 @@ def test_a_class_that_is_only_difficult_needs_no_training_labels():
 )
 def test_check_and_fit_refuse_alike_before_any_training(cli, split, classes, boxes, message):
     for name in ('train', 'val', 'test'):
-        sets.picture(f'd/{name}/0.png')
-        sets.write(f'd/{name}.json', sets.coco_text(['0.png']))
+        examples.picture(f'd/{name}/0.png')
+        examples.write(f'd/{name}.json', examples.coco_text(['0.png']))
     cli('check', 'd')
-    objects = {'0.png': [(name, sets.BOX) for name in boxes]}
-    sets.write(f'd/{split}.json', sets.coco_text(objects, classes))
+    objects = {'0.png': [(name, examples.BOX) for name in boxes]}
+    examples.write(f'd/{split}.json', examples.coco_text(objects, classes))
     for command in (['check', 'd'], ['fit', 'd', '--out', 'out']):
         assert re.search(message, cli(*command, status=1))
     assert not Path('out').exists()
 
 
 def test_check_prints_the_account(cli):
-    sets.voc(*'pqrs', train='pq', val='r')
-    sets.write('d/Annotations/q.xml', sets.voc_text([]))
+    examples.voc(*'pqrs', train='pq', val='r')
+    examples.write('d/Annotations/q.xml', examples.voc_text([]))
     rows = [' '.join(row.split()) for row in cli('check', 'd').splitlines()]
     assert rows[0] == f'Labels: Pascal VOC, declared by {Path("d/ImageSets/Main").absolute()}'
-    assert rows[4:8] == ['Pictures 2 1', 'Backgrounds 1 0', 'Objects 1 1', 'a 1 1']
-    assert '4 pictures found: 3 used, 1 set aside.' in rows
-    assert 'Set aside: pictures not named by the layout (1): JPEGImages/s.jpg.' in rows
-    assert '4 pictures found: 1 used' in cli('check', 'd', '--split', 'val')
+    assert rows[4:8] == ['Images 2 1', 'Backgrounds 1 0', 'Objects 1 1', 'a 1 1']
+    assert '4 images found: 3 used, 1 set aside.' in rows
+    assert 'Set aside: images not named by the layout (1): JPEGImages/s.jpg.' in rows
+    assert '4 images found: 1 used' in cli('check', 'd', '--split', 'val')
     Path('d/JPEGImages/r.jpg').write_bytes(b'')
     assert 'r.jpg is empty' in cli('check', 'd', status=1)

@@ -19,8 +19,8 @@ from mmevit.checkpoints.weights import read_weights
 from mmevit.config.building import build_model
 from mmevit.config.loading import load_config
 from mmevit.models.variants import BY_NAME
-from mmevit.toolkit.datasets.reading import read_data_set
-from mmevit.toolkit.distill.images import EViTUnlabelledDataset, list_pictures
+from mmevit.toolkit.datasets.reading import read_dataset
+from mmevit.toolkit.distill.images import EViTUnlabelledDataset, list_images
 from mmevit.toolkit.distill.setup import CPU, GPU, default_samples
 from mmevit.toolkit.distill.teacher import Teacher
 from tests.engine import faults  # noqa: F401
@@ -56,7 +56,7 @@ def test_dinov2_teaches_a_backbone_that_starts_a_detector(shapes):
     losses = [float(x) for x in re.findall(r' loss: ([\d.]+)', run.log.read_text())]
     assert losses[-1] < 0.9 * losses[0]
     assert run.metrics['held_out/similarity'] > 0.3
-    pictures = len(read_data_set(labels).for_training().splits['train'].paths()) - 1  # held out
+    pictures = len(read_dataset(labels).for_training().splits['train'].paths()) - 1  # held out
     assert Image.open(run.work_dir / 'features.png').width > 300
     assert not run.warnings
 
@@ -222,7 +222,7 @@ def test_the_config_of_the_shipped_weights_is_what_the_command_runs(shared, conf
     assert cfg.train_dataloader.batch_size == stated.train_dataloader.batch_size
 
 
-def test_unreadable_pictures_are_named_and_held_out_ones_stay_out(shapes, capsys):
+def test_unreadable_images_are_named_and_held_out_ones_stay_out(shapes, capsys):
     shutil.copytree(shapes / 'train2017', 'in')
     Path('in/empty.jpg').touch()
     Image.new('RGB', (50, 50)).save('in/late.png')
@@ -253,19 +253,19 @@ def test_large_photographs_are_shrunk_upright_and_kept_within_a_bound(monkeypatc
     assert len(data._shrunk) == 2
 
 
-def test_a_label_file_keeps_validation_pictures_out(shapes):
+def test_a_label_file_keeps_validation_images_out(shapes):
     data = Path(shutil.copytree(shapes, 'data')).absolute()
     shutil.copytree(data / 'val2017', data / 'train2017', dirs_exist_ok=True)
     labels = str(data / 'annotations/instances_train2017.json')
-    assert list_pictures([str(shapes)]) == sorted(map(str, shapes.glob('train2017/*')))
-    assert list_pictures([str(shapes)], split='val') == sorted(map(str, shapes.glob('val2017/*')))
-    assert list_pictures([labels], split='all') == sorted(map(str, data.glob('train2017/train_*')))
-    drawn = read_data_set(labels).for_training().splits
-    assert list_pictures([labels]) == sorted(drawn['train'].paths())
+    assert list_images([str(shapes)]) == sorted(map(str, shapes.glob('train2017/*')))
+    assert list_images([str(shapes)], split='val') == sorted(map(str, shapes.glob('val2017/*')))
+    assert list_images([labels], split='all') == sorted(map(str, data.glob('train2017/train_*')))
+    drawn = read_dataset(labels).for_training().splits
+    assert list_images([labels]) == sorted(drawn['train'].paths())
     shutil.copytree(data / 'train2017', data / 'copy')
     with pytest.raises(InputError, match='--images'):
-        list_pictures([labels])
-    assert len(list_pictures([labels], str(data / 'copy'), 'all')) == 10
+        list_images([labels])
+    assert len(list_images([labels], str(data / 'copy'), 'all')) == 10
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,4 @@
-"""An exported detector against the PyTorch model, from pictures to objects."""
+"""An exported detector against the PyTorch model, from images to objects."""
 
 import re
 import shutil
@@ -15,9 +15,9 @@ from PIL import Image
 import mmevit
 from mmevit import InputError
 from mmevit.cli import main
-from mmevit.toolkit.export import detector as picture_form
+from mmevit.toolkit.export import detector as image_form
 from mmevit.toolkit.export.graph import FLOAT, UINT8, Graph
-from mmevit.toolkit.export.int8 import quantise
+from mmevit.toolkit.export.int8 import quantize
 from mmevit.toolkit.export.onnx_model import run_onnx
 from mmevit.toolkit.inference.onnx_detector import OnnxDetector
 from tests.helpers import ROOT
@@ -38,17 +38,17 @@ def exported(made_once, trained):
     return get
 
 
-def known_picture(shapes, size):
+def known_image(shapes, size):
     return np.asarray(Image.open(shapes / 'val2017/val_0002.jpg').resize(size))
 
 
 @pytest.mark.parametrize('keep_ratio', [True, False])
-def test_it_prepares_a_picture_as_mmdet_does(trained, keep_ratio):
+def test_it_prepares_an_image_as_mmdet_does(trained, keep_ratio):
     model = mmevit.load(trained()[1])
-    picture_form.resize_step(model.cfg).update(scale=(90, 50), keep_ratio=keep_ratio)
+    image_form.resize_step(model.cfg).update(scale=(90, 50), keep_ratio=keep_ratio)
     model.configure(model.cfg)
     graph = Graph()
-    images, _, zoom = picture_form._prepare(graph, model.cfg, 32)
+    images, _, zoom = image_form._prepare(graph, model.cfg, 32)
     outputs = dict(images=(images, FLOAT, [1, 3, 'h', 'w']), zoom=(zoom, FLOAT, [4]))
     file = graph.model({'picture': (UINT8, ['height', 'width', 3])}, outputs)
     rng = np.random.default_rng(0)
@@ -58,7 +58,7 @@ def test_it_prepares_a_picture_as_mmdet_does(trained, keep_ratio):
         batch = dict(inputs=[sample['inputs']], data_samples=[DetDataSample()])
         expected = model.model.data_preprocessor(batch)['inputs']
         ours, zoom = run_onnx(file, picture=torch.from_numpy(rgb))
-        torch.testing.assert_close(ours, expected, atol=1.1 / 57, rtol=0)  # one grey level
+        torch.testing.assert_close(ours, expected, atol=1.1 / 57, rtol=0)  # one gray level
         assert zoom.tolist() == pytest.approx(sample['data_samples'].scale_factor * 2)
 
 
@@ -70,7 +70,7 @@ def test_it_finds_what_pytorch_finds_at_any_size(cli, exported, trained, shapes,
     assert ours.threshold_source == 'default'
     for size in [(128, 128), (301, 290), (60, 64)]:
         found, expected = (
-            model(known_picture(shapes, size), score_thr=0.5) for model in (ours, theirs)
+            model(known_image(shapes, size), score_thr=0.5) for model in (ours, theirs)
         )
         assert found.names.tolist() == expected.names.tolist() != []
         assert found.boxes == pytest.approx(expected.boxes, abs=0.5)
@@ -109,7 +109,7 @@ def test_the_manual_runs_it_without_mmevit(exported, trained, shapes, capsys, mo
 
 @pytest.mark.integration
 def test_choices_and_8_bits_are_built_in(cli, trained, shapes):
-    model, picture = mmevit.load(trained()[1]), known_picture(shapes, (128, 128))
+    model, picture = mmevit.load(trained()[1]), known_image(shapes, (128, 128))
     classes = model(picture).names[:1].tolist()
     choices = dict(classes=classes, max_dets=2, agnostic_nms=True, iou_thr=0.3, size=(66, 66))
     flags = ['--classes', *classes, '--max-dets', 2, '--agnostic-nms', '--iou-thr', 0.3]
@@ -119,7 +119,7 @@ def test_choices_and_8_bits_are_built_in(cli, trained, shapes):
     before, after = (float(re.search(rf'{row} +([\d.]+)', said)[1]) for row in ('float', 'int8'))
     assert before == pytest.approx(100 * model.evaluate(shapes, **choices)['bbox_mAP'], abs=1)
     assert after > 0.7 * before > 0
-    assert said.count('Scored 5 pictures') == 1 and '--split' not in said
+    assert said.count('Scored 5 images') == 1 and '--split' not in said
     assert 'QuantizeLinear' in {node.op_type for node in onnx.load('a.onnx').graph.node}
     found = mmevit.load('a.onnx')(picture, score_thr=0)
     assert found.names.tolist() == classes * len(found)
@@ -127,10 +127,10 @@ def test_choices_and_8_bits_are_built_in(cli, trained, shapes):
 
 
 @pytest.mark.integration
-def test_masks_survive_8_bits_and_a_picture_with_nothing(exported, shapes):
-    model, picture = onnx.load(exported('mask_rcnn')), known_picture(shapes, (128, 128))
+def test_masks_survive_8_bits_and_an_image_with_nothing(exported, shapes):
+    model, picture = onnx.load(exported('mask_rcnn')), known_image(shapes, (128, 128))
     expected = mmevit.load(exported('mask_rcnn'))(picture)[0]
-    found = OnnxDetector(quantise(model, [picture]).SerializeToString(), 'int8')(picture)
+    found = OnnxDetector(quantize(model, [picture]).SerializeToString(), 'int8')(picture)
     overlaps = (found.masks & expected.masks).sum((1, 2)) / (found.masks | expected.masks).sum(
         (1, 2)
     )
@@ -157,15 +157,15 @@ def test_a_flag_that_cannot_act_is_refused(cli, trained, flags, message):
 
 
 @pytest.mark.slow
-def test_the_ready_detector_is_exported_and_quantised(cli, shared):
+def test_the_ready_detector_is_exported_and_quantized(cli, shared):
     pictures = shared / 'data/coco_boxes/val'
     cli('export', 'evit-tiny-coco', '--out', 'a.onnx')
     path = sorted(pictures.iterdir())[0]
     rgb, floats = np.asarray(Image.open(path).convert('RGB')), onnx.load('a.onnx')
-    quantised = quantise(floats, [rgb])
-    assert sum(node.op_type == 'QuantizeLinear' for node in quantised.graph.node) > 20
+    quantized = quantize(floats, [rgb])
+    assert sum(node.op_type == 'QuantizeLinear' for node in quantized.graph.node) > 20
     expected = mmevit.load('evit-tiny-coco')(rgb, score_thr=0)[0]
-    for graph in (floats, quantised):
+    for graph in (floats, quantized):
         found = OnnxDetector(graph.SerializeToString(), 'file')(rgb, score_thr=0)[:3]
         assert np.abs(found.boxes - expected.boxes).max(1).min() < 8
 

@@ -13,7 +13,6 @@ import pytest
 import torch
 from mmengine.optim import build_optim_wrapper
 from PIL import Image, ImageDraw
-from tests.data import sets
 from torch import nn
 
 import mmevit
@@ -24,7 +23,7 @@ from mmevit.config.detection import scale_of
 from mmevit.config.loading import load_config
 from mmevit.models.timm_backbone import EViTTimmBackbone
 from mmevit.toolkit.datasets.hashes import as_text, fingerprints_of
-from mmevit.toolkit.datasets.reading import read_data_set
+from mmevit.toolkit.datasets.reading import read_dataset
 from mmevit.toolkit.fit.folder import FitFolder
 from mmevit.toolkit.fit.results import choose_nms
 from mmevit.toolkit.fit.timing import time_a_step
@@ -34,6 +33,7 @@ from mmevit.utils.errors import TrainingStopped
 from tests.engine import faults  # noqa: F401
 from tests.engine.runs import fault
 from tests.helpers import MINI, ROOT, classifier_config, small_teacher
+from tests.toolkit.datasets import examples
 
 COMMAND = ['fit', 'd', '--out', 'out', '--light', '--size', 64, 64]
 MINIATURE = f"""
@@ -83,7 +83,7 @@ def planned(cli, *flags, command=COMMAND):
 
 
 def squares():
-    """One bright square a picture, as YOLO polygons. No name is UTF-8."""
+    """One bright square an image, as YOLO polygons. No name is UTF-8."""
     rng = random.Random(0)
     for number, split in enumerate(['train'] * 16 + ['val'] * 4 + ['test'] * 4):
         side, x, y = rng.randint(22, 30), rng.randint(0, 33), rng.randint(0, 33)
@@ -92,8 +92,10 @@ def squares():
         os.makedirs(f'd/images/{split}', exist_ok=True)
         image.save(f'd/images/{split}/{name}.png')
         corners = np.array([x, y, x + side, y, x + side, y + side, x, y + side]) / 64
-        sets.write(f'd/labels/{split}/{name}.txt', ' '.join(map(str, [0, *corners])))
-    sets.write('d/data.yaml', 'train: images/train\nval: images/val\ntest: images/test\nnames: [a]')
+        examples.write(f'd/labels/{split}/{name}.txt', ' '.join(map(str, [0, *corners])))
+    examples.write(
+        'd/data.yaml', 'train: images/train\nval: images/val\ntest: images/test\nnames: [a]'
+    )
 
 
 @pytest.mark.integration
@@ -123,7 +125,7 @@ def test_from_a_folder_to_a_model_and_a_report(cli, shapes, monkeypatch):
     shutil.copytree(shapes / 'train2017', 'd')
     shutil.copy(shapes / 'annotations/instances_train2017.json', 'd/labels.json')
     said = cli(*COMMAND, '--distill', '--epochs', 1)
-    steps = ['10 pictures found', 'Distil the backbone', 'Write model.pth', 'Epoch 1/1  loss']
+    steps = ['10 images found', 'Distil the backbone', 'Write model.pth', 'Epoch 1/1  loss']
     assert sorted(steps, key=said.index) == steps
     assert 'Nothing to resume' not in said
     assert Path('out/model.pth').stat().st_size < 60e6
@@ -152,7 +154,7 @@ def test_from_a_folder_to_a_model_and_a_report(cli, shapes, monkeypatch):
     ],
 )
 def test_the_weights_that_fit_starts_from(cli, capsys, flags, start, distilled_from):
-    sets.voc(*'pqr', train='pq', val='r')
+    examples.voc(*'pqr', train='pq', val='r')
     calls = planned(cli, *flags)
     cfg = calls.train.call_args.args[0]
     backbone = cfg.model.backbone
@@ -168,7 +170,7 @@ def test_with_no_flags_each_job_gets_a_folder(cli, capsys):
     def work_dir(*flags):
         return planned(cli, *flags, command=['fit', 'd']).train.call_args.kwargs['work_dir'].parent
 
-    sets.voc(*'pqr', train='pq', val='r')
+    examples.voc(*'pqr', train='pq', val='r')
     assert work_dir() == Path('work_dirs/d').absolute()
     assert 'allow more: --time 120' in capsys.readouterr().out
     assert [work_dir('--seed', 1).name, work_dir().name] == ['d-2', 'd']
@@ -196,7 +198,7 @@ def test_the_schedule_ends_within_the_time(cli):
 
 @pytest.mark.parametrize('format', [1, 2])
 def test_a_released_folder_continues_where_it_is_moved(cli, format):
-    sets.voc(*'pqr', train='pq', val='r')
+    examples.voc(*'pqr', train='pq', val='r')
     shutil.copytree(ROOT / f'tests/fixtures/format{format}_fit', 'out')
     text = Path('out/config.py').read_text()
     calls = planned(cli, '--epochs', 3)
@@ -249,9 +251,9 @@ def test_a_backbone_of_timm_runs_the_same_recipe(cli, shapes):
     assert 'Weights   random' in next(Path('out/train').glob('*/*.log')).read_text()
 
 
-def test_a_timm_backbone_gets_its_own_normalisation_and_no_sync_bn_that_would_break_it(cli):
+def test_a_timm_backbone_gets_its_own_normalization_and_no_sync_bn_that_would_break_it(cli):
     pytest.importorskip('timm')
-    sets.voc(*'pqr', train='pq', val='r')
+    examples.voc(*'pqr', train='pq', val='r')
     cfg = planned(cli, '--backbone', 'timm/mobilevit_xxs.cvnets_in1k').train.call_args.args[0]
     assert (cfg.model.data_preprocessor.mean, cfg.model.data_preprocessor.std) == (
         [0] * 3,
@@ -273,7 +275,7 @@ def test_the_statistics_of_a_timm_backbone_stay_fixed_under_sync_bn():
     [('iter_2.pth', 'repeat this command as it is.'), (None, 'no checkpoint hook is configured.')],
 )
 def test_a_stop_promises_to_continue_only_if_it_saved(checkpoint, ending):
-    sets.voc(*'pqr', train='pq', val='r')
+    examples.voc(*'pqr', train='pq', val='r')
     stop = TrainingStopped('Stopped', checkpoint, 15)
     with (
         mock.patch('mmevit.toolkit.fit.run.train', side_effect=stop),
@@ -285,7 +287,7 @@ def test_a_stop_promises_to_continue_only_if_it_saved(checkpoint, ending):
 
 
 def test_agnostic_nms_is_stored_only_for_a_gain_beyond_the_noise(trained, shapes, monkeypatch):
-    model, val = mmevit.load(trained()[1]), read_data_set(shapes).split('val')
+    model, val = mmevit.load(trained()[1]), read_dataset(shapes).split('val')
     right = [a | dict(score=0.9 - 0.01 * i) for i, a in enumerate(val.labels.annotations)]
     right = [{key: a[key] for key in ('image_id', 'category_id', 'bbox', 'score')} for a in right]
     doubled = [
@@ -302,12 +304,12 @@ def test_agnostic_nms_is_stored_only_for_a_gain_beyond_the_noise(trained, shapes
     assert mmevit.load('m.pth').selection.agnostic_nms
 
 
-def test_a_job_is_known_by_its_pictures_its_weights_and_its_options(cli):
+def test_a_job_is_known_by_its_images_its_weights_and_its_options(cli):
     def folder(*flags):
         calls = planned(cli, '--size', 64, 64, '--epochs', 1, *flags, command=['fit', 'd'])
         return calls.train.call_args.kwargs['work_dir'].parent.name
 
-    sets.voc(*'pqr', train='pq', val='r')
+    examples.voc(*'pqr', train='pq', val='r')
     for name in 'ab':
         os.mkdir(name)
         torch.save(mmevit.EViT('tiny').state_dict(), f'{name}/model.pth')
@@ -317,9 +319,9 @@ def test_a_job_is_known_by_its_pictures_its_weights_and_its_options(cli):
     assert folder() == 'd-4'
     for file in ('JPEGImages/p.jpg', 'Annotations/p.xml'):
         os.rename(f'd/{file}', f'd/{file}'.replace('/p.', '/z.'))
-    sets.voc(train='zq')
+    examples.voc(train='zq')
     assert folder() == 'd-4' and 'z.jpg' in Path('work_dirs/d-4/labels/train.json').read_text()
-    sets.picture('d/JPEGImages/q.jpg')
+    examples.picture('d/JPEGImages/q.jpg')
     assert folder() == 'd-5'
     with FitFolder(Path('work_dirs/d-6').absolute()).claimed(0):  # by a run that is still planning
         assert folder('--seed', 1) == 'd-7'
@@ -339,7 +341,7 @@ def test_a_size_that_is_given_takes_no_epochs_away(cli, monkeypatch):
 
 
 def test_a_light_run_spares_norms_and_biases_and_slows_the_backbone(cli):
-    sets.voc(*'pqr', train='pq', val='r')
+    examples.voc(*'pqr', train='pq', val='r')
     cfg = planned(cli).train.call_args.args[0]
     model = build_model(cfg)
     groups = build_optim_wrapper(model, cfg.optim_wrapper).optimizer.param_groups
@@ -369,7 +371,7 @@ def test_it_goes_on_from_any_detector_by_its_stored_config(cli, trained, shapes)
     model = mmevit.load('out/model.pth')
     assert model.model.backbone.out_channels == tuple(MINI['widths'])
     assert len(model.trained_on) == 10
-    assert scale_of(model.cfg) == (64, 64)  # its own, and not the pictures' 128
+    assert scale_of(model.cfg) == (64, 64)  # its own, and not the images' 128
     assert 'Epoch 1/1' not in cli(*command)
     with open('out/config.py', 'a') as config:
         config.write('train_cfg.update(max_epochs=2)\n')
@@ -377,10 +379,10 @@ def test_it_goes_on_from_any_detector_by_its_stored_config(cli, trained, shapes)
 
 
 @pytest.mark.integration
-def test_the_shipped_detector_learns_continues_and_is_scored_on_new_pictures(cli, monkeypatch):
+def test_the_shipped_detector_learns_continues_and_is_scored_on_new_images(cli, monkeypatch):
     squares()
-    os.remove('d/data.yaml'), sets.write('d/classes.txt', 'square')
-    for kind in ('images', 'labels'):  # a set with no splits
+    os.remove('d/data.yaml'), examples.write('d/classes.txt', 'square')
+    for kind in ('images', 'labels'):  # a dataset with no splits
         for file in list(Path('d', kind).glob('*/*')):
             file.rename(Path('d', kind, file.name))
     command = ['fit', 'd', '--size', 64, 64, '--epochs', 12]
@@ -405,13 +407,13 @@ def test_the_shipped_detector_learns_continues_and_is_scored_on_new_pictures(cli
         ['eval', 'd', 'found/results.json'],
         ['publish', model, '--annotations', 'd', '--out', 'm.pth'],
     ):
-        assert f'Scored {held_out} pictures of the set. Left out' in cli(*arguments)
+        assert f'Scored {held_out} images of the dataset. Left out' in cli(*arguments)
     assert planned(cli, command=command).train.call_args.kwargs['work_dir'].parent.name == 'd-2'
 
 
 def test_what_the_starting_weights_have_learnt_is_not_validated_on(cli):
     squares()
-    val = read_data_set('d').split('val')
+    val = read_dataset('d').split('val')
     record = dict(format=2, trained_on=as_text(fingerprints_of(val)[:1]))
     torch.save(dict(state_dict=mmevit.EViT('tiny').state_dict(), meta=dict(mmevit=record)), 'w.pth')
     planned(cli, '--pretrained', 'w.pth')
@@ -420,21 +422,21 @@ def test_what_the_starting_weights_have_learnt_is_not_validated_on(cli):
 
 
 def test_a_refusal_names_the_users_labels(cli):
-    sets.voc(*'pqr', train='pq', val='r')
+    examples.voc(*'pqr', train='pq', val='r')
     error = cli(*COMMAND, '--detector', 'mask_rcnn', status=1)
     assert 'error: d has 2 annotation(s) with no segmentation' in error
     assert not os.path.exists('out')
 
 
 def test_a_rerun_must_be_the_same_job(cli):
-    sets.voc(*'pqrs', train='pq', val='r', test='s')
+    examples.voc(*'pqrs', train='pq', val='r', test='s')
     planned(cli), planned(cli)
     for flags in (['--epochs', 2], ['--from-scratch'], ['--exif', 'apply'], ['--seed', 1]):
         assert f'you ask for {" ".join(map(str, flags))}.' in cli(*COMMAND, *flags, status=1)
     assert 'with --light, and you ask for --no-light' in cli(*COMMAND, '--no-light', status=1)
-    sets.write('d/Annotations/s.xml', sets.voc_text([('a', [1, 1, 9, 9])]))
-    assert 'other labels or pictures in its test split' in cli(*COMMAND, status=1)
-    sets.voc(train='pr', val='q')
+    examples.write('d/Annotations/s.xml', examples.voc_text([('a', [1, 1, 9, 9])]))
+    assert 'other labels or images in its test split' in cli(*COMMAND, status=1)
+    examples.voc(train='pr', val='q')
     assert 'in its train split' in cli(*COMMAND, status=1)
     os.remove('out/job.json')
     assert 'is not from `mmevit fit`' in cli(*COMMAND, status=1)

@@ -8,7 +8,6 @@ from mmdet.registry import DATASETS
 from mmengine.optim import build_optim_wrapper
 from mmengine.registry import DefaultScope
 from PIL import Image
-from tests.data import sets
 
 import mmevit
 from mmevit.checkpoints.weights import read_weights
@@ -17,6 +16,7 @@ from mmevit.config.loading import load_config
 from mmevit.models.variants import BY_NAME
 from tests.coco.coco_cases import save
 from tests.helpers import MINI
+from tests.toolkit.datasets import examples
 
 
 def labelled(name, boxes_by_image, shade=0, **fields):
@@ -67,7 +67,7 @@ def test_pretrained_weights_choose_the_variant(cli):
     assert 'no variant' in write(cli, '--pretrained', 'w.pth', status=1)
 
 
-def test_image_flags_and_background_pictures_reach_the_dataset(cli):
+def test_image_flags_and_background_images_reach_the_dataset(cli):
     write(cli, '--exif', 'ignore', '--bit-depth', 12, train=[[BOX], []])
     with DefaultScope.overwrite_default_scope('mmdet'):
         dataset = DATASETS.build(load_config('c.py').train_dataloader.dataset)
@@ -90,7 +90,7 @@ def test_a_dense_scene_raises_both_limits(cli):
     assert cfg.model.test_cfg.nms.iou_threshold == 0.6
 
 
-def test_tiny_objects_shared_pictures_and_crowds_are_named(cli):
+def test_tiny_objects_shared_images_and_crowds_are_named(cli):
     assert 'shrink to under' not in write(cli, train=[[[5, 5, 12, 12]]])
     assert '1 of the 1 objects' in write(cli, '--size', 128, 96, train=[[[5, 5, 12, 12]]])
     assert 'also training' not in write(cli)
@@ -124,8 +124,8 @@ def test_it_starts_from_the_shipped_weights_where_there_are_some(cli):
     assert 'no weights' not in write(cli)
     backbone = build_model(load_config('c.py')).backbone
     backbone.init_weights()
-    shipped = read_weights('evit-tiny').state['backbone.stem.conv1.weight']
-    assert torch.equal(backbone.stem.conv1.weight, shipped.float())
+    pretrained_files = read_weights('evit-tiny').state['backbone.stem.conv1.weight']
+    assert torch.equal(backbone.stem.conv1.weight, pretrained_files.float())
     assert 'no weights' not in write(cli, '--from-scratch')
     assert load_config('c.py').model.backbone.pretrained is False
     assert 'no weights for EViT2024-Large' in write(cli, '--variant', 'evit2024-large')
@@ -136,10 +136,12 @@ def test_it_starts_from_the_shipped_weights_where_there_are_some(cli):
     [([], ['p', 'r']), (['--val', 'd'], ['p', 'r']), (['--val-split', 'test'], ['p', 'q'])],
 )
 def test_one_set_gives_both_splits(cli, flags, expected):
-    sets.voc(*'pqr', train='pq', val='r', test='q')
+    examples.voc(*'pqr', train='pq', val='r', test='q')
     cli('new-config', '--train', 'd', '--out', 'c.py', *flags)
     for split, stem in zip(('train', 'val'), expected, strict=True):
-        assert sets.objects(f'c.{split}.json') == [(f'JPEGImages/{stem}.jpg', 'a', sets.BOX)]
+        assert examples.objects(f'c.{split}.json') == [
+            (f'JPEGImages/{stem}.jpg', 'a', examples.BOX)
+        ]
 
 
 @pytest.mark.parametrize(
@@ -150,7 +152,7 @@ def test_one_set_gives_both_splits(cli, flags, expected):
     ],
 )
 def test_the_advice_names_the_flag_that_chooses_the_validation(cli, flags, status, advice):
-    sets.voc(*'pqr', train='pq', val='r')
+    examples.voc(*'pqr', train='pq', val='r')
     assert advice in cli('new-config', '--train', 'd', '--out', 'c.py', *flags, status=status)
 
 

@@ -4,7 +4,7 @@ import random
 
 import pytest
 
-from mmevit.coco.annotations import LabelSet
+from mmevit.coco.annotations import Annotations
 from mmevit.toolkit.fit.data_profile import TINY
 from mmevit.toolkit.fit.recipe import FROM_A_BACKBONE, SMALLEST_SIDE, Recipe
 
@@ -15,7 +15,7 @@ def square(image_id, side, category_id=1):
 
 def labels(count, width=640, height=480, side=30):
     images = {i: dict(id=i, width=width, height=height) for i in range(count)}
-    return LabelSet('a.json', images, {}, [square(i, side) for i in range(count)])
+    return Annotations('a.json', images, {}, [square(i, side) for i in range(count)])
 
 
 @pytest.mark.parametrize('seed', range(20))
@@ -34,7 +34,7 @@ def test_the_size_gives_way_until_enough_epochs_fit(seed):
     assert short / long == pytest.approx(min(width, height) / max(width, height), abs=0.01)
 
 
-def test_large_objects_need_no_large_picture():
+def test_large_objects_need_no_large_image():
     small, large = (Recipe('retinanet').completed_for(labels(50, side=s), 1e9) for s in (30, 300))
     assert (small.size, large.size) == ((640, 480), (256, 192))
     assert not small.light
@@ -53,7 +53,7 @@ def test_what_is_given_stays():
     assert given.completed_for(labels(500), work=10) == given
 
 
-def test_the_ready_detector_spends_its_time_on_size_and_ends_soon_on_few_pictures():
+def test_the_ready_detector_spends_its_time_on_size_and_ends_soon_on_few_images():
     cold, warm = Recipe('gfl'), Recipe('gfl', weights='mmevit::evit-tiny-coco', whole_model={})
     assert warm.completed_for(labels(200), 8000).size > cold.completed_for(labels(200), 8000).size
     assert warm.completed_for(labels(32)).epochs == 60

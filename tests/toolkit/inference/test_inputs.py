@@ -1,4 +1,4 @@
-"""A picture or a frame gives one result, by whichever way it comes."""
+"""An image or a frame gives one result, by whichever way it comes."""
 
 import copy
 import errno
@@ -40,18 +40,18 @@ def test_frames_that_share_a_buffer_get_their_own_results(model):
 
 
 def test_an_array_a_pil_image_and_a_file_give_the_same_pixels(model):
-    rgba, grey = noise(channels=(4,)), noise(channels=())
+    rgba, gray = noise(channels=(4,)), noise(channels=())
     assert np.array_equal(model(rgba).picture, model(Image.fromarray(rgba)).picture)
-    big_endian = (grey.astype(np.uint16) * 257).astype('>u2').tobytes()
+    big_endian = (gray.astype(np.uint16) * 257).astype('>u2').tobytes()
     assert np.array_equal(
-        model(Image.frombytes('I;16B', (96, 64), big_endian)).picture[..., 0], grey
+        model(Image.frombytes('I;16B', (96, 64), big_endian)).picture[..., 0], gray
     )
-    cv2.imwrite('12.png', grey.astype(np.uint16) << 4)
-    assert np.array_equal(pixels_of('12.png', 1, ImageReader('apply', 12)), grey)
+    cv2.imwrite('12.png', gray.astype(np.uint16) << 4)
+    assert np.array_equal(pixels_of('12.png', 1, ImageReader('apply', 12)), gray)
 
 
 @pytest.mark.parametrize('name', ['stack.tif', 'clip.gif'])
-def test_a_file_of_several_pictures_is_not_taken_for_its_first(model, name):
+def test_a_file_of_several_images_is_not_taken_for_its_first(model, name):
     first, second = (Image.fromarray(noise(seed)) for seed in range(2))
     first.save(name, save_all=True, append_images=[second])
     with pytest.raises(mmevit.InputError, match='2 pages or frames'):
@@ -80,7 +80,7 @@ def write_video(name, rgb, **options):
         writer.write(rgb), writer.write(rgb)
 
 
-def test_a_written_video_has_its_colour_tag_and_its_pixel_aspect():
+def test_a_written_video_has_its_color_tag_and_its_pixel_aspect():
     rgb = np.full((64, 96, 3), (200, 40, 90), np.uint8)
     write_video('a.mp4', rgb, pixel_aspect=lambda: Fraction(4, 3))
     with av.open('a.mp4') as file:

@@ -17,7 +17,7 @@ from mmevit import InputError
 from mmevit.checkpoints.files import load_from_local
 from mmevit.config.building import build_model
 from mmevit.config.loading import load_config
-from mmevit.engine import large_masks as large_pictures
+from mmevit.engine import large_masks as large_images
 from mmevit.utils.boxes import from_xywh, iou
 from tests.helpers import classifier_config, mini_config
 from tests.other_detectors import OTHER_DETECTORS, other_config
@@ -62,7 +62,7 @@ def test_a_path_a_pil_image_and_an_array_agree(trained, photo, detector):
     assert not np.array_equal(found.draw(), array)
 
 
-def test_a_batch_gives_what_its_pictures_give_alone(trained, shapes):
+def test_a_batch_gives_what_its_images_give_alone(trained, shapes):
     model = mmevit.load(trained('mask_rcnn')[1])
     pictures = [Image.open(path) for path in sorted(shapes.glob('val2017/*'))]
     pictures[1], pictures[3] = pictures[1].resize((200, 70)), pictures[3].resize((50, 160))
@@ -132,7 +132,7 @@ def test_other_detectors_give_the_results_of_test(cli, shapes, name):
     assert len(found) == len(expected) > 0
     assert found.scores.tolist() == pytest.approx(sorted(r['score'] for r in expected)[::-1])
     assert (found.masks is not None) == (name == 'mask2former')
-    assert 'Saved 5 pictures' in cli('predict', run.checkpoint, shapes / 'val2017')
+    assert 'Saved 5 images' in cli('predict', run.checkpoint, shapes / 'val2017')
 
 
 def test_a_checkpoint_without_class_names_takes_the_config_s_or_numbers(trained, photo, capsys):
@@ -196,13 +196,13 @@ val_evaluator = dict(ann_file='a.json', outfile_prefix='r')
 
 
 @pytest.mark.compiled
-def test_a_large_picture_gets_its_masks_one_at_a_time(trained, photo, monkeypatch):
+def test_a_large_image_gets_its_masks_one_at_a_time(trained, photo, monkeypatch):
     model = mmevit.load(trained('mask_rcnn')[1])
     with torch.no_grad():  # whole boxes, so that the masks have a known shape
         model.model.roi_head.mask_head.conv_logits.bias.fill_(50)
     picture = Image.open(photo).resize((512, 384))
     exact = model(picture, score_thr=0)
-    monkeypatch.setattr(large_pictures, 'LARGE', 100_000)
+    monkeypatch.setattr(large_images, 'LARGE', 100_000)
     head, pasted = model.model.roi_head.mask_head, []
     paste = head._predict_by_feat_single
     head._predict_by_feat_single = lambda **given: pasted.append(paste(**given)) or pasted[-1]

@@ -1,4 +1,4 @@
-"""`mmevit predict` on awkward input, and the flags that say how to read a picture."""
+"""`mmevit predict` on awkward input, and the flags that say how to read an image."""
 
 import json
 import os
@@ -38,7 +38,7 @@ def test_an_interrupted_run_leaves_the_whole_file_alone(cli, trained, shapes, mo
     cli(*command)
     whole = results()
     with monkeypatch.context() as patch, pytest.raises(SystemExit) as stop:
-        patch.setattr(predict, 'save_picture', lambda *_: os.kill(os.getpid(), number))
+        patch.setattr(predict, 'save_image', lambda *_: os.kill(os.getpid(), number))
         cli(*command)
     assert stop.value.code == 128 + number
     assert results() == whole
@@ -47,7 +47,7 @@ def test_an_interrupted_run_leaves_the_whole_file_alone(cli, trained, shapes, mo
     assert not Path('p/results.partial.json').exists()
 
 
-def test_bad_pictures_are_named_and_the_rest_are_done(cli, trained, picture):
+def test_bad_images_are_named_and_the_rest_are_done(cli, trained, picture):
     os.makedirs('in/.ipynb_checkpoints')
     for name in ('good.png', 'x' * 240 + '.png', 'é' * 120 + '.png', 'a.tga', 'b.jp2', 'hole.jpg'):
         picture.save(f'in/{name}')
@@ -62,7 +62,7 @@ def test_bad_pictures_are_named_and_the_rest_are_done(cli, trained, picture):
     assert len({r['image_id'] for r in results()}) == len(list(Path('p').glob('*.jpg'))) == 5
 
 
-def test_pictures_are_matched_by_path(cli, trained, picture):
+def test_images_are_matched_by_path(cli, trained, picture):
     names = ['cam2/f.png', 'cam1/f.png', 'f.png']
     for name in names:
         Path('in', name).parent.mkdir(parents=True, exist_ok=True)

@@ -16,7 +16,7 @@ from pycocotools import mask as coco_mask
 import mmevit
 from mmevit.checkpoints.files import load_from_local
 from mmevit.coco.masks import to_rle
-from mmevit.toolkit.datasets.reading import read_data_set
+from mmevit.toolkit.datasets.reading import read_dataset
 
 
 @pytest.fixture
@@ -45,7 +45,7 @@ def test_a_flag_of_the_other_form_is_refused(cli, trained, shapes):
     assert 'test MODEL DATA' in cli('test', config, checkpoint, '--report', 'r.html', status=1)
 
 
-def test_scoring_memory_does_not_follow_pictures_times_classes():
+def test_scoring_memory_does_not_follow_images_times_classes():
     def peak(classes):
         boxes = [dict(image_id=i, category_id=i % classes, bbox=[0, 0, 9, 9]) for i in range(300)]
         images = [dict(id=i, file_name=f'{i}.png', width=64, height=64) for i in range(300)]
@@ -68,7 +68,7 @@ def test_prelabels_read_back_as_what_passed_the_threshold(cli, trained, pictures
     checkpoint = trained(detector)[1]
     command = ['predict', checkpoint, pictures, '--format', format, '--out', 'set']
     cli(*command, '--score-thr', 0.6)
-    data, model = read_data_set('set'), mmevit.load(checkpoint)
+    data, model = read_dataset('set'), mmevit.load(checkpoint)
     split = data.split()
     assert len(split.labels.images) == 5
     assert len(split.labels.annotations) >= 5
@@ -134,11 +134,11 @@ def test_a_model_of_one_channel_is_published(cli, trained, shapes):
     stem = stored['state_dict']['backbone.stem.conv1.weight']
     stored['state_dict']['backbone.stem.conv1.weight'] = stem.sum(1, keepdim=True)
     stored['meta']['mmevit']['architecture']['in_channels'] = 1
-    torch.save(stored, 'grey.pth')
-    Path('grey.py').write_text(
+    torch.save(stored, 'gray.pth')
+    Path('gray.py').write_text(
         trained()[0].read_text()
         + "model['backbone'].update(in_channels=1)\n"
         + "model['data_preprocessor'] = dict(mean=[116.0], std=[57.0], bgr_to_rgb=False)\n"
     )
-    cli('publish', 'grey.pth', '--config', 'grey.py', '--annotations', shapes, '--out', 'm.pth')
+    cli('publish', 'gray.pth', '--config', 'gray.py', '--annotations', shapes, '--out', 'm.pth')
     assert mmevit.load('m.pth').channels == 1

@@ -74,7 +74,7 @@ def test_to_supervision(found, monkeypatch):
         found.to_supervision()
 
 
-def test_captions_leave_a_crowded_picture_visible():
+def test_captions_leave_a_crowded_image_visible():
     boxes = [(x, y, x + 28, y + 28) for x in range(0, 600, 30) for y in range(0, 450, 30)]
     crowd = detections(boxes, ['a long class name'] * len(boxes), (600, 450))
     crowd = Detections(crowd.picture, crowd.scores, crowd.labels, crowd.names, crowd.boxes, None)

@@ -60,7 +60,7 @@ def test_a_scrap_at_a_seam_is_dropped_if_the_next_tile_sees_nothing_there():
 
 
 @pytest.mark.parametrize('seed', range(10))
-def test_windows_cover_the_picture_and_overlap(seed):
+def test_windows_cover_the_image_and_overlap(seed):
     width, height, side = np.random.default_rng(seed).integers(32, 500, 3).tolist()
     windows, covered = tile_windows(width, height, side), np.zeros((height, width), bool)
     for x1, y1, x2, y2 in windows:

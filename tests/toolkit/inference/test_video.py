@@ -26,7 +26,7 @@ def frames_of(path):
     return [capture.read()[1] for _ in range(int(capture.get(cv2.CAP_PROP_FRAME_COUNT)))]
 
 
-def test_each_frame_gives_what_it_gives_as_a_picture_and_has_its_boxes_drawn(cli, trained, clip):
+def test_each_frame_gives_what_it_gives_as_an_image_and_has_its_boxes_drawn(cli, trained, clip):
     checkpoint = trained()[1]
     cli('predict', checkpoint, clip, '--out', '.')
     (video,), (file,) = Path().glob('*.mp4'), Path().glob('*.jsonl')

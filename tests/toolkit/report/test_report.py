@@ -13,12 +13,11 @@ from pathlib import Path
 import numpy as np
 import pytest
 from PIL import Image
-from tests.data import sets
 
 import mmevit
 from mmevit.coco.notes import Caution, Remark
 from mmevit.config.loading import load_config
-from mmevit.toolkit.datasets.reading import read_data_set
+from mmevit.toolkit.datasets.reading import read_dataset
 from mmevit.toolkit.fit.folder import FitFolder
 from mmevit.toolkit.fit.job import Job
 from mmevit.toolkit.fit.recipe import Recipe
@@ -29,6 +28,7 @@ from mmevit.toolkit.scoring.matching import MISTAKES
 from mmevit.utils.console import percent
 from tests.coco.cases import A, B, analysis_of, box, coco_case, random_case
 from tests.coco.coco_cases import save
+from tests.toolkit.datasets import examples
 
 
 class Page(HTMLParser):
@@ -124,7 +124,7 @@ def test_the_figures_beside_a_page_never_replace_another_file(cli):
     assert 'Add --images DIR' in Page('val.html').text
 
 
-def test_a_picture_that_cannot_be_read_is_named_and_the_others_are_shown():
+def test_an_image_that_cannot_be_read_is_named_and_the_others_are_shown():
     content, results = coco_case([(A, box(0), 1), (A, box(0), 2)], [])
     os.mkdir('im')
     Path('im/1.png').touch()
@@ -164,7 +164,7 @@ def test_all_advice_has_words(mistake, score_thr):
         'under_threshold': 'it does see 5,',
         'few_labels': '1 class has under 50',
         'likely_unlabelled': '1 object with no label',
-        'few_pictures': 'With 1 picture,',
+        'few_pictures': 'With 1 image,',
     }
     assert [each.topic for each in advice] == list(expected)
     assert all(expected[each.topic] in words(each.topic, each.evidence) for each in advice)
@@ -177,8 +177,8 @@ def test_duplicates_get_advice_where_they_are_many_of_the_false_alarms():
 
 
 def test_a_test_folder_that_data_yaml_leaves_out_is_named(cli):
-    sets.yolo('train/p', 'train/q', 'val/r', 'test/s')
-    sets.write('d/data.yaml', 'train: images/train\nval: images/val\nnames: [a]\n')
+    examples.yolo('train/p', 'train/q', 'val/r', 'test/s')
+    examples.write('d/data.yaml', 'train: images/train\nval: images/val\nnames: [a]\n')
     mmevit.evaluate('d', [], report='report.html')
     for text in (cli('check', 'd'), Page().text):
         assert 'data.yaml has no `test:` line' in text and '`test: images/test`' in text
@@ -236,11 +236,11 @@ def test_the_data_section_is_the_account_that_check_prints(cli):
     Path('set/data.yaml').write_text('train: images/train\nval: images/val\nnames: [nut]')
     found = dict(file_name='set/images/val/d.png', category_name='nut', bbox=[16, 16, 32, 32])
     mmevit.evaluate('set', [dict(found, score=0.9)], report='report.html')
-    page, account = Page(), read_data_set('set').summary()
+    page, account = Page(), read_dataset('set').summary()
     splits, files, classes = page.tables['data']
     assert splits[1:4] == [
         ['Pictures', '3', '2', '5'],
-        ['Pictures with no objects', '1', '0', '1'],
+        ['Images with no objects', '1', '0', '1'],
         ['Objects', '2', '2', '4'],
     ]
     assert files[1] == ['Pictures', '6', '5', '1']
@@ -254,13 +254,13 @@ def test_the_data_section_is_the_account_that_check_prints(cli):
 
 @pytest.fixture
 def fitted(trained, shapes):
-    """A folder as `fit` leaves it, with the validation pictures as its test split too."""
+    """A folder as `fit` leaves it, with the validation images as its test split too."""
     config, checkpoint = trained('mask_rcnn')
     shutil.copytree(checkpoint.parent, 'out/train')
     shutil.copy(checkpoint, f'out/train/best_{checkpoint.name}')
     cfg = load_config(config)
     cfg.train_cfg.max_epochs = int(checkpoint.stem.rpartition('_')[2])
-    data = read_data_set(shapes)
+    data = read_dataset(shapes)
     splits = data.splits | {'test': data.splits['val']}
     account = replace(data.summary(), remarks=[Remark(Caution.COPIES, 5)], drawn=2)
     job = Job(Recipe('mask_rcnn'), False, {})
@@ -282,7 +282,7 @@ def test_the_page_of_a_fit_has_the_model_and_its_training(fitted):
         assert fact in page.text
     assert f'epoch {epochs} of {epochs}' in page.text
     assert 'copies of held-out ones, and are not trained on (5)' in page.text
-    assert '2 pictures were drawn' in page.text
+    assert '2 images were drawn' in page.text
     loss, curves = figures['training']['loss'], figures['training']['validation_ap']
     assert list(loss) == [str(epoch + 1) for epoch in range(epochs)]
     assert loss['1'] > loss[str(epochs)]
@@ -292,7 +292,7 @@ def test_the_page_of_a_fit_has_the_model_and_its_training(fitted):
 
 
 @pytest.mark.integration
-def test_10_000_pictures_of_noise_give_a_small_page():
+def test_10_000_images_of_noise_give_a_small_page():
     content, results = random_case(0, classes=80, pictures=10_000, objects=10_000, results=5000)
     content['images'] = [dict(image, width=1500, height=1500) for image in content['images']]
     results = [dict(a, score=0.5, segmentation=None) for a in content['annotations'][::2]] + [
@@ -326,7 +326,7 @@ onload = () => {
       .filter(e => e.scrollWidth > e.clientWidth + 1).map(e => e.textContent),
     text: Math.min(...all('p, td').filter(e => !e.closest('.matrix')).map(size)),
     chart: Math.min(...all('.chart text').map(e => size(e) * e.ownerSVGElement.getScreenCTM().a)),
-    picture: width(all('.slot')[0]),
+    image: width(all('.slot')[0]),
   };
   const meet = (a, b) =>
     a.left < b.right && b.left < a.right && a.top < b.bottom && b.top < a.bottom;
@@ -352,7 +352,7 @@ onload = () => {
 
 @pytest.mark.integration
 @pytest.mark.skipif(not shutil.which('chromium'), reason='chromium is not on PATH')
-def test_a_narrow_window_shows_it_all_and_a_picture_can_be_enlarged(tmp_path):
+def test_a_narrow_window_shows_it_all_and_an_image_can_be_enlarged(tmp_path):
     content, results = random_case(0, classes=40, objects=200, results=400)
     content['categories'][0]['name'] = 'long' * 30
     content['images'][0]['file_name'] = 'long' * 30 + '.png'

@@ -137,5 +137,5 @@ def test_the_interval_is_wilson_s_at_least_and_wider_where_mistakes_cluster():
 
     assert recall_interval(lambda i: i % 2) == pytest.approx((0.4038, 0.5962), abs=1e-4)
     assert recall_interval(lambda i: True) == pytest.approx((0.9630, 1), abs=1e-4)
-    # Five whole pictures of ten: the binomial's quantiles.
+    # Five whole images of ten: the binomial's quantiles.
     assert recall_interval(lambda i: i < 50) == pytest.approx((0.2, 0.8), abs=0.01)

@@ -1,4 +1,4 @@
-"""`eval` on labels that have no ids of their own, with results that name their pictures."""
+"""`eval` on labels that have no ids of their own, with results that name their images."""
 
 import json
 import os
@@ -31,7 +31,7 @@ def result(split, **changes):
 
 
 @pytest.mark.parametrize('root', ['set', '/another/machine/copy', r'D:\copy'])
-def test_each_split_is_scored_on_its_own_pictures(cli, root):
+def test_each_split_is_scored_on_its_own_images(cli, root):
     results = [result(split, file_name=f'{root}/{split}/images/0.png') for split in BOXES]
     results[2]['bbox'] = BOXES['train']
     assert mmevit.evaluate('set', results)['bbox_mAP_per_class'] == dict(bolt=None, nut=1)
@@ -39,7 +39,7 @@ def test_each_split_is_scored_on_its_own_pictures(cli, root):
     Path('r.json').write_text(json.dumps([*results, result('train', category_name='washer')]))
     if root == 'set':
         said = cli('eval', 'set', 'r.json', '--split', 'train')
-        assert '2 other pictures' in said
+        assert '2 other images' in said
         assert '1 other classes: washer' in said
         assert '100.0' in said
 
@@ -58,7 +58,7 @@ def test_a_namesake_outside_the_set_is_left_out():
     ('given', 'message'),
     [
         (result('val', file_name='0.png'), '0.png could be any of'),
-        (result('train'), 'None of the pictures'),
+        (result('train'), 'None of the images'),
         (result('val', category_name='washer'), 'None of the classes'),
     ],
 )

@@ -1,7 +1,7 @@
 """One module for each label format.
 
-Each has `detect(file)`, `read(search, layout, name, pictures)` and, but for PNG masks,
-`write(writer)`. Those with a label file for each picture also have `pair(search, files, folder)`.
+Each has `detect(file)`, `read(search, layout, name, images)` and, but for PNG masks,
+`write(writer)`. Those with a label file for each image also have `pair(search, files, folder)`.
 """
 
 from types import ModuleType

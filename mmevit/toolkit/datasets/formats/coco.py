@@ -7,15 +7,15 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from ....coco.annotations import LabelSet
+from ....coco.annotations import Annotations
 from ....coco.files import read_json, read_start
 from ....coco.index import fold, parts_of, stem_of, with_suffix
 from ....coco.labelled_images import Split, joined, locate_images
 from ....coco.notes import Caution, Note, Remark
-from ....coco.options import PictureOptions
+from ....coco.options import ImageOptions
 from ....coco.records import read_coco, write_coco
 from ....utils.errors import InputError, first_few
-from ..dataset import DataSet
+from ..dataset import Dataset
 from ..layouts.layout import Item, Layout, Reason, Search, SplitSource
 from ..layouts.split_names import (
     OTHERS,
@@ -33,7 +33,7 @@ from .set_writer import SetWriter
 
 ROBOFLOW = '_annotations.coco.json'
 NO_OBJECTS = ('captions', 'image_info', 'panoptic', 'stuff')
-SAMPLE = 20  # of a file's pictures, to find their folder by
+SAMPLE = 20  # of a file's images, to find their folder by
 
 
 def detect(file: str) -> bool:
@@ -49,7 +49,7 @@ def detect(file: str) -> bool:
     return 'images' in content and bool(content.keys() & {'annotations', 'categories'})
 
 
-def read(search: Search, layout: Layout, name: str, pictures: PictureOptions) -> DataSet:
+def read(search: Search, layout: Layout, name: str, pictures: ImageOptions) -> Dataset:
     splits, label_files, notes = {}, defaultdict(list), Counter[Note]()
     for split, items in layout.splits.items():
         parts, owners = [], dict[str, str]()
@@ -68,7 +68,7 @@ def read(search: Search, layout: Layout, name: str, pictures: PictureOptions) ->
         (whole,) = splits.values()
         splits = _splits_of_one_file(search, layout, whole, os.path.isdir(name)) or splits
     remarks = [Remark(note, count) for note, count in (+notes).items()]
-    return DataSet(name, layout.origin(), splits, whole, dict(label_files), remarks)
+    return Dataset(name, layout.origin(), splits, whole, dict(label_files), remarks)
 
 
 def write(writer: SetWriter) -> None:
@@ -80,7 +80,7 @@ def write(writer: SetWriter) -> None:
 
 
 def declaring_root(file: str) -> str | None:
-    """The root of the set, if a JSON file lies where COCO, CVAT or Roboflow put theirs."""
+    """The root of the dataset, if a JSON file lies where COCO, CVAT or Roboflow put theirs."""
     folder, name = os.path.split(file)
     is_declared = name.lower() == ROBOFLOW or os.path.basename(folder).lower() == 'annotations'
     return os.path.dirname(folder) if is_declared else None
@@ -124,7 +124,7 @@ def coco_layout(search: Search, files: Sequence[str], is_declared: bool) -> Layo
 
 
 def _subset(file: str) -> str:
-    """The name of the part of the set that a file holds, as in instances_Batch1.json."""
+    """The name of the part of the dataset that a file holds, as in instances_Batch1.json."""
     folder, name = os.path.split(file)
     if name.lower() == ROBOFLOW:
         return fold(os.path.basename(folder))
@@ -141,15 +141,15 @@ def lists_near(search: Search, is_folder: bool) -> list[str]:
 
 
 class _Fit(NamedTuple):
-    """How well a folder holds a sample of a file's pictures. The earlier fields count more."""
+    """How well a folder holds a sample of a file's images. The earlier fields count more."""
 
     is_named: bool  # after the file or its split
-    as_stated: int  # pictures under their whole stated path
+    as_stated: int  # images under their whole stated path
     found: int
 
 
-def picture_folders(search: Search, file: str, labels: LabelSet, is_alone: bool) -> list[str]:
-    """The folder near a COCO file that holds its pictures, or several if they tie.
+def image_folders(search: Search, file: str, labels: Annotations, is_alone: bool) -> list[str]:
+    """The folder near a COCO file that holds its images, or several if they tie.
 
     Splits may reuse names, so a folder that is called after the file comes before a fuller one.
     Only a file that is read alone, with no layout to go by, also ties with a copy of that folder.
@@ -205,7 +205,7 @@ def _read_coco_file(search: Search, layout: Layout, file: str, name: str) -> Spl
         (a['image_id'], labels.class_of(a), *a['bbox'], a['area']) for a in labels.annotations
     )
     labels.notes[Caution.REPEATED] += len(labels.annotations) - len(objects)
-    folders = picture_folders(search, file, labels, is_alone=layout.kind == SplitSource.WHOLE)
+    folders = image_folders(search, file, labels, is_alone=layout.kind == SplitSource.WHOLE)
     if len(folders) != 1:
         layout.remarks += Remark.naming(Caution.WHICH_FOLDER, folders)
         return Split(labels, '')
@@ -216,7 +216,7 @@ def _read_coco_file(search: Search, layout: Layout, file: str, name: str) -> Spl
 def _splits_of_one_file(
     search: Search, layout: Layout, whole: Split, is_folder: bool
 ) -> dict[str, Split]:
-    """By lists beside it, or by the folders in its pictures' names. Empty if neither splits it."""
+    """By lists beside it, or by the folders in its images' names. Empty if neither splits it."""
     names = {key: image['file_name'] for key, image in whole.labels.images.items()}
     lists = Lists(names).among(lists_near(search, is_folder), is_whole_set=is_folder)
     keys = by_lists(lists, names) if lists else by_folders(names)

@@ -1,4 +1,4 @@
-"""What one label file says of its picture."""
+"""What one label file says of its image."""
 
 from collections import Counter
 from collections.abc import Sequence

@@ -31,7 +31,7 @@ def write(writer: SetWriter) -> None:
 
 
 def task(path: str, size: tuple[int, int], objects: Sequence[Record]) -> Record:
-    """Each object has its class as `name`. Coordinates are percentages of the picture's sides."""
+    """Each object has its class as `name`. Coordinates are percentages of the image's sides."""
     regions = []
     for number, each in enumerate(objects):
         if each['segmentation']:

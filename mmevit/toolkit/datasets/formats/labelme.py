@@ -1,4 +1,4 @@
-"""labelme: a JSON file for each picture, with shapes of several kinds."""
+"""labelme: a JSON file for each image, with shapes of several kinds."""
 
 import base64
 import hashlib
@@ -23,13 +23,13 @@ from ....coco.index import stem_of, suffix_of, without_suffix
 from ....coco.limits import IMAGE_SIZE
 from ....coco.masks import as_text, parse_segmentation, to_rle
 from ....coco.notes import Caution, Remark, Repair, Skip
-from ....coco.options import PictureOptions
+from ....coco.options import ImageOptions
 from ....coco.values import BadRecord, number, numbers
 from ....utils.errors import InputError
 from ....utils.files import atomic
-from ..dataset import DataSet
+from ..dataset import Dataset
 from ..layouts.layout import Item, Layout, Search
-from ..layouts.pairing import Pairs, as_pairs, find_pictures
+from ..layouts.pairing import Pairs, as_pairs, find_images
 from .label_file import LabelFile
 from .per_image import file_near_labels, read_files
 from .set_writer import SetWriter, corners_of
@@ -46,28 +46,28 @@ def detect(file: str) -> bool:
         return False
     if re.search(r'"shapes"\s*:\s*\[', start):
         return True
-    try:  # an embedded picture may come before the shapes
+    try:  # an embedded image may come before the shapes
         return '"annotations"' not in start and 'shapes' in read_json(file)
     except InputError:
         return False
 
 
 def pair(search: Search, files: Sequence[str], folder: str | None = None) -> Pairs:
-    """By `imagePath`, or else by name, or else with the picture that the file holds."""
+    """By `imagePath`, or else by name, or else with the image that the file holds."""
     declared = {} if search.images else _by_image_path(search, files)
-    matches = find_pictures(search, files, folder, _stated_picture, declared)
-    embedded = _unpack(search.root, [file for file in files if file not in matches.picture_of])
-    matches.picture_of |= embedded
-    pairs = as_pairs(files, matches, needs_pictures=bool(search.images))
+    matches = find_images(search, files, folder, _stated_image, declared)
+    embedded = _unpack(search.root, [file for file in files if file not in matches.image_of])
+    matches.image_of |= embedded
+    pairs = as_pairs(files, matches, needs_images=bool(search.images))
     stems = set(map(stem_of, matches.pictures))
     renamed = [file for file, picture in declared.items() if stem_of(file) != stem_of(picture)]
     doubtful = [file for file in renamed if stem_of(file) in stems]
     pairs.remarks += Remark.naming(Repair.EMBEDDED, embedded.values())
-    pairs.remarks += Remark.naming(Caution.OTHER_PICTURE, doubtful)
+    pairs.remarks += Remark.naming(Caution.OTHER_IMAGE, doubtful)
     return pairs
 
 
-def read(search: Search, layout: Layout, name: str, pictures: PictureOptions) -> DataSet:
+def read(search: Search, layout: Layout, name: str, pictures: ImageOptions) -> Dataset:
     def classes() -> list[str]:
         file = file_near_labels(search, layout, 'labels.txt')
         if not file or not read_start(file, 20).lstrip().startswith(NOT_OBJECTS):
@@ -77,7 +77,7 @@ def read(search: Search, layout: Layout, name: str, pictures: PictureOptions) ->
     def read_file(item: Item) -> LabelFile:
         return read_labelme(item.label_file)
 
-    return read_files(layout, name, read_file, classes, _stated_picture)
+    return read_files(layout, name, read_file, classes, _stated_image)
 
 
 def write(writer: SetWriter) -> None:
@@ -127,7 +127,7 @@ def read_labelme(file: str) -> LabelFile:
     return labels
 
 
-def _stated_picture(file: str) -> str:
+def _stated_image(file: str) -> str:
     try:
         return str(_content(file).get('imagePath') or '')
     except InputError:  # reading refuses the file, if it is used
@@ -135,11 +135,11 @@ def _stated_picture(file: str) -> str:
 
 
 def image_data(file: str) -> bytes:
-    """The picture's file, if it is embedded."""
+    """The image's file, if it is embedded."""
     try:
         return base64.b64decode(_content(file).get('imageData') or '')
     except (TypeError, ValueError):
-        raise InputError(f'{file} has damaged imageData. Put its picture beside it.') from None
+        raise InputError(f'{file} has damaged imageData. Put its image beside it.') from None
 
 
 def _content(file: str) -> Record:
@@ -175,7 +175,7 @@ def _polygon(shape: Record) -> list[float]:
 def _rle(shape: Record, size: Size) -> Record:
     if min(size) < 1:
         raise BadRecord('has a mask but no imageWidth and imageHeight. Save it again with labelme')
-    IMAGE_SIZE.check('Its picture', size[0] * size[1] / 1e6)
+    IMAGE_SIZE.check('Its image', size[0] * size[1] / 1e6)
     if _kind(shape) != 'mask':
         return to_rle(parse_segmentation([_polygon(shape)], size), size)
     try:
@@ -189,10 +189,10 @@ def _rle(shape: Record, size: Size) -> Record:
 
 
 def _by_image_path(search: Search, files: Sequence[str]) -> dict[str, str]:
-    """The pictures that `imagePath` names, but for those that copies of a label file share."""
+    """The images that `imagePath` names, but for those that copies of a label file share."""
     claims = defaultdict(list)
     for file in files:
-        stated = _stated_picture(file).replace('\\', '/')
+        stated = _stated_image(file).replace('\\', '/')
         path = os.path.normpath(os.path.join(os.path.dirname(file), stated))
         if suffix_of(stated) in EXTENSIONS and (picture := search.index.locate(path)):
             claims[picture].append(file)
@@ -200,13 +200,13 @@ def _by_image_path(search: Search, files: Sequence[str]) -> dict[str, str]:
 
 
 def _unpack(root: str, files: Sequence[str]) -> dict[str, str]:
-    """Save the embedded pictures in the cache: training reads files, and the set is read-only."""
+    """Save the embedded images in the cache: training reads files, and the dataset is read-only."""
     cache = os.environ.get('XDG_CACHE_HOME') or os.path.expanduser('~/.cache')
     folder = Path(cache, 'mmevit', 'pictures', hashlib.sha256(os.fsencode(root)).hexdigest()[:16])
     pictures = {}
     for file in files:
         if data := image_data(file):
-            suffix = suffix_of(_stated_picture(file))
+            suffix = suffix_of(_stated_image(file))
             suffix = suffix if suffix in EXTENSIONS else '.png'
             path = folder.absolute() / (without_suffix(os.path.relpath(file, root)) + suffix)
             if not path.exists() or path.read_bytes() != data:

@@ -1,11 +1,11 @@
-"""What the formats with a label file for each picture share: joining the files into one set."""
+"""What the formats with a label file for each image share: joining the files into one set."""
 
 import os
 from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-from ....coco.annotations import LabelSet, Record, plainly_spelt
+from ....coco.annotations import Annotations, Record, normalize_name
 from ....coco.index import is_within, suffix_of, without_suffix
 from ....coco.labelled_images import Split, name_from
 from ....coco.notes import Caution, Note, Repair
@@ -13,7 +13,7 @@ from ....coco.records import MAX_LISTED, parse_coco
 from ....coco.values import BadRecord
 from ....utils.console import progress
 from ....utils.errors import InputError
-from ..dataset import DataSet
+from ..dataset import Dataset
 from ..layouts.layout import Item, Layout, Search
 from .label_file import LabelFile
 
@@ -23,13 +23,13 @@ def read_files(
     name: str,
     read_file: Callable[[Item], LabelFile],
     classes: Callable[[], Sequence[str]] = tuple,
-    stated_picture: Callable[[str], str] = str,
-) -> DataSet:
+    stated_image: Callable[[str], str] = str,
+) -> Dataset:
     """Read the label files of every split. All the bad ones are reported together.
 
     Args:
-        classes: Gives those that the set declares, whether it has objects of them or not.
-        stated_picture: Gives the name that a label file has for a picture that is not at hand.
+        classes: Gives those that the dataset declares, whether it has objects of them or not.
+        stated_picture: Gives the name that a label file has for an image that is not at hand.
     """
     items = sorted({item for items in layout.splits.values() for item in items}, key=_order)
     files, problems = [], []
@@ -51,7 +51,7 @@ def read_files(
             names.append(name_from(folder, picture))
         else:
             stem = without_suffix(without_suffix(os.path.basename(label_file)))  # as of a.jpg.xml
-            names.append(stem + suffix_of(stated_picture(label_file)))
+            names.append(stem + suffix_of(stated_image(label_file)))
     whole = Split(_label_set(name, names, files, classes()), folder)
 
     keys = {item: key for key, item in enumerate(items, start=1)}
@@ -62,7 +62,7 @@ def read_files(
     label_files: dict[str, list[str]] = defaultdict(list)
     for item, file, path in zip(items, files, whole.paths(), strict=True):
         label_files[path] += filter(None, [item.label_file, *file.other_files])
-    return DataSet(name, layout.origin(), splits, whole, dict(label_files), whole.labels.remarks())
+    return Dataset(name, layout.origin(), splits, whole, dict(label_files), whole.labels.remarks())
 
 
 def file_near_labels(search: Search, layout: Layout, name: str) -> str:
@@ -85,11 +85,11 @@ def _common_folder(usual: str, pictures: Sequence[str]) -> str:
 
 def _label_set(
     name: str, pictures: Sequence[str], files: Sequence[LabelFile], declared: Sequence[str]
-) -> LabelSet:
+) -> Annotations:
     """The declared classes come first, and any others follow in alphabetical order."""
     for each in (each for file in files for each in file.objects):
-        each['name'] = plainly_spelt(each['name'])
-    declared = list(map(plainly_spelt, declared))
+        each['name'] = normalize_name(each['name'])
+    declared = list(map(normalize_name, declared))
     used = sorted({each['name'] for file in files for each in file.objects})
     ids = {label: number for number, label in enumerate(dict.fromkeys([*declared, *used]), start=1)}
     if not ids:

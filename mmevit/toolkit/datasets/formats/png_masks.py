@@ -1,4 +1,4 @@
-"""Instance masks as PNG files, in which each value or colour but the background is one object."""
+"""Instance masks as PNG files, in which each value or color but the background is one object."""
 
 import io
 import os
@@ -18,17 +18,17 @@ from ....coco.index import parts_of, stem_of, suffix_of, with_suffix, without_su
 from ....coco.limits import IMAGE_SIZE
 from ....coco.masks import rles_by_value
 from ....coco.notes import Caution, Note, Repair
-from ....coco.options import PictureOptions
+from ....coco.options import ImageOptions
 from ....coco.values import BadRecord
 from ....utils.errors import InputError
-from ..dataset import DataSet
+from ..dataset import Dataset
 from ..layouts.layout import Item, Layout, Search, is_voc_mask
-from ..layouts.pairing import Pairs, as_pairs, find_pictures
+from ..layouts.pairing import Pairs, as_pairs, find_images
 from .label_file import LabelFile
 from .per_image import read_files
 from .voc import parse_voc, read_labelmap
 
-VOID_INDEX, VOID_COLOUR = 255, 0xE0E0C0  # VOC's outlines
+VOID_INDEX, VOID_COLOR = 255, 0xE0E0C0  # VOC's outlines
 CLEAR = -1
 WHITE = {'1': 1, 'L': 255, 'LA': 255, 'RGB': 0xFFFFFF, 'RGBA': 0xFFFFFF}
 CHANNELS = np.array([65536, 256, 1], np.int32)
@@ -52,18 +52,18 @@ class Mask(NamedTuple):
 
 
 def detect(file: str) -> bool:
-    """Whether it lies in VOC's folder of instance masks. Elsewhere a PNG may be a picture."""
+    """Whether it lies in VOC's folder of instance masks. Elsewhere a PNG may be an image."""
     return suffix_of(file) == '.png' and 'segmentationobject' in parts_of(file.lower())[:-1]
 
 
 def pair(search: Search, files: Sequence[str], folder: str | None = None) -> Pairs:
-    def picture_name(mask: str) -> str:
+    def image_name(mask: str) -> str:
         return re.sub(r'[-_]mask$', '', stem_of(mask))
 
-    return as_pairs(files, find_pictures(search, files, folder, picture_name), needs_pictures=True)
+    return as_pairs(files, find_images(search, files, folder, image_name), needs_images=True)
 
 
-def read(search: Search, layout: Layout, name: str, pictures: PictureOptions) -> DataSet:
+def read(search: Search, layout: Layout, name: str, pictures: ImageOptions) -> Dataset:
     @cache
     def is_binary() -> bool:
         try:
@@ -93,7 +93,7 @@ def _class_sources(search: Search, mask: str) -> ClassSources:
 
 
 def read_png_mask(file: str, sources: ClassSources, is_binary: bool | None) -> LabelFile:
-    """`is_binary` says whether the set marks all objects alike. With None it is known not to."""
+    """`is_binary` says whether the dataset marks all objects alike. With None it is known not to."""
     pixels, values, is_white, notes = _decode(file)
     labels = LabelFile(pixels.shape[::-1], notes=notes)
     if is_binary is not None and values:
@@ -105,7 +105,7 @@ def read_png_mask(file: str, sources: ClassSources, is_binary: bool | None) -> L
             spread = Counter(value for value, piece, _ in _overlaps(pixels, pieces) if piece)
             notes[Caution.IN_PIECES] += sum(n > 1 for n in spread.values())
     if len(values) > MOST_OBJECTS:
-        raise BadRecord(f'has {len(values)} objects. Give each one colour, with no blending')
+        raise BadRecord(f'has {len(values)} objects. Give each one color, with no blending')
     rles = rles_by_value(pixels)
     for value, name in zip(values, _class_names(pixels, values, sources), strict=True):
         labels.add(name, segmentation=rles[value])
@@ -127,7 +127,7 @@ def _open(file: str) -> Image.Image:
 
 
 def _pixels(image: Image.Image) -> np.ndarray:
-    """One number for each pixel: its colour, its grey or its place in the palette."""
+    """One number for each pixel: its color, its gray or its place in the palette."""
     if image.mode in ('RGB', 'RGBA'):
         pixels = np.asarray(image)[..., :3] @ CHANNELS
     else:
@@ -143,9 +143,9 @@ def _decode(file: str) -> Mask:
     present = np.unique(pixels).tolist()
     edge = Counter(np.concatenate([pixels[0], pixels[-1], pixels[:, 0], pixels[:, -1]]).tolist())
     palette = (np.reshape(image.getpalette() or [], (-1, 3)) @ CHANNELS).tolist()
-    colours = dict(enumerate(palette))
+    colors = dict(enumerate(palette))
 
-    usual = [value for value in present if colours.get(value, value) in (CLEAR, 0)]
+    usual = [value for value in present if colors.get(value, value) in (CLEAR, 0)]
     ((commonest, length),) = edge.most_common(1)
     if not usual and len(present) > 1 and length > edge.total() / 2:
         usual.append(commonest)
@@ -154,9 +154,9 @@ def _decode(file: str) -> Mask:
         usual.append(0)
     background = max(usual, key=edge.__getitem__, default=None)
     values = [value for value in present if value not in (background, CLEAR)]
-    is_white = [colours.get(value, value) for value in values] == [WHITE.get(image.mode, 0xFFFFFF)]
+    is_white = [colors.get(value, value) for value in values] == [WHITE.get(image.mode, 0xFFFFFF)]
     if not is_white:
-        void = VOID_INDEX if palette else VOID_COLOUR
+        void = VOID_INDEX if palette else VOID_COLOR
         values = [value for value in values if value != void]
     notes[Caution.ALONG_EDGE] += len(present) > 1 and commonest in values and len(edge) == 1
     return Mask(pixels, values, is_white, notes)
@@ -180,7 +180,7 @@ def _class_names(pixels: np.ndarray, values: list[int], sources: ClassSources) -
             )
         return [objects[value - 1].name for value in values]
     if sources.class_mask:
-        raise BadRecord('has a class mask, but nothing names its colours. Add labelmap.txt')
+        raise BadRecord('has a class mask, but nothing names its colors. Add labelmap.txt')
     return [UNNAMED] * len(values)
 
 
@@ -188,10 +188,10 @@ def _names_by_class_mask(pixels: np.ndarray, values: list[int], sources: ClassSo
     image = _open(sources.class_mask)
     if image.size != pixels.shape[::-1]:
         raise BadRecord(f'has another size than {sources.class_mask}. Export both again')
-    has_colours = image.mode in ('P', 'RGB', 'RGBA')
-    classes = _pixels(image.convert('RGB') if has_colours else image)
+    has_colors = image.mode in ('P', 'RGB', 'RGBA')
+    classes = _pixels(image.convert('RGB') if has_colors else image)
     labelmap = enumerate(read_labelmap(sources.labelmap))
-    names = {colour if has_colours else row: name for row, (name, colour) in labelmap}
+    names = {color if has_colors else row: name for row, (name, color) in labelmap}
     by_area = sorted(_overlaps(pixels, classes), key=lambda overlap: overlap[2])
     commonest = {value: kind for value, kind, _ in by_area}
     if any(commonest[value] not in names for value in values):

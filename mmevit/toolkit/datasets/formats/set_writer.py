@@ -1,4 +1,4 @@
-"""What the formats share to write a whole set: its pictures, under names that differ."""
+"""What the formats share to write a whole dataset: its images, under names that differ."""
 
 import os
 import shutil
@@ -14,11 +14,11 @@ from ....coco.annotations import Record, size_of
 from ....coco.index import fold
 from ....coco.labelled_images import Split, reader_for
 from ....coco.notes import Note, Skip
-from ....coco.options import PictureOptions
+from ....coco.options import ImageOptions
 from ....utils.console import progress
 
 
-class LabelledPicture(NamedTuple):
+class LabelledImage(NamedTuple):
     record: Record  # with its new name
     objects: list[Record]  # each with its class as `name`
 
@@ -32,9 +32,9 @@ class LabelledPicture(NamedTuple):
 
 
 class SetWriter:
-    """The pictures of each split go in one folder, under names that differ in the whole set."""
+    """The images of each split go in one folder, under names that differ in the whole dataset."""
 
-    def __init__(self, splits: Mapping[str, Split], folder: Path, pictures: PictureOptions) -> None:
+    def __init__(self, splits: Mapping[str, Split], folder: Path, pictures: ImageOptions) -> None:
         self.splits, self.folder, self.pictures = splits, folder, pictures
         label_sets = [split.labels for split in splits.values()]
         self.classes = list(dict.fromkeys(name for s in label_sets for name in s.class_counts()))
@@ -42,7 +42,7 @@ class SetWriter:
         self.names = _distinct_names([path for split in splits.values() for path in split.paths()])
         self.notes: Counter[Note] = Counter()
 
-    def copy(self, name: str, folder: str) -> Iterator[LabelledPicture]:
+    def copy(self, name: str, folder: str) -> Iterator[LabelledImage]:
         split = self.splits[name]
         reader = reader_for(split.labels, self.pictures)
         (self.folder / folder).mkdir(parents=True, exist_ok=True)
@@ -57,7 +57,7 @@ class SetWriter:
                     target, quality=95
                 )
             objects = [a | {'name': split.labels.class_of(a)} for a in annotations]
-            yield LabelledPicture(image | {'file_name': target.name}, objects)
+            yield LabelledImage(image | {'file_name': target.name}, objects)
 
     def without_crowds(self, objects: Sequence[Record]) -> list[Record]:
         self.notes[Skip.CROWD] += sum(each['iscrowd'] for each in objects)
@@ -75,7 +75,7 @@ def corners_of(annotation: Record) -> np.ndarray:
 
 
 def _distinct_names(paths: Sequence[str]) -> dict[str, str]:
-    """A label file has its picture's stem, so namesakes take their folders into their names."""
+    """A label file has its image's stem, so namesakes take their folders into their names."""
     unique = [PurePath(path) for path in dict.fromkeys(paths)]
     top = os.path.commonpath(list({path.parent for path in unique}))
     counts, taken, names = Counter(fold(path.stem) for path in unique), set(), {}

@@ -1,4 +1,4 @@
-"""Pascal VOC: an XML file for each picture."""
+"""Pascal VOC: an XML file for each image."""
 
 import math
 import re
@@ -11,15 +11,15 @@ import numpy as np
 
 from ....coco.files import read_bytes, read_rows, read_start
 from ....coco.notes import Repair, Skip
-from ....coco.options import PictureOptions
+from ....coco.options import ImageOptions
 from ....coco.values import BadRecord, flag, number, rotated_box
 from ....utils.errors import InputError
-from ..dataset import DataSet
+from ..dataset import Dataset
 from ..layouts.layout import Item, Layout, Search
-from ..layouts.pairing import Pairs, as_pairs, find_pictures
+from ..layouts.pairing import Pairs, as_pairs, find_images
 from .label_file import LabelFile
 from .per_image import file_near_labels, read_files
-from .set_writer import LabelledPicture, SetWriter, corners_of
+from .set_writer import LabelledImage, SetWriter, corners_of
 
 LABELMAP_ROW = re.compile(r'(.+?):\s*(\d+)\s*,\s*(\d+)\s*,\s*(\d+)\s*(:[^:]*){0,2}')
 
@@ -27,9 +27,9 @@ LABELMAP_ROW = re.compile(r'(.+?):\s*(\d+)\s*,\s*(\d+)\s*,\s*(\d+)\s*(:[^:]*){0,
 class VocObject(NamedTuple):
     name: str
     corners: list[float]  # x1, y1, x2, y2
-    degrees: float  # about its centre
+    degrees: float  # about its center
     is_difficult: int
-    counts_pixels: bool = True  # or else the corners come from a centre and sides
+    counts_pixels: bool = True  # or else the corners come from a center and sides
 
 
 class VocFile(NamedTuple):
@@ -43,11 +43,11 @@ def detect(file: str) -> bool:
 
 
 def pair(search: Search, files: Sequence[str], folder: str | None = None) -> Pairs:
-    matches = find_pictures(search, files, folder, _stated_picture)
-    return as_pairs(files, matches, needs_pictures=bool(search.images))
+    matches = find_images(search, files, folder, _stated_image)
+    return as_pairs(files, matches, needs_images=bool(search.images))
 
 
-def read(search: Search, layout: Layout, name: str, pictures: PictureOptions) -> DataSet:
+def read(search: Search, layout: Layout, name: str, pictures: ImageOptions) -> Dataset:
     # Also the files of other splits, so that all agree on the classes and the first pixel.
     parsed = {}
     for file in layout.label_files:
@@ -62,11 +62,11 @@ def read(search: Search, layout: Layout, name: str, pictures: PictureOptions) ->
         declared = []
         if labelmap := file_near_labels(search, layout, 'labelmap.txt'):
             with suppress(BadRecord, InputError):  # the objects name their classes anyway
-                declared = [name for name, colour in read_labelmap(labelmap) if colour]
+                declared = [name for name, color in read_labelmap(labelmap) if color]
         used = {each.name for voc in parsed.values() for each in voc.objects}
         return [*declared, *sorted(used - {''})]
 
-    return read_files(layout, name, read_file, classes, _stated_picture)
+    return read_files(layout, name, read_file, classes, _stated_image)
 
 
 def write(writer: SetWriter) -> None:
@@ -81,7 +81,7 @@ def write(writer: SetWriter) -> None:
     writer.text('labelmap.txt', ['# label:color_rgb:parts:actions', *rows])
 
 
-def _stated_picture(file: str) -> str:
+def _stated_image(file: str) -> str:
     try:
         return parse_voc(file).picture
     except (BadRecord, InputError):  # reading refuses the file, if it is used
@@ -130,8 +130,8 @@ def _object(element: ElementTree.Element) -> VocObject:
     def values(parent: str, *tags: str) -> list[float]:
         return [number(_text(element, f'{parent}/{tag}'), tag) for tag in tags]
 
-    is_centred = element.find('robndbox/cx') is not None  # roLabelImg
-    if is_centred:
+    is_centered = element.find('robndbox/cx') is not None  # roLabelImg
+    if is_centered:
         x, y, w, h, radians = values('robndbox', 'cx', 'cy', 'w', 'h', 'angle')
         corners, degrees = [x - w / 2, y - h / 2, x + w / 2, y + h / 2], math.degrees(radians)
     else:
@@ -139,14 +139,14 @@ def _object(element: ElementTree.Element) -> VocObject:
         rotation = _text(element, "attributes/attribute[name='rotation']/value")  # CVAT
         degrees = number(rotation or 0, 'rotation')
     difficult = flag(_text(element, 'difficult').lower().removeprefix('unspecified'), 'difficult')
-    return VocObject(_text(element, 'name'), corners, degrees, difficult, not is_centred)
+    return VocObject(_text(element, 'name'), corners, degrees, difficult, not is_centered)
 
 
 def _text(parent: ElementTree.Element, path: str) -> str:
     return parent.findtext(path, '').strip()
 
 
-def _voc_text(picture: LabelledPicture) -> str:
+def _voc_text(picture: LabelledImage) -> str:
     def add(parent: ElementTree.Element, **children: object) -> None:
         for tag, value in children.items():
             ElementTree.SubElement(parent, tag).text = str(value)
@@ -168,7 +168,7 @@ def _voc_text(picture: LabelledPicture) -> str:
 
 
 def read_labelmap(file: str) -> list[tuple[str, int]]:
-    """CVAT's classes, with their colours. A class may start with #, as a comment does."""
+    """CVAT's classes, with their colors. A class may start with #, as a comment does."""
     classes = []
     for row in read_rows(file, comments=False):
         if found := LABELMAP_ROW.fullmatch(row):

@@ -1,4 +1,4 @@
-"""YOLO: a text file for each picture, and a data.yaml or Darknet file for the splits."""
+"""YOLO: a text file for each image, and a data.yaml or Darknet file for the splits."""
 
 import os
 import re
@@ -15,12 +15,12 @@ from ....coco.images import EXTENSIONS, ImageReader, Size
 from ....coco.index import FileIndex, is_within, parts_of, stem_of, suffix_of, with_suffix
 from ....coco.masks import outline
 from ....coco.notes import Caution, Remark, Skip
-from ....coco.options import PictureOptions
+from ....coco.options import ImageOptions
 from ....coco.values import BadRecord, number
 from ....utils.errors import InputError
-from ..dataset import DataSet
+from ..dataset import Dataset
 from ..layouts.layout import ClassList, Item, Layout, Reason, Search, SplitSource
-from ..layouts.pairing import Pairs, as_pairs, find_pictures
+from ..layouts.pairing import Pairs, as_pairs, find_images
 from ..layouts.split_names import Lists, in_order, refuse_unmatched, split_called, split_in
 from .label_file import LabelFile
 from .per_image import read_files
@@ -43,8 +43,8 @@ def detect(file: str) -> bool:
 
 
 def pair(search: Search, files: Sequence[str], folder: str | None = None) -> Pairs:
-    """A picture with no label file is a background, if labelled ones lie beside it."""
-    pairs = as_pairs(files, find_pictures(search, files, folder), needs_pictures=True)
+    """An image with no label file is a background, if labelled ones lie beside it."""
+    pairs = as_pairs(files, find_images(search, files, folder), needs_images=True)
     folders = {os.path.dirname(item.picture) for item in pairs.items}
     for picture in pairs.pictures:
         if picture in pairs.reasons and os.path.dirname(picture) in folders:
@@ -53,7 +53,7 @@ def pair(search: Search, files: Sequence[str], folder: str | None = None) -> Pai
     return pairs
 
 
-def read(search: Search, layout: Layout, name: str, pictures: PictureOptions) -> DataSet:
+def read(search: Search, layout: Layout, name: str, pictures: ImageOptions) -> Dataset:
     # For the size alone. YOLO's tools show a photograph upright.
     reader = ImageReader('ignore' if pictures.exif == 'ignore' else 'apply', bit_depth=16)
     files = {item.label_file for items in layout.splits.values() for item in items} - {''}
@@ -85,7 +85,7 @@ def write(writer: SetWriter) -> None:
                 values = [f'{v:.6f}' for v in _yolo_values(each, picture.size, with_masks)]
                 rows.append(' '.join([str(labels[each['name']]), *values]))
             writer.text(f'labels/{split}/{picture.stem}.txt', rows)
-    # Ultralytics wants both keys, even for a split that the set does not have.
+    # Ultralytics wants both keys, even for a split that the dataset does not have.
     places = dict.fromkeys(('train', 'val')) | {name: f'images/{name}' for name in writer.splits}
     content = places | {'names': dict(enumerate(writer.classes))}
     writer.text('data.yaml', [yaml.safe_dump(content, allow_unicode=True, sort_keys=False)])
@@ -112,8 +112,8 @@ def read_yolo(file: str, classes: ClassList, size: Size) -> LabelFile:
             raise BadRecord(f'has the value {max(values):g}. Write shares of the size, from 0 to 1')
         name, points = classes.names[int(label)], np.reshape(values, (-1, 2)) * size
         if len(values) == 4:
-            centre, sides = points
-            labels.add(name, bbox=[*(centre - sides / 2).tolist(), *sides.tolist()])
+            center, sides = points
+            labels.add(name, bbox=[*(center - sides / 2).tolist(), *sides.tolist()])
         else:
             labels.add_polygons(name, [points.ravel().tolist()])
             labels.notes[Caution.LIKE_KEY_POINTS] += _fits_a_pose(values)
@@ -148,12 +148,12 @@ def _has_visibilities(values: list[float]) -> bool:
 
 
 def _fits_a_pose(values: list[float]) -> bool:
-    """Whether the first four make a box in the picture, and the others lie in it or are unset."""
-    centre, sides, *others = np.reshape(values, (-1, 2))
+    """Whether the first four make a box in the image, and the others lie in it or are unset."""
+    center, sides, *others = np.reshape(values, (-1, 2))
     points = np.array(others)
     points = points[points.max(axis=1) > 0]
-    is_box = (abs(centre - 0.5) + sides / 2 <= 0.52).all()
-    return bool(is_box and (_has_visibilities(values) or (abs(points - centre) <= sides).all()))
+    is_box = (abs(center - 0.5) + sides / 2 <= 0.52).all()
+    return bool(is_box and (_has_visibilities(values) or (abs(points - center) <= sides).all()))
 
 
 def _yolo_values(each: Record, size: tuple[int, int], with_mask: bool) -> np.ndarray:
@@ -169,7 +169,7 @@ def _yolo_values(each: Record, size: tuple[int, int], with_mask: bool) -> np.nda
 @dataclass
 class Declaration:
     file: str
-    places: dict[str, list[str]]  # for each split: folders, lists or pictures, as they are stated
+    places: dict[str, list[str]]  # for each split: folders, lists or images, as they are stated
     bases: list[str]  # the folders that those may start from
     classes: ClassList | None
     may_lack: Sequence[str] = ('test',)
@@ -235,7 +235,7 @@ def declared_layout(search: Search, declaration: Declaration) -> Layout:
     for split, places in declaration.places.items():
         pictures = []
         for place in places:
-            found = _pictures_at(search, declaration, place, layout)
+            found = _images_at(search, declaration, place, layout)
             if found is None and (len(places) > 1 or split not in declaration.may_lack):
                 layout.absent[split] = place
             if not found:
@@ -247,8 +247,8 @@ def declared_layout(search: Search, declaration: Declaration) -> Layout:
     if not items:
         places = [place for places in declaration.places.values() for place in places]
         raise InputError(
-            f'{file} declares {", ".join(places)}, but no pictures are there, from {root}. '
-            'Correct its paths, or give the folder of the pictures with --images.'
+            f'{file} declares {", ".join(places)}, but no images are there, from {root}. '
+            'Correct its paths, or give the folder of the images with --images.'
         )
     if any(is_within(item.picture, root) for item in items):
         layout.files += index.below(root)
@@ -280,21 +280,21 @@ def _with_real_folder(picture: str) -> Iterator[str]:
         yield os.path.join(os.path.realpath(folder), name)
 
 
-def _pictures_at(
+def _images_at(
     search: Search, declaration: Declaration, place: str, layout: Layout
 ) -> list[str] | None:
     found = declaration.find(place, search.index)
     if found and suffix_of(found) in EXTENSIONS:
         return [found]
     if found and not os.path.isdir(found):
-        pictures, unknown = listed_pictures(search, found, declaration.bases)
+        pictures, unknown = listed_images(search, found, declaration.bases)
         if not pictures:
             refuse_unmatched(found, unknown)
         layout.remarks += Remark.naming(Caution.NOT_THERE, unknown)
         return pictures
-    if found and (pictures := search.pictures_below(found)):
+    if found and (pictures := search.images_below(found)):
         return pictures
-    # Where the pictures are kept elsewhere, their labels show which are meant.
+    # Where the images are kept elsewhere, their labels show which are meant.
     labels = declaration.find(place.replace('images', 'labels'), search.index)
     if labels and search.images and (files := with_suffix(search.index.below(labels), '.txt')):
         layout.files += search.index.below(search.images)
@@ -302,8 +302,8 @@ def _pictures_at(
     return [] if found else None
 
 
-def listed_pictures(search: Search, file: str, bases: Sequence[str]) -> tuple[list[str], list[str]]:
-    """The pictures on a list, and the rows that name none."""
+def listed_images(search: Search, file: str, bases: Sequence[str]) -> tuple[list[str], list[str]]:
+    """The images on a list, and the rows that name none."""
     home = os.path.dirname(file)
     pictures, unknown, by_name = [], [], None
     for row in read_rows(file, comments=False):
@@ -311,7 +311,7 @@ def listed_pictures(search: Search, file: str, bases: Sequence[str]) -> tuple[li
         found = search.index.resolve(row, *starts) if suffix_of(row) in EXTENSIONS else None
         if not found:
             by_name = by_name or Lists(
-                {p: p for p in search.pictures_below(search.images or bases[0])}
+                {p: p for p in search.images_below(search.images or bases[0])}
             )
             found = next(iter(by_name.find(row, file)), None)
         if found:
@@ -322,11 +322,11 @@ def listed_pictures(search: Search, file: str, bases: Sequence[str]) -> tuple[li
 
 
 def _pair_by_name(search: Search, layout: Layout) -> None:
-    """Find the label files by their names, for a set that has none where YOLO would look."""
+    """Find the label files by their names, for a dataset that has none where YOLO would look."""
     files = [file for file in with_suffix(search.files, '.txt') if detect(file)]
     if not files:
         raise InputError(
-            f'None of the pictures that {layout.declared_by} declares has a label file. '
+            f'None of the images that {layout.declared_by} declares has a label file. '
             'Put the labels of images/NAME.jpg in labels/NAME.txt.'
         )
     label_files = dict(pair(search, files).items)
@@ -352,5 +352,5 @@ def _explain_the_rest(layout: Layout) -> None:
     pictures = {stem_of(file) for file in with_suffix(layout.files, *EXTENSIONS)}
     for file in layout.label_files:
         if file not in used and stem_of(file) not in pictures:
-            layout.reasons[file] = Reason.NO_PICTURE
+            layout.reasons[file] = Reason.NO_IMAGE
     layout.remarks += Remark.naming(Caution.OTHER_CLASSES, others)

@@ -1,1 +1,1 @@
-"""Layouts say which pictures and labels form each split. What a set declares always wins."""
+"""Layouts say which images and labels form each split. What a dataset declares always wins."""

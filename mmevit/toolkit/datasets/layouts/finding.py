@@ -16,7 +16,7 @@ from ..formats.yolo import (
     Declaration,
     declared_layout,
     label_file_of,
-    listed_pictures,
+    listed_images,
     read_darknet,
     read_ultralytics,
 )
@@ -67,7 +67,7 @@ def _from_file(search: Search, file: str, format: str | None) -> Layout:
         return coco_layout(search, [file], is_declared=False)
     if format in (None, 'yolo') and not image_sets_root(file):
         bases = [search.root, os.path.dirname(search.root), os.getcwd()]
-        pictures, unknown = listed_pictures(search, file, bases)
+        pictures, unknown = listed_images(search, file, bases)
         if not unknown and any(label_file_of(picture, search.index) for picture in pictures):
             places = {split_called(stem_of(file)) or WHOLE: [file]}
             return declared_layout(search, Declaration(file, places, bases, None))
@@ -118,7 +118,7 @@ def _one_declaration(search: Search, files: list[str]) -> Declaration | None:
 def _declaration_in(search: Search, file: str) -> Declaration | None:
     """Read a data.yaml or a Darknet file, or give None if it declares no set.
 
-    A fault in the set's own file is an error. Another file may hold the settings of a training
+    A fault in the dataset's own file is an error. Another file may hold the settings of a training
     run, or an example in a copy of Darknet or YOLOv5, and counts only if its paths are there.
     """
     is_usual, is_on_top = stem_of(file) in USUAL_STEMS, os.path.dirname(file) == search.root

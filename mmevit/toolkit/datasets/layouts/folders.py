@@ -20,9 +20,9 @@ def undeclared_layout(search: Search, format: str, files: Sequence[str]) -> Layo
         for listed in lists.values():
             layout.remarks += Remark.naming(Caution.NOT_THERE, absent_rows(listed.unknown, pairs))
         return layout
-    by_picture = {item: item.picture or item.label_file for item in pairs.items}
+    by_image = {item: item.picture or item.label_file for item in pairs.items}
     by_label_file = {item: item.label_file or item.picture for item in pairs.items}
-    for paths in (by_picture, by_label_file):
+    for paths in (by_image, by_label_file):
         layout.splits = by_folders({i: _inside(path, pairs.folder) for i, path in paths.items()})
         if WHOLE not in layout.splits:
             layout.kind = SplitSource.NAMES
@@ -31,7 +31,7 @@ def undeclared_layout(search: Search, format: str, files: Sequence[str]) -> Layo
 
 
 def file_layout(search: Search, format: str, file: str) -> Layout:
-    """For one picture's label file. Those beside it still decide the classes and first pixel."""
+    """For one image's label file. Those beside it still decide the classes and first pixel."""
     pairs = FORMATS[format].pair(search, [file])
     beside = [f for f in search.index.listing(search.root).files if format_of(f) == format]
     layout = layout_of(search, format, [*dict.fromkeys([file, *beside])], [pairs])
@@ -52,7 +52,7 @@ def layout_of(search: Search, format: str, files: Sequence[str], parts: Sequence
 
 
 def lists_of(pairs: Pairs) -> Lists[Item]:
-    """A reader for lists of these pictures, whose names start from their common folder."""
+    """A reader for lists of these images, whose names start from their common folder."""
     paths = {item: item.picture or item.label_file for item in pairs.items}
     folder = os.path.commonpath(list(set(map(os.path.dirname, paths.values()))))
     return Lists({item: _inside(path, folder) for item, path in paths.items()})
@@ -68,6 +68,6 @@ def _inside(path: str, folder: str) -> str:
 
 
 def absent_rows(rows: Sequence[str], pairs: Pairs) -> list[str]:
-    """The rows that name no picture at all, not even one that lacks a label file."""
+    """The rows that name no image at all, not even one that lacks a label file."""
     unlabelled = Lists({path: path for path in pairs.pictures if path in pairs.reasons})
     return [row for row in rows if not unlabelled.index.closest(row)[0]]

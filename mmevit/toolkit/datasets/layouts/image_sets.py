@@ -17,7 +17,7 @@ from .split_names import STANDARD, WHOLE, in_order, refuse_unmatched, split_call
 
 
 def list_layout(search: Search, file: str, asked: str | None) -> Layout:
-    """The pictures that one list names."""
+    """The images that one list names."""
     if image_sets_root(file) and has_voc_labels(search, search.root):
         format, files, pairs = _voc_pairs(search, asked)
     else:
@@ -55,7 +55,7 @@ def image_sets_layout(search: Search, roots: Sequence[str], asked: str | None) -
                 absent += absent_rows(unknown, pairs)
         if not (ordered := in_order(listed)):
             raise InputError(
-                f'The lists in {folder} name none of the labelled pictures, such as '
+                f'The lists in {folder} name none of the labelled images, such as '
                 f'{pairs.items[0].label_file}. Correct them, or remove them.'
             )
         taken = {item for name in STANDARD for item in ordered.get(name, ())}
@@ -93,8 +93,8 @@ def _voc_pairs(search: Search, asked: str | None) -> tuple[str, list[str], Pairs
     masks = mask_files(search, by_name=asked == 'masks')
     format = asked or ('masks' if only_names_masks(xml_files, masks) else 'voc')
     files = dict(voc=xml_files, masks=masks).get(format) or label_files(search, format)[1]
-    has_pictures = pictures and search.pictures_below(pictures)
-    pairs = FORMATS[format].pair(search, files, pictures if has_pictures else None)
+    has_images = pictures and search.images_below(pictures)
+    pairs = FORMATS[format].pair(search, files, pictures if has_images else None)
     if not search.images and is_within(pairs.folder, search.root):
         pairs.folder = search.root
     return format, files, pairs

@@ -23,7 +23,7 @@ def label_files(search: Search, asked: str | None) -> tuple[str, list[str]]:
     pictures = with_suffix(search.index.below(search.images or search.root), *EXTENSIONS)
     stems = set(map(stem_of, pictures))
     if any(found[format] for format in FORMATS if format != 'yolo') and not asked:
-        # Beside other labels, rows of numbers that are for no picture are something else.
+        # Beside other labels, rows of numbers that are for no image are something else.
         found['yolo'] = [file for file in found['yolo'] if stem_of(file) in stems]
     found['masks'] = mask_files(search, by_name=asked == 'masks' or not any(found.values()))
     if not asked and only_names_masks(found['voc'], found['masks']):

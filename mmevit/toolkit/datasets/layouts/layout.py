@@ -1,4 +1,4 @@
-"""Which pictures and label files form each split."""
+"""Which images and label files form each split."""
 
 import os
 from dataclasses import dataclass, field
@@ -13,7 +13,7 @@ FORMAT_TITLES = dict(
     coco='COCO', voc='Pascal VOC', yolo='YOLO', labelme='labelme', masks='PNG mask'
 )
 MASK_FOLDERS = ('segmentationclass', 'segmentationobject')
-LEVELS = 2  # of folders above the labels, in which their pictures and class names may lie
+LEVELS = 2  # of folders above the labels, in which their images and class names may lie
 
 
 class SplitSource(str, Enum):
@@ -29,7 +29,7 @@ class Reason(str, Enum):
     NOT_NAMED = 'not named by the layout'
     NOT_LISTED = 'in no COCO file'
     NO_LABEL_FILE = 'with no label file'
-    NO_PICTURE = 'with no picture'
+    NO_IMAGE = 'with no image'
     OTHER_FORMAT = 'of another format, or not labels'
     LINKED = 'linked to a file that is used'
     LEFT_OUT = 'that no chosen split has'
@@ -45,14 +45,14 @@ class Search:
     """Where to look for a layout."""
 
     root: str
-    images: str | None  # the folder of the pictures, if the user gave it
+    images: str | None  # the folder of the images, if the user gave it
     index: FileIndex = field(default_factory=FileIndex)
 
     @property
     def files(self) -> list[str]:
         return self.index.below(self.root)
 
-    def pictures_below(self, folder: str) -> list[str]:
+    def images_below(self, folder: str) -> list[str]:
         pictures = with_suffix(self.index.below(folder), *EXTENSIONS)
         return [picture for picture in pictures if not is_voc_mask(picture)]
 
@@ -70,7 +70,7 @@ class Layout:
     format: str
     kind: SplitSource
     splits: dict[str, list[Item]]
-    folder: str  # from which the pictures' names start, if they all lie in it
+    folder: str  # from which the images' names start, if they all lie in it
     declared_by: str = ''
     files: list[str] = field(default_factory=list)  # all that were found
     label_files: list[str] = field(default_factory=list)  # of this format, in a split or not
@@ -100,4 +100,4 @@ class Origin:
 class ClassList(NamedTuple):
     file: str
     names: tuple[str, ...]
-    key_point_values: int = 0  # after each box, if the set declares poses
+    key_point_values: int = 0  # after each box, if the dataset declares poses

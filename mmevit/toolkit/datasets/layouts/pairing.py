@@ -1,4 +1,4 @@
-"""Find the picture of each label file."""
+"""Find the image of each label file."""
 
 import os
 import re
@@ -16,11 +16,11 @@ from ....utils.errors import InputError, first_few
 from .layout import Item, Reason, Search
 from .split_names import in_other_splits, split_called
 
-PICTURE_FOLDERS = {'images', 'jpegimages'}
+IMAGE_FOLDERS = {'images', 'jpegimages'}
 LABEL_FOLDER = re.compile(
     r'(label|annotation|ann|mask|xml|json|txt)s?$|^(labels|annotations)', re.I
 )
-# A word that says what a folder holds, and not which part of the set.
+# A word that says what a folder holds, and not which part of the dataset.
 CONTENT_WORD = re.compile(
     r'\w*(image|mask|label|annotation)s?|(img|pic|picture|photo|frame|jpe?g|png)s?'
     r'|(ann|anno|annot|xml|json|txt)s?|gt|yolo|voc|labelme|segmentationobject'
@@ -33,8 +33,8 @@ Place = tuple[str, ...]
 
 @dataclass
 class Matches:
-    picture_of: dict[str, str]  # by label file
-    folder: str  # in which the pictures were found
+    image_of: dict[str, str]  # by label file
+    folder: str  # in which the images were found
     pictures: list[str]  # all those to account for
 
 
@@ -47,57 +47,57 @@ class Pairs:
     remarks: list[Remark] = field(default_factory=list)
 
 
-def find_pictures(
+def find_images(
     search: Search,
     files: Sequence[str],
     folder: str | None = None,
-    stated_picture: Callable[[str], str] | None = None,
+    stated_image: Callable[[str], str] | None = None,
     known: Mapping[str, str] | None = None,
 ) -> Matches:
     """In `folder`, or else in the nearest folder upwards that has any of theirs.
 
     Args:
-        stated_picture: Gives the name that a label file has for its picture, or ''.
-        known: The pictures of the label files that have found theirs already.
+        stated_picture: Gives the name that a label file has for its image, or ''.
+        known: The images of the label files that have found theirs already.
     """
     given, own, known = search.images or folder, set(files), known or {}
     folder = given or search.root
-    pictures = [picture for picture in search.pictures_below(folder) if picture not in own]
-    by_name = _by_name([file for file in files if file not in known], pictures, stated_picture)
+    pictures = [picture for picture in search.images_below(folder) if picture not in own]
+    by_name = _by_name([file for file in files if file not in known], pictures, stated_image)
     taken = set(known.values())
-    picture_of = {**known, **{f: picture for f, picture in by_name.items() if picture not in taken}}
-    if given or picture_of:
-        return Matches(picture_of, folder, pictures)
+    image_of = {**known, **{f: picture for f, picture in by_name.items() if picture not in taken}}
+    if given or image_of:
+        return Matches(image_of, folder, pictures)
     for above in _folders_around(search, files):
-        around = [picture for picture in search.pictures_below(above) if picture not in own]
+        around = [picture for picture in search.images_below(above) if picture not in own]
         with suppress(InputError):  # several namesakes up there are those of other sets
-            picture_of = _by_name(files, around, stated_picture)
-        if picture_of:  # the other folders up there are not part of the set
-            folders = set(map(os.path.dirname, picture_of.values()))
-            return Matches(picture_of, above, [p for p in around if os.path.dirname(p) in folders])
+            image_of = _by_name(files, around, stated_image)
+        if image_of:  # the other folders up there are not part of the dataset
+            folders = set(map(os.path.dirname, image_of.values()))
+            return Matches(image_of, above, [p for p in around if os.path.dirname(p) in folders])
     return Matches({}, folder, pictures)
 
 
-def as_pairs(files: Sequence[str], matches: Matches, needs_pictures: bool) -> Pairs:
+def as_pairs(files: Sequence[str], matches: Matches, needs_images: bool) -> Pairs:
     """Without `needs_pictures` none need be there, since results can be scored without them."""
-    picture_of, pairs = matches.picture_of, Pairs([], matches.folder, matches.pictures)
-    if picture_of:
-        pairs.items = [Item(picture_of[file], file) for file in files if file in picture_of]
-        pairs.reasons = {file: Reason.NO_PICTURE for file in files if file not in picture_of}
-    elif needs_pictures:
+    image_of, pairs = matches.image_of, Pairs([], matches.folder, matches.pictures)
+    if image_of:
+        pairs.items = [Item(image_of[file], file) for file in files if file in image_of]
+        pairs.reasons = {file: Reason.NO_IMAGE for file in files if file not in image_of}
+    elif needs_images:
         raise InputError(
-            f'{files[0]} has no picture in {matches.folder}, nor has any other label file. '
+            f'{files[0]} has no image in {matches.folder}, nor has any other label file. '
             'Give their folder with --images.'
         )
     else:
         pairs.items = [Item('', file) for file in files]
-    labelled = set(picture_of.values())
+    labelled = set(image_of.values())
     pairs.reasons |= {p: Reason.NO_LABEL_FILE for p in matches.pictures if p not in labelled}
     return pairs
 
 
 def _folders_around(search: Search, files: Sequence[str]) -> list[str]:
-    """The folders above the root in which to look for pictures, if the root holds only labels."""
+    """The folders above the root in which to look for images, if the root holds only labels."""
     parent, name = os.path.split(search.root)
     if LABEL_FOLDER.search(os.path.basename(parent)):
         return search.folders_above()
@@ -107,15 +107,15 @@ def _folders_around(search: Search, files: Sequence[str]) -> list[str]:
 
 
 def _by_name(
-    files: Sequence[str], pictures: Sequence[str], stated_picture: Callable[[str], str] | None
+    files: Sequence[str], pictures: Sequence[str], stated_image: Callable[[str], str] | None
 ) -> dict[str, str]:
-    """Pair each label file with the picture of its name, in the folder that mirrors its own."""
+    """Pair each label file with the image of its name, in the folder that mirrors its own."""
     if not pictures:
         return {}
     stems = set(map(stem_of, pictures))
     names_by_folder: dict[str, dict[str, str]] = defaultdict(dict)
     for file in files:
-        if name := _picture_name(file, stems, stated_picture):
+        if name := _image_name(file, stems, stated_image):
             names_by_folder[os.path.dirname(file)][file] = name
 
     places, claims = _Places(pictures), defaultdict(list)
@@ -128,29 +128,27 @@ def _by_name(
             if found:
                 is_own_name = name in (file, without_suffix(file))
                 claim = _Claim(file, is_own_name, len(mirror) if beside else 0)
-                claims[_only_picture(file, found, stated_picture)].append(claim)
+                claims[_only_image(file, found, stated_image)].append(claim)
     return {_only_file(owners): picture for picture, owners in claims.items()}
 
 
-def _picture_name(
-    file: str, stems: Container[str], stated_picture: Callable[[str], str] | None
-) -> str:
+def _image_name(file: str, stems: Container[str], stated_image: Callable[[str], str] | None) -> str:
     """The label file's own name, or else the one that it states, which goes stale on renaming."""
     for name in (file, without_suffix(file)):  # the second for a.jpg.txt
         if stem_of(name) in stems:
             return name
-    stated = parts_of(stated_picture(file)) if stated_picture else []
+    stated = parts_of(stated_image(file)) if stated_image else []
     return stated[-1] if stated and stem_of(stated[-1]) in stems else ''
 
 
 class _Claim(NamedTuple):
     file: str
-    is_own_name: bool  # or else it found the picture by the name that it states
+    is_own_name: bool  # or else it found the image by the name that it states
     shared_words: int  # at the end of the two places
 
 
 class _Places:
-    """Pictures by stem, for each end of a place and for each start of one."""
+    """Images by stem, for each end of a place and for each start of one."""
 
     def __init__(self, pictures: Sequence[str]) -> None:
         self._by_end: dict[Place, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
@@ -168,7 +166,7 @@ class _Places:
         return self._by_start.get(place, {})
 
     def mirror_of(self, folder: str, stems: set[str]) -> Place:
-        """The longest end of the folder's place at which a picture has one of these stems."""
+        """The longest end of the folder's place at which an image has one of these stems."""
         place = _place_of(folder)
         ends = (place[cut:] for cut in range(len(place)))
         return next((end for end in ends if any(s in self.ending_in(end) for s in stems)), ())
@@ -181,19 +179,17 @@ def _place_of(folder: str) -> Place:
     return tuple(split_called(word) or word for word in words if not CONTENT_WORD.fullmatch(word))
 
 
-def _only_picture(
-    file: str, pictures: list[str], stated_picture: Callable[[str], str] | None
-) -> str:
+def _only_image(file: str, pictures: list[str], stated_image: Callable[[str], str] | None) -> str:
     """Each test in turn drops the candidates that fail it, unless all do."""
     if len(pictures) == 1:
         return pictures[0]
     own = os.path.basename(without_suffix(file))
-    stated = parts_of(stated_picture(file))[-1:] if stated_picture else []
+    stated = parts_of(stated_image(file))[-1:] if stated_image else []
     tests: list[Callable[[str], object]] = [
         lambda picture: os.path.dirname(picture) == os.path.dirname(file),
         lambda picture: os.path.basename(picture) in (own, *stated),
         lambda picture: os.path.basename(without_suffix(picture)) == own,
-        lambda picture: PICTURE_FOLDERS & set(parts_of(picture.lower())),
+        lambda picture: IMAGE_FOLDERS & set(parts_of(picture.lower())),
     ]
     for test in tests:
         pictures = list(filter(test, pictures)) or pictures
@@ -212,7 +208,7 @@ def _only_file(claims: list[_Claim]) -> str:
     files = [claim.file for claim in claims if strength(claim) == strongest]
     if len(files) > 1 and len(set(real_paths(files))) > 1:
         raise InputError(
-            f'{files[1]} labels the same picture as {files[0]}. Remove one of them, or name the '
+            f'{files[1]} labels the same image as {files[0]}. Remove one of them, or name the '
             'folders alike:' + EXPECTED_TREE.format(suffix=suffix_of(files[0]))
         )
     return files[0]

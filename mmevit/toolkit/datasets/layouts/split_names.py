@@ -14,7 +14,7 @@ from ....utils.errors import InputError, first_few
 
 K = TypeVar('K')
 STANDARD = ('train', 'val', 'test')
-WHOLE, OTHERS = 'all', 'other'  # all pictures, and those that a set's splits leave over
+WHOLE, OTHERS = 'all', 'other'  # all images, and those that a dataset's splits leave over
 WORDS = {
     'trainval': 'train[-_]?val(id)?',
     'train': 'train(ing)?',
@@ -79,7 +79,7 @@ class Listed(NamedTuple):
 
 
 class Lists(Generic[K]):
-    """Reads text files with a picture's name or path on each row."""
+    """Reads text files with an image's name or path on each row."""
 
     def __init__(self, paths: Mapping[K, str]) -> None:
         self.index = NameIndex(paths, by_stem=True)
@@ -111,7 +111,7 @@ class Lists(Generic[K]):
         return []
 
     def among(self, files: Iterable[str], is_whole_set: bool = True) -> dict[str, Listed]:
-        """For each split, the best of the files that are named after it and list any picture."""
+        """For each split, the best of the files that are named after it and list any image."""
         exact, loose = defaultdict(list), defaultdict(list)  # as val.txt, and as my_val.txt
         for file in files:
             if split := split_called(stem_of(file)):
@@ -138,10 +138,10 @@ def folder_of(lists: Mapping[str, Listed]) -> str:
 
 
 def refuse_unmatched(file: str, rows: Sequence[str]) -> None:
-    """For a split's list that names no picture: those that it meant would be trained on."""
+    """For a split's list that names no image: those that it meant would be trained on."""
     if rows:
         raise InputError(
-            f'None of the rows of {file} ({first_few(rows)}) names a labelled picture of the set. '
+            f'None of the rows of {file} ({first_few(rows)}) names a labelled image of the dataset. '
             'Correct them, or remove the list.'
         )
 
@@ -153,7 +153,7 @@ def in_other_splits(first: str, second: str) -> bool:
 
 
 def by_lists(lists: Mapping[str, Listed], keys: Iterable[K]) -> dict[str, list[K]]:
-    """Where only held-out pictures are listed, the others are for training."""
+    """Where only held-out images are listed, the others are for training."""
     splits = {split: listed.keys for split, listed in lists.items()}
     if not splits.keys() & {'train', 'trainval'}:
         held_out = {key for listed in splits.values() for key in listed}

@@ -1,4 +1,4 @@
-"""Give pictures that were stored as squares their own shape again."""
+"""Give images that were stored as squares their own shape again."""
 
 from typing import Any
 
@@ -10,7 +10,7 @@ from ....coco.dataset import EViTCocoDataset
 
 @DATASETS.register_module()
 class EViTStretchedCocoDataset(EViTCocoDataset):
-    """A COCO file in which a picture's record may have `orig_width` and `orig_height`."""
+    """A COCO file in which an image's record may have `orig_width` and `orig_height`."""
 
     def parse_data_info(self, raw_data_info: dict[str, Any]) -> dict[str, Any]:
         image = raw_data_info['raw_img_info']
@@ -20,7 +20,7 @@ class EViTStretchedCocoDataset(EViTCocoDataset):
 
 @TRANSFORMS.register_module()
 class EViTUnstretch(Resize):
-    """Lengthen one side until the picture has its `aspect_ratio`, so that no detail is lost."""
+    """Lengthen one side until the image has its `aspect_ratio`, so that no detail is lost."""
 
     def __init__(self) -> None:
         super().__init__(scale_factor=1.0)

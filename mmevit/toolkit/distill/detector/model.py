@@ -16,7 +16,7 @@ from .teacher_maps import view_targets
 
 @MODELS.register_module()
 class EViTDistillingGFL(GFL):
-    """A few thousand pictures' boxes are soon learnt by heart. A teacher labels every cell.
+    """A few thousand images' boxes are soon learnt by heart. A teacher labels every cell.
 
     Args:
         teacher_width: The channels of the maps that `EViTLoadTeacherMap` gives.
@@ -44,7 +44,7 @@ class EViTDistillingGFL(GFL):
         losses = self.bbox_head.loss(self.neck(maps), batch_data_samples)
         given = self.projector(fused(self.laterals, maps, grid)).float()
         targets = [view_targets(sample, grid) for sample in batch_data_samples]
-        wanted, is_picture = (torch.stack(x).to(given.device) for x in zip(*targets, strict=True))
+        wanted, is_image = (torch.stack(x).to(given.device) for x in zip(*targets, strict=True))
         errors = (given - wanted).square().mean(-1)
-        error = (errors * is_picture).sum() / is_picture.sum()
+        error = (errors * is_image).sum() / is_image.sum()
         return losses | {'loss_features': self.feature_weight * error}

@@ -1,4 +1,4 @@
-"""A teacher's features: computed once for each picture, and cut to fit each view of it."""
+"""A teacher's features: computed once for each image, and cut to fit each view of it."""
 
 import hashlib
 import math
@@ -22,7 +22,7 @@ from ..teacher import Teacher
 
 @TRANSFORMS.register_module()
 class EViTLoadTeacherMap(BaseTransform):
-    """Add `teacher_map`, the whole picture's features. Put it before any crop or flip.
+    """Add `teacher_map`, the whole image's features. Put it before any crop or flip.
 
     Args:
         teacher: A model's name on the Hugging Face Hub, or a folder that holds one.
@@ -60,10 +60,10 @@ class EViTLoadTeacherMap(BaseTransform):
 def view_targets(sample: DetDataSample, grid: tuple[int, int]) -> tuple[Tensor, Tensor]:
     """The teacher's features under each cell of a view, and which cells are not padding."""
     y, x = torch.meshgrid([(torch.arange(side) + 0.5) * STRIDE for side in grid], indexing='ij')
-    is_picture = (y < sample.img_shape[0]) & (x < sample.img_shape[1])
+    is_image = (y < sample.img_shape[0]) & (x < sample.img_shape[1])
     to_stored = torch.tensor(np.linalg.inv(sample.homography_matrix), dtype=torch.float32)
     points = torch.stack([x, y, torch.ones_like(x)], dim=-1) @ to_stored.T
     points = 2 * points[..., :2] / torch.tensor(sample.ori_shape[::-1]) - 1
     whole = torch.from_numpy(sample.teacher_map).float().permute(2, 0, 1)
     cells = F.grid_sample(whole[None], points[None], padding_mode='border', align_corners=False)
-    return cells[0].permute(1, 2, 0), is_picture
+    return cells[0].permute(1, 2, 0), is_image
