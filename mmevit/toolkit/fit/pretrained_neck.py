@@ -1,0 +1,28 @@
+"""Start the FPN of another detector from that of the pretrained detector."""
+
+from mmdet.models.necks import FPN
+
+from ...checkpoints.weights import read_weights
+
+
+class EViTPretrainedNeck:
+    """An entry of an FPN's `init_cfg`. It matches the levels by their stride.
+
+    mmengine's `Pretrained` matches layers by name, and Mask R-CNN's FPN starts one level earlier
+    than the pretrained one. That first level keeps its random weights.
+
+    Args:
+        checkpoint: A detector whose FPN has the same width and ends at the same backbone stage.
+    """
+
+    def __init__(self, checkpoint: str) -> None:
+        self.checkpoint = checkpoint
+
+    def __call__(self, neck: FPN) -> None:
+        state = read_weights(self.checkpoint).state
+        levels = {key.split('.')[2] for key in state if key.startswith('neck.lateral_convs.')}
+        shift = len(neck.lateral_convs) - len(levels)
+        for name in ('lateral_convs', 'fpn_convs'):
+            for level, layer in enumerate(getattr(neck, name)[shift:]):
+                prefix = f'neck.{name}.{level}.'
+                layer.load_state_dict({key: state[prefix + key] for key in layer.state_dict()})
