@@ -84,7 +84,13 @@ def _for_channels(state: State, meta: Mapping[str, Any], channels: int) -> tuple
 def load_model(
     model: nn.Module, state: State, meta: Mapping[str, Any], name: str, new_classes: bool = False
 ) -> None:
-    """Load a whole model. With `new_classes`, layers sized for other classes keep their values."""
+    """Load a whole model.
+
+    `new_classes` is for fine-tuning: class layers of another size keep their initial values, and
+    so does a mask head if the file has none.
+    """
+    if new_classes and not any('mask_head.' in key for key in state):
+        state = state | {k: x for k, x in model.state_dict().items() if k.startswith('mask_head.')}
     _load(model, state, meta, name, lambda key: new_classes and bool(CLASS_LAYERS.search(key)))
 
 
