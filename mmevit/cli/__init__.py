@@ -60,6 +60,8 @@ def parse(argv: Sequence[str] | None = None) -> Call:
 
 def _add(parser: ArgumentParser, arguments: list[Argument]) -> None:
     flags = {a.name: '--' + a.name.replace('_', '-') for a in arguments if not a.is_positional}
+    titles = dict.fromkeys(argument.group for argument in arguments if argument.group)
+    groups = {title: parser.add_argument_group(f'options {title}') for title in titles}
     for argument in arguments:
         keywords: dict[str, Any] = dict(argument.keywords, default=None)
         keywords['help'] = _help(argument, flags)
@@ -71,7 +73,8 @@ def _add(parser: ArgumentParser, arguments: list[Argument]) -> None:
         else:
             as_torch_spells_it = ['--local_rank'] if argument.name == 'local_rank' else []
             names = [flags[argument.name], *as_torch_spells_it]
-            parser.add_argument(*names, required=argument.is_required, **keywords)
+            group = groups.get(argument.group, parser)
+            group.add_argument(*names, required=argument.is_required, **keywords)
 
 
 def _help(argument: Argument, flags: dict[str, str]) -> str:

@@ -1,7 +1,12 @@
-"""Turn a function's signature and docstring into argparse's arguments."""
+"""Turn a function's signature and docstring into argparse's arguments.
+
+The docstring describes the parameters under "Args:". Those under a further heading such as
+"Args for MODEL DATA:" form the group "options for MODEL DATA" in the help.
+"""
 
 import argparse
 import inspect
+import re
 from collections import abc
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -18,6 +23,7 @@ class Argument:
     is_required: bool
     default: Any
     description: str
+    group: str  # such as 'for MODEL DATA', or empty
     keywords: dict[str, Any]  # for `add_argument`
 
     def value(self, parsed: Any) -> Any:
@@ -34,23 +40,32 @@ def summary_of(function: Callable) -> str:
 
 
 def arguments_of(function: Callable) -> list[Argument]:
-    documented = docstring_parser.google.parse(inspect.getdoc(function) or '').params
-    descriptions = {
-        each.arg_name: ' '.join((each.description or '').split()) for each in documented
-    }
+    documented = _documented(function)
     arguments = []
     for name, parameter in inspect.signature(function).parameters.items():
         is_required = parameter.default is parameter.empty
+        description, group = documented.get(name, ('', ''))
         argument = Argument(
             name,
             is_positional=parameter.kind is not parameter.KEYWORD_ONLY and name != 'out',
             is_required=is_required,
             default=None if is_required else parameter.default,
-            description=descriptions.get(name, ''),
+            description=description,
+            group=group,
             keywords=keywords_for(parameter.annotation),
         )
         arguments.append(argument)
     return arguments
+
+
+def _documented(function: Callable) -> dict[str, tuple[str, str]]:
+    """Return the description and the group of each parameter in the docstring."""
+    documented = {}
+    _, *sections = re.split(r'^Args ?(.*):$', inspect.getdoc(function) or '', flags=re.MULTILINE)
+    for group, text in zip(sections[::2], sections[1::2], strict=True):
+        for each in docstring_parser.google.parse(f'\nArgs:{text}').params:
+            documented[each.arg_name] = ' '.join((each.description or '').split()), group
+    return documented
 
 
 def keywords_for(kind: Any) -> dict[str, Any]:

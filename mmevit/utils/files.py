@@ -56,11 +56,19 @@ def without_local_folders(path: str) -> str:
     return os.path.basename(path) if os.path.isabs(path) else path
 
 
-def make_folder(folder: FilePath) -> None:
-    """Make sure now that the output has a place, and not when the work is done."""
+def check_writable(folder: FilePath) -> None:
+    """Raise an InputError now, and not when the work is done, if `folder` cannot be written."""
+    path = Path(folder).absolute()
     try:
-        Path(folder).mkdir(parents=True, exist_ok=True)
-        tempfile.TemporaryFile(dir=Path(folder)).close()
+        existing = next(each for each in (path, *path.parents) if each.exists())
+        tempfile.TemporaryFile(dir=existing).close()
     except OSError as error:
         cause = 'it is a file' if os.path.isfile(folder) else error.strerror
         raise InputError(f'Cannot write in {folder}: {cause}. Choose another folder.') from None
+
+
+def make_folder(folder: FilePath) -> None:
+    """Create a folder, and check that it can be written."""
+    check_writable(folder)
+    with explaining_writes(folder):
+        Path(folder).mkdir(parents=True, exist_ok=True)
