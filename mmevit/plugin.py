@@ -9,14 +9,15 @@ from .config.names import config_path
 
 compat.install(config_path)  # first: mmdet cannot be imported without it on mmcv-lite
 
-from mmengine.registry import HOOKS, Registry
+from mmdet.registry import TRANSFORMS
+from mmengine.registry import HOOKS, WEIGHT_INITIALIZERS, Registry
 from mmpretrain.registry import DATASETS, METRICS, MODELS
 
 from .coco import dataset as coco
 from .coco import metric as coco_metric
 from .engine import loops, optimizer, runner
 from .engine.datasets import class_folders, inaturalist
-from .models import hub, necks, timm_backbone
+from .models import assigner, hub, necks, timm_backbone
 from .models.evit import EViT
 from .models.evit2024 import EViT2024
 
@@ -35,4 +36,6 @@ _register_on_demand(DATASETS, 'EViTUnlabelledDataset', '.toolkit.distill.images'
 _register_on_demand(METRICS, 'EViTFeatureMetric', '.toolkit.distill.metric')
 _register_on_demand(HOOKS, 'EViTFeaturePreviewHook', '.toolkit.distill.preview')
 _register_on_demand(HOOKS, 'EViTProgressHook', '.toolkit.fit.progress_hook')
+_register_on_demand(TRANSFORMS, 'EViTScaleJitter', '.toolkit.fit.scale_jitter')
+_register_on_demand(WEIGHT_INITIALIZERS, 'EViTPretrainedNeck', '.toolkit.fit.pretrained_neck')
 hub.register_models()
