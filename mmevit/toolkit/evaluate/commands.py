@@ -1,50 +1,103 @@
 """The commands `test` and `eval`."""
 
 import os
+from collections.abc import Mapping, Sequence
 from json import dumps
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 from ...coco.options import ImageOptions
 from ...utils.console import inform
-from ...utils.errors import InputError, check_positive
+from ...utils.errors import InputError, check_positive, first_few
 from ...utils.files import FilePath, write_text
-from ...utils.keywords import with_flat_options
 from ...utils.outputs import REPORT, SCORES, Outputs
-from ...utils.parameters import ConfigSource, Existing, File, Folder, Fraction, Positive
+from ...utils.parameters import (
+    ConfigSource,
+    Exif,
+    Existing,
+    File,
+    Flag,
+    Folder,
+    Fraction,
+    Launcher,
+    Positive,
+    Sides,
+)
 from ..inference.selection import Selection
-from ..train.options import ConfigTestOptions
+from ..train.options import ConfigTestOptions, RunOptions
+
+if TYPE_CHECKING:
+    from ..scoring.scored_results import ScoredResults
 
 MODEL_SUFFIXES = ('.pth', '.pt', '.onnx', '.safetensors')
 
 
-@with_flat_options
 def test(
     config: ConfigSource,
     checkpoint: Existing,
     *,
     images: Folder | None = None,
     split: str | None = None,
+    exif: Exif | None = None,
+    bit_depth: Positive | None = None,
     report: File | None = None,
     device: str | None = None,
-    selection: Selection,
-    pictures: ImageOptions,
-    options: ConfigTestOptions,
+    agnostic_nms: bool | None = None,
+    iou_thr: Fraction | None = None,
+    classes: Sequence[str] | None = None,
+    max_dets: Positive | None = None,
+    size: Sides | None = None,
+    annotations: Existing | None = None,
+    coco_results: Annotated[FilePath, Flag(metavar='PREFIX')] | None = None,
+    out: File | None = None,
+    show: bool = False,
+    show_dir: Folder | None = None,
+    wait_time: float = 2,
+    tta: bool = False,
+    work_dir: Folder | None = None,
+    data_root: Folder | None = None,
+    cfg_options: Mapping[str, Any] | None = None,
+    amp: bool = False,
+    compile: bool = False,
+    launcher: Launcher = 'none',
+    local_rank: int = 0,
 ) -> dict[str, Any]:
-    """Score a model on labelled images (MODEL DATA), or on its config's (CONFIG CHECKPOINT).
+    """Evaluate a model on a dataset (MODEL DATA), or as mmdet's test.py does (CONFIG CHECKPOINT).
 
     Args:
-        config: A detector's .pth or .onnx file, or evit-tiny-coco; or a config.
-        checkpoint: A labelled dataset in any format after a detector, or a checkpoint after a config.
-        images: A folder to read the images from, in place of the config's.
-        split: The split of the labelled dataset to test on. By default val, without the images
-            that the model was trained on.
-        report: An HTML file for the result, its mistakes and advice. Like the next six, it goes
-            with MODEL DATA.
-        device: Such as cpu or cuda:1. By default the best one.
+        config: MODEL is a detector's .pth or .onnx file, or evit-tiny-coco. CONFIG is a config.
+        checkpoint: DATA is a labelled dataset in any format. CHECKPOINT is a .pth file.
+        images: The folder of the images, if it is not found, or in place of the config's.
+        split: The split of the dataset to evaluate on. By default val, without the images that
+            the model was trained on.
+        exif: Whether to apply the EXIF orientation of photographs.
+        bit_depth: How many bits of a 16-bit image hold data.
+        report: An HTML file to write, with the scores, the mistakes and advice.
+        device: Such as cpu or cuda:1. By default the fastest one available.
+        agnostic_nms: Use class-agnostic NMS, which also suppresses overlapping boxes of different
+            classes. By default as stored in the model.
+        iou_thr: The IoU threshold of NMS. By default the model's own.
+        classes: The names of the classes to detect. By default all.
+        max_dets: The most detections to keep in an image. By default the model's own limit.
+        size: The longer and the shorter side to resize images to fit. By default as in training.
+        annotations: A labelled dataset in any format, to evaluate on in place of the config's.
+        coco_results: Write PREFIX.bbox.json, and PREFIX.segm.json for masks. Needs no labels.
+        out: A .pkl file to dump the predictions in.
+        show: Show each prediction in a window.
+        show_dir: A folder to save the drawn predictions in.
+        wait_time: How many seconds each prediction is shown for.
+        tta: Use test-time augmentation.
+        work_dir: The folder for the logs. By default work_dirs/CONFIG.
+        data_root: Read the data of every dataloader and evaluator from this folder.
+        cfg_options: Config entries to override, such as test_dataloader.batch_size=4.
+        amp: Use mixed precision: bf16 where the device has it, else fp16.
+        compile: Compile the backbone with torch.compile.
+        launcher: What started the processes of a distributed run.
+        local_rank: Set by launchers.
 
     Returns:
-        The evaluator's figures, such as 'coco/bbox_mAP'; for a model, those of `evaluate`.
+        For a model, what `evaluate` returns. For a config, its evaluator's metrics, such as
+        'coco/bbox_mAP'.
     """
     from ...checkpoints.pretrained import file_of
     from ..datasets.reading import read_dataset
@@ -53,10 +106,14 @@ def test(
     from ..report.assembly import report_on_model, save_report
     from .with_config import run_test
 
+    image_options = ImageOptions(exif, bit_depth)
+    selection = Selection(agnostic_nms, iou_thr, classes, max_dets, size)
+    run = RunOptions(work_dir, data_root, cfg_options, amp, compile, launcher, local_rank)
+    options = ConfigTestOptions(annotations, coco_results, out, show, show_dir, wait_time, tta, run)
     if not isinstance(config, str | os.PathLike) or not _is_a_model(config):
         for_a_model = dict(report=report, device=device) | selection.given()
         _refuse([name for name, value in for_a_model.items() if value is not None], 'MODEL DATA')
-        return run_test(config, checkpoint, images, split, options, pictures)
+        return run_test(config, checkpoint, images, split, options, image_options)
 
     _refuse(options.given(), 'CONFIG CHECKPOINT')
     file, data = config, checkpoint
@@ -65,7 +122,7 @@ def test(
     model = load(file, device=device).choosing(**selection.given())
     if not isinstance(model, Detector):
         raise InputError(f'{file} is no detector. Run `mmevit test CONFIG CHECKPOINT`.')
-    model.image_options = model.image_options.updated(pictures)
+    model.image_options = model.image_options.updated(image_options)
     dataset = read_dataset(data, images, image_options=model.image_options)
     dataset.report()
     part = dataset.for_scoring(split, model.trained_on)
@@ -92,7 +149,9 @@ def _is_a_model(source: FilePath) -> bool:
 def _refuse(given: list[str], form: str) -> None:
     if given:
         flag = given[0].replace('_', '-')
-        raise InputError(f'--{flag} works only with `mmevit test {form}`. Drop it, or use that.')
+        raise InputError(
+            f'--{flag} works only with `mmevit test {form}`. Remove it.'
+        )
 
 
 def evaluate(
@@ -112,12 +171,13 @@ def evaluate(
         annotations: A labelled folder or label file, in any format that `fit` takes.
         results: A COCO results file. From Python, also the list that one holds.
         split: The split to score. By default the validation split, if there are several.
-        max_dets: How many results of one class in one image count. By default COCO's 100, or
-            all if an image has more objects.
+        max_dets: The most detections of one class to score in an image. By default COCO's 100,
+            or all of them if an image has more objects than that.
         json: A file to save the scores in, under mmdet's keys and from 0 to 1.
-        report: An HTML file for the result, its mistakes and advice. A JSON file goes beside it.
+        report: An HTML file to write, with the scores, the mistakes and advice. A JSON file with
+            the same figures is written beside it.
         images: The folder of the images, if it is not found.
-        score_thr: The threshold for the report. By default the one with the best F1.
+        score_thr: The score threshold for the report. By default the one with the best F1.
 
     Returns:
         'bbox_mAP', 'bbox_mAP_50', '_75', '_s', '_m', '_l', and 'bbox_mAP_per_class' by name. The
@@ -151,6 +211,7 @@ def evaluate(
             content, name, chosen.labels, paths, every, data.origin.format == 'yolo'
         )
     scored = ScoredResults.of(chosen.labels, content, name, max_dets)
+    _check_classes(scored, name)
     trained = {id_key(result['image_id']) for result in content if result.get('trained_on')}
     part = data.without(chosen, trained, is_asked=bool(split))
     if part.left_out:
@@ -164,3 +225,18 @@ def evaluate(
         title = Path(annotations).absolute().name
         save_report(report_on_results(title, data, part, scored, score_thr), Path(report))
     return figures
+
+
+def _check_classes(scored: 'ScoredResults', name: str) -> None:
+    if not scored.unlisted:
+        return
+    unlisted, path = first_few(scored.unlisted), scored.labels.path
+    if all('category_name' in result for result in scored.results):
+        raise InputError(
+            f'None of the classes in {name} ({unlisted}) is in {path}. '
+            'Score the results against the labels that they were made for.'
+        )
+    inform(
+        f'The labels lack {len(scored.unlisted)} of the detected classes: {unlisted}. Their '
+        'detections count as false positives, and do not change AP.'
+    )

@@ -50,6 +50,7 @@ def report_on_model(
     scores: Mapping[str, SplitScore],
     summary: Summary,
     training: Training | None = None,
+    fit_arguments: Mapping[str, Any] | None = None,
 ) -> Report:
     scored = {
         name: ScoredSplit(

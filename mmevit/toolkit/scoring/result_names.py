@@ -1,4 +1,4 @@
-"""Give results the ids of labels that have none of their own, by the names that `predict` adds."""
+"""Match results by file name and class name, for label formats that have no ids."""
 
 import os
 from collections import defaultdict
@@ -10,6 +10,7 @@ from ...coco.image_index import ImageIndex
 from ...coco.values import Id
 from ...utils.console import inform
 from ...utils.errors import InputError, first_few
+from .results_file import unused_category_id
 
 NAMES = ('file_name', 'category_name')
 
@@ -22,13 +23,13 @@ def renumbered(
     others: Collection[str],
     is_yolo: bool = False,
 ) -> Any:
-    """Leaves out the results for other images and classes.
+    """Return the results with the ids of `labels`, without those for other images.
 
     Args:
-        content: That of the results file `name`.
-        paths: Where each image of `labels` is.
+        content: The content of the results file `name`.
+        paths: The path of each image of `labels`.
         others: The images of the other splits, which may have the same names.
-        is_yolo: The classes have an order, by which Ultralytics numbers its results from 1.
+        is_yolo: Whether the classes have an order, by which Ultralytics numbers them from 1.
     """
     if type(content) is not list or not content or any(type(r) is not dict for r in content):
         return content  # for the parser to refuse, if need be
@@ -44,30 +45,30 @@ def renumbered(
         )
     files, classes = (list(dict.fromkeys(str(r[field]) for r in content)) for field in NAMES)
     image_ids = _image_ids(files, name, paths, others)
+    if not image_ids:
+        raise InputError(
+            f'None of the images in {name} ({first_few(files)}) is among those scored in '
+            f'{labels.path}. Check the labels and --split.'
+        )
+    if unknown := [file for file in files if file not in image_ids]:
+        inform(f'Skipped the results for {len(unknown)} other images: {first_few(unknown)}.')
     ids = {category['name']: category['id'] for category in labels.categories.values()}
-    matched = zip(classes, match_names(classes, list(ids)), strict=True)
-    category_ids = {given: ids[own] for given, own in matched if own is not None}
-    for noun, given, known in (('pictures', files, image_ids), ('classes', classes, category_ids)):
-        if not known:
-            raise InputError(
-                f'None of the {noun} in {name} ({first_few(given)}) is among those scored in '
-                f'{labels.path}. Check the labels and --split.'
-            )
-        if unknown := [each for each in given if each not in known]:
-            inform(f'Left out the results for {len(unknown)} other {noun}: {first_few(unknown)}.')
+    category_ids = {
+        given: unused_category_id(labels) if own is None else ids[own]
+        for given, own in zip(classes, match_names(classes, list(ids)), strict=True)
+    }
     return [
-        {field: value for field, value in result.items() if field not in NAMES}
-        | dict(image_id=image_ids[file], category_id=category_ids[category])
+        {field: value for field, value in result.items() if field != 'file_name'}
+        | dict(image_id=image_ids[file], category_id=category_ids[str(result['category_name'])])
         for result in content
         if (file := str(result['file_name'])) in image_ids
-        and (category := str(result['category_name'])) in category_ids
     ]
 
 
 def _image_ids(
     files: Sequence[str], name: str, paths: Mapping[Id, str], others: Collection[str]
 ) -> dict[str, Id]:
-    """Each image goes to the file whose path ends most like its own."""
+    """Return the image id of each file name: that of the image whose path ends most like it."""
     keys = {os.path.abspath(path): key for key, path in paths.items()}
     every = {*keys, *map(os.path.abspath, others)}
     index = ImageIndex({path: {'file_name': path} for path in every})
@@ -85,8 +86,8 @@ def _image_ids(
     return {rivals[0]: key for key, rivals in nearest.items()}
 
 
-def _ambiguous(name: str, picture: str, candidates: Collection[Id]) -> InputError:
+def _ambiguous(name: str, image: str, candidates: Collection[Id]) -> InputError:
     return InputError(
-        f'{name}: {picture} could be any of {first_few(sorted(map(str, candidates)))}. '
+        f'{name}: {image} could be any of {first_few(sorted(map(str, candidates)))}. '
         "Run `mmevit predict` on the dataset's own images."
     )

@@ -1,4 +1,4 @@
-"""Read COCO results, against the annotations that they answer."""
+"""Read a COCO results file, and check it against the labels that it was made for."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -11,14 +11,18 @@ from ...coco.images import Size
 from ...coco.masks import box_of, parse_segmentation, to_rle
 from ...coco.records import each_record
 from ...coco.values import BadRecord, Id, id_key, number, numbers
-from ...utils.console import inform, warn
-from ...utils.errors import InputError, first_few
+from ...utils.console import warn
+from ...utils.errors import InputError
 
 SAME_IDS = 'Run `mmevit predict` with --annotations to get the same ids'
 
 
 def parse_results(content: Any, name: str, labels: Annotations) -> list[Record]:
-    """New records, each with its keys, its score, a box, and an RLE if it has a mask."""
+    """Check the content of the results file `name`, and return new records.
+
+    Each has an image_id, a category_id, a score, a bbox, and an RLE if it has a mask. A result
+    of a class that the labels do not list also keeps its category_name.
+    """
     if type(content) is not list:
         raise InputError(
             f'{name} is not a COCO results file: a list of objects with image_id, category_id, '
@@ -26,33 +30,31 @@ def parse_results(content: Any, name: str, labels: Annotations) -> list[Record]:
         )
     parser = _Parser(labels)
     each_record(name, 'results', content, parser.add)
-    if others := sorted(parser.others):
-        if not parser.results:
-            raise InputError(
-                f'None of the classes in {name} ({first_few(others)}) is in {labels.path}. '
-                'Score the results against the file that they were made for.'
-            )
-        inform(f'Left out the results for {len(others)} other classes: {first_few(others)}.')
     return parser.results
+
+
+def category_ids_for(labels: Annotations, classes: Sequence[str]) -> list[Any]:
+    """Return the category_id in `labels` of each of a model's classes, matched by name."""
+    unused = unused_category_id(labels)
+    return [category['id'] if category else unused for category in labels.match_classes(classes)]
+
+
+def unused_category_id(labels: Annotations) -> int:
+    """Return the category_id for results of the classes that `labels` do not list."""
+    return max((key for key in labels.categories if isinstance(key, int)), default=0) + 1
 
 
 class _Parser:
     def __init__(self, labels: Annotations) -> None:
         self.labels = labels
-        self.pictures = ImageIndex(labels.images)
+        self.images = ImageIndex(labels.images)
         self.sizes: dict[Id, Size | None] = {k: size_of(i) for k, i in labels.images.items()}
         self.results: list[Record] = []
-        self.others: set[str] = set()
 
     def add(self, given: Record) -> None:
-        image = self.key(given, 'image_id', self.labels.images)
-        if self.is_of_another_class(given):
-            return
-        category = self.key(given, 'category_id', self.labels.categories)
-        self.check_names(given, image, category)
-        result: Record = dict(
-            image_id=image, category_id=category, score=number(given.get('score'), 'score')
-        )
+        image = self.image(given)
+        result: Record = dict(image_id=image, **self.category(given))
+        result['score'] = number(given.get('score'), 'score')
         box = given.get('bbox')
         if given.get('segmentation'):
             mask = result['segmentation'] = self.mask(given['segmentation'], image)
@@ -62,15 +64,36 @@ class _Parser:
             raise BadRecord(f'has the bbox {box}. Write [x, y, width, height]')
         self.results.append(result | {'bbox': box})
 
-    def is_of_another_class(self, given: Record) -> bool:
-        """Named as a class that the labels lack, under an id that they do not use either."""
+    def image(self, given: Record) -> Id:
+        """`mmevit predict` adds names to its ids, which show when the ids are another file's."""
+        image = self.key(given, 'image_id', self.labels.images)
+        if 'file_name' in given and not self.images.can_be(str(given['file_name']), image):
+            raise BadRecord(
+                f'is for {given["file_name"]}, but its image_id is that of '
+                f'{self.labels.images[image]["file_name"]}. {SAME_IDS}'
+            )
+        return image
+
+    def category(self, given: Record) -> Record:
+        if self.is_unlisted(given):
+            name = str(given['category_name'])
+            return dict(category_id=f'unlisted: {name}', category_name=name)
+        category = self.key(given, 'category_id', self.labels.categories)
+        expected = self.labels.categories[category]['name']
+        name = str(given.get('category_name', expected))
+        if name != expected and match_names([name], [expected]) == [None]:
+            raise BadRecord(f'is a {name!r}, but its category_id is {expected!r}. {SAME_IDS}')
+        return dict(category_id=category)
+
+    def is_unlisted(self, given: Record) -> bool:
+        """Whether the labels have neither the result's class name nor its category_id."""
         name, key = given.get('category_name'), given.get('category_id')
         if name is None or key is None or id_key(key) in self.labels.categories:
             return False
-        if match_names([str(name)], [c['name'] for c in self.labels.categories.values()]) != [None]:
-            return False
-        self.others.add(str(name))
-        return True
+        listed = [category['name'] for category in self.labels.categories.values()]
+        if key == unused_category_id(self.labels):  # the model may have both 'cat' and 'Cat'
+            return str(name) not in listed
+        return match_names([str(name)], listed) == [None]
 
     def key(self, given: Record, field: str, table: dict[Id, Record]) -> Id:
         if given.get(field) is None or id_key(given[field]) not in table:
@@ -79,18 +102,6 @@ class _Parser:
                 'Score the results against the file that they were made for'
             )
         return id_key(given[field])
-
-    def check_names(self, given: Record, image: Id, category: Id) -> None:
-        """`mmevit predict` adds names to its ids, which shows when they are another file's."""
-        if 'file_name' in given and not self.pictures.can_be(str(given['file_name']), image):
-            raise BadRecord(
-                f'is for {given["file_name"]}, but its image_id is that of '
-                f'{self.labels.images[image]["file_name"]}. {SAME_IDS}'
-            )
-        expected = self.labels.categories[category]['name']
-        name = str(given.get('category_name', expected))
-        if name != expected and match_names([name], [expected]) == [None]:
-            raise BadRecord(f'is a {name!r}, but its category_id is {expected!r}. {SAME_IDS}')
 
     def mask(self, given: object, image: Id) -> Record:
         mask = parse_segmentation(given, self.sizes[image])
@@ -103,6 +114,7 @@ class _Parser:
 
 
 def kinds_to_score(labels: Annotations, results: Sequence[Record], name: str) -> list[str]:
+    """Return 'bbox', and also 'segm' if all labels and all results have masks."""
     with_masks = sum('segmentation' in result for result in results)
     if not all(annotation['segmentation'] for annotation in labels.annotations):
         if with_masks:

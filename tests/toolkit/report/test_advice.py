@@ -5,7 +5,7 @@ from dataclasses import replace
 import pytest
 
 from mmevit.toolkit.report.advice import Training, advise
-from tests.coco.cases import A, B, analysis_of, box
+from tests.toolkit.report.cases import A, B, analysis_of, box
 
 OBJECTS = [(A if i % 2 else B, box(50 * (i % 10)), i // 10) for i in range(100)]
 

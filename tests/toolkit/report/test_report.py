@@ -26,9 +26,9 @@ from mmevit.toolkit.report.advice import Training, advise
 from mmevit.toolkit.report.page import TEMPLATES, of_100
 from mmevit.toolkit.scoring.matching import MISTAKES
 from mmevit.utils.console import percent
-from tests.coco.cases import A, B, analysis_of, box, coco_case, random_case
 from tests.coco.coco_cases import save
 from tests.toolkit.datasets import examples
+from tests.toolkit.report.cases import A, B, analysis_of, box, coco_case, random_case
 
 
 class Page(HTMLParser):

@@ -13,8 +13,8 @@ from mmevit.toolkit.report.lost_ap import ap50
 from mmevit.toolkit.report.mistakes import analyse
 from mmevit.toolkit.scoring.matching import match
 from mmevit.toolkit.scoring.scored_results import ScoredResults
-from tests.coco.cases import A, B, analysis_of, box, random_case
 from tests.coco.coco_cases import save
+from tests.toolkit.report.cases import A, B, analysis_of, box, random_case
 
 
 def counts_by_pycocotools(path, results, kind):

@@ -40,7 +40,7 @@ def test_each_split_is_scored_on_its_own_images(cli, root):
     if root == 'set':
         said = cli('eval', 'set', 'r.json', '--split', 'train')
         assert '2 other images' in said
-        assert '1 other classes: washer' in said
+        assert 'lack 1 of the detected classes: washer' in said
         assert '100.0' in said
 
 
