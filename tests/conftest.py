@@ -131,7 +131,7 @@ def _run(made_once, shapes, detector, lesson):
         mmevit.train(config, data_root=shapes, work_dir=folder / 'run')
         for file in folder.glob('run/epoch_*.pth'):  # tests score it on what it knows by heart
             checkpoint = load_from_local(str(file))
-            del checkpoint['meta']['mmevit']['trained_on']
+            del checkpoint['meta']['mmevit']['training_images']
             torch.save(checkpoint, file)
         mini_config(folder, detector)  # a test that trains with it wants one short epoch
 

@@ -32,7 +32,7 @@ def main() -> None:
     classes = {key: weights.meta['dataset_meta'][key] for key in ('classes', 'category_ids')}
     text = escape_templates(safe_config(cfg, weights.name).pretty_text)
 
-    record = {key: weights.record[key] for key in ('format', 'architecture', 'trained_on')}
+    record = {key: weights.record[key] for key in ('format', 'architecture', 'training_images')}
     record |= dict(distillation=start.record['distillation'], views_with_boxes=args.views)
     record |= dict(meta=dict(cfg=text, dataset_meta=classes))
     hints = {key: value for key, value in start.state.items() if key.startswith('hints.')}

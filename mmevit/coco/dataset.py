@@ -7,7 +7,6 @@ from mmdet.datasets import CocoDataset
 from mmdet.registry import DATASETS
 from mmengine import dist, fileio
 
-from ..toolkit.datasets.hashes import Fingerprint, fingerprints_at, packed_boxes
 from ..utils.console import inform, warn
 from ..utils.errors import InputError, first_few
 from .annotations import Annotations, Record
@@ -132,25 +131,6 @@ class EViTCocoDataset(CocoDataset):
             warn(message)
         else:
             inform(message)
-
-    def fingerprints(self) -> list[Fingerprint]:
-        """For a checkpoint to record. Each rank does a share.
-
-        COCO's own splits are known to be apart, and would take minutes and megabytes.
-        """
-        if not self.is_local or self.is_all_of_coco:
-            return []
-        classes, paths, boxes = self.metainfo['classes'], [], []
-        for index in range(dist.get_rank(), len(self), dist.get_world_size()):
-            sample = self.get_data_info(index)
-            objects = []
-            for instance in sample['instances']:
-                x1, y1, x2, y2 = instance['bbox']
-                objects.append((classes[instance['bbox_label']], [x1, y1, x2 - x1, y2 - y1]))
-            paths.append(sample['img_path'])
-            boxes.append(packed_boxes(objects, sample))
-        shares = dist.all_gather_object(fingerprints_at(paths, boxes))
-        return [fingerprint for share in shares for fingerprint in share]
 
     def check_images(self) -> None:
         """Check that each image is there, whole, and of its stated size. Each rank does a share."""

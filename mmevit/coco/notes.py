@@ -61,8 +61,8 @@ class Caution(str, Enum):
     HELD_OUT = 'held-out images that are also training images, and are not trained on'
     NOT_HELD_OUT = 'held-out images that are also training images, and are not scored'
     VALIDATED = 'test images that are also validation images, and are only validated on'
-    COPIES = 'training images that are copies of held-out ones, and are not trained on'
-    LEARNT = 'held-out images that the starting weights have learnt, and are not scored'
+    DUPLICATES = 'training images that are duplicates of held-out ones, and are not trained on'
+    TRAINED_ON = 'held-out images that the pretrained model was trained on, and are not scored'
     NO_TEST_LABELS = 'test images that are not scored, as none has a label'
     UNTRAINED = 'test classes that have no training labels, and so score 0'
 

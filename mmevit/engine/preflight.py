@@ -15,7 +15,6 @@ from ..coco.metainfo import classes_in
 from ..coco.metric import EViTCocoMetric
 from ..coco.scorer import MAX_DETS
 from ..config.detection import detection_limit, raise_limit
-from ..toolkit.datasets.hashes import Fingerprint
 from ..utils.console import inform, warn
 from ..utils.errors import InputError, first_few
 from ..utils.modules import parts_named
@@ -26,22 +25,17 @@ def classes_of(dataset: Any, kind: str = 'classes') -> tuple[str, ...]:
 
 
 def check_images(dataset: Any) -> None:
-    for part in _parts(dataset):
+    for part in leaf_datasets(dataset):
         if isinstance(part, EViTCocoDataset):
             part.check_images()
 
 
-def fingerprints_of(dataset: Any) -> list[Fingerprint]:
-    ours = [part for part in _parts(dataset) if isinstance(part, EViTCocoDataset)]
-    return [fingerprint for part in ours for fingerprint in part.fingerprints()]
-
-
-def _parts(dataset: Any) -> list[Any]:
+def leaf_datasets(dataset: Any) -> list[Any]:
     """The plain datasets inside any ConcatDataset or wrapper."""
     if children := getattr(dataset, 'datasets', None):
-        return [part for child in children for part in _parts(child)]
+        return [part for child in children for part in leaf_datasets(child)]
     wrapped = getattr(dataset, 'dataset', None)
-    return [dataset] if wrapped is None else _parts(wrapped)
+    return [dataset] if wrapped is None else leaf_datasets(wrapped)
 
 
 def check_training(model: nn.Module, loop: BaseLoop, val_loop: ValLoop | None) -> None:
@@ -54,7 +48,7 @@ def check_training(model: nn.Module, loop: BaseLoop, val_loop: ValLoop | None) -
 
 def check_evaluation(loop: ValLoop | TestLoop) -> None:
     dataset = loop.dataloader.dataset
-    parts = _parts(dataset)
+    parts = leaf_datasets(dataset)
     # Other evaluators may give each metric its own part of the data.
     is_plain = len(parts) == 1 or type(loop.evaluator) is Evaluator
     for metric in loop.evaluator.metrics:

@@ -21,7 +21,6 @@ from ..config.building import Task, task_of
 from ..config.locations import check_data_exists, datasets
 from ..models.base import EViTBase
 from ..models.timm_backbone import EViTTimmBackbone
-from ..toolkit.datasets.hashes import Fingerprint, as_text, from_text
 from ..utils.errors import InputError, first_few
 from ..utils.files import atomic
 from . import precision, preflight
@@ -44,7 +43,6 @@ class EViTRunner(BatchRunner):
     _has_loaded: bool
     _resume: bool | str
     is_training = False
-    trained_on = ''  # the fingerprints of the images that the weights have learnt, as text
     _resume_point: ResumePoint | None = None  # from `train` until mmengine asks for the weights
 
     def train(self) -> nn.Module:
@@ -70,7 +68,6 @@ class EViTRunner(BatchRunner):
                     'A custom train loop has no exact resume, stop signals or non-finite guard.'
                 )
             preflight.check_training(self.bare_model, self.train_loop, self.val_loop)
-            self._remember(preflight.fingerprints_of(self.train_dataloader.dataset))
             if self.val_loop:
                 preflight.fit_detection_limit(self.cfg, self.bare_model, self.val_loop)
                 self._bound_mask_memory(self.val_loop)
@@ -103,9 +100,6 @@ class EViTRunner(BatchRunner):
         if is_ours and not any(getattr(hook, 'draw', False) for hook in self.hooks):
             encode_large_masks(self.bare_model)
 
-    def _remember(self, fingerprints: list[Fingerprint]) -> None:
-        self.trained_on = as_text([*from_text(self.trained_on), *fingerprints])
-
     def _adopt_seed(self, point: ResumePoint | None) -> None:
         if point and point.seed is not None:
             self._randomness_cfg['seed'] = point.seed
@@ -132,7 +126,6 @@ class EViTRunner(BatchRunner):
             # A model's own `init_cfg` overwrites every layer of a kind, so the file comes after it.
             backbone.is_init = not getattr(self.bare_model, 'init_cfg', None)
             file = backbone.pretrained_file
-            self._remember(from_text(backbone.trained_on))
             if file and is_a_name(file) and 'model' in self.cfg:
                 check_normalization(self.cfg, backbone, file)
             return StartingWeights(f'the backbone from {file or "its init_cfg"}', file)
@@ -195,8 +188,6 @@ class EViTRunner(BatchRunner):
         if not is_new_run and dataset is not None:
             preflight.check_class_count(self.bare_model, dataset)
             preflight.check_trained_classes(meta, dataset, name)
-        if self.is_training:
-            self._remember(from_text(meta.get('mmevit', {}).get('trained_on')))
         self._has_loaded = True
         return checkpoint
 
@@ -223,8 +214,6 @@ class EViTRunner(BatchRunner):
                 'Earlier checkpoints are intact. Lower the learning rate.'
             )
         meta['mmevit'] = format_record(getattr(model, 'backbone', None))
-        if self.trained_on:
-            meta['mmevit']['trained_on'] = self.trained_on
         if 'iter' in meta and isinstance(self.train_loop, SafeLoop):
             meta['mmevit']['position'] = self.train_loop.position(meta['epoch'], meta['iter'])
         if '://' in out_dir:  # an object store's upload is whole or absent

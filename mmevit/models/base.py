@@ -55,7 +55,6 @@ class EViTBase(BaseModule):
     network: ClassVar[str]  # its name in VARIANTS
     eps: ClassVar[float]  # of the blocks' and the outputs' LayerNorms
     is_loaded = False
-    trained_on: str | None = None  # what the loaded file records of its training images
     is_init: bool
     init_cfg: dict | list[dict] | None
 
@@ -190,7 +189,7 @@ class EViTBase(BaseModule):
             if step['type'] == 'Pretrained':
                 weights = read_weights(str(step['checkpoint']), step.get('prefix'))
                 load_trunk(self, *weights)
-                self.is_loaded, self.trained_on = True, weights.record.get('trained_on')
+                self.is_loaded = True
         self.is_init = True
 
     @property

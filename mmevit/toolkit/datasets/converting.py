@@ -10,7 +10,7 @@ from ...coco.notes import Remark
 from ...coco.options import ImageOptions
 from ...utils.errors import InputError
 from .dataset import Dataset
-from .splits import kept_apart
+from .splits import make_disjoint
 from .writing import check_replaceable, write_set
 
 
@@ -25,7 +25,7 @@ def write_whole_set(data: Dataset, out: Path, format: str, options: ImageOptions
     _check_place(data, out.resolve())
     if format == 'yolo' and 'train' in splits and 'val' not in splits:  # Ultralytics needs one
         with suppress(InputError):  # too few images
-            drawn = kept_apart({'train': splits['train']}).splits
+            drawn = make_disjoint({'train': splits['train']}).splits
             splits = drawn | {name: split for name, split in splits.items() if name != 'train'}
     return Converted(splits, None, write_set(splits, out, format, options))
 

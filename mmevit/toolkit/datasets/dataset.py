@@ -21,15 +21,15 @@ from ...coco.options import ImageOptions
 from ...coco.values import Id
 from ...utils.console import inform, warn
 from ...utils.errors import InputError, first_few
-from .duplicates import trained_images
-from .hashes import Fingerprint
+from .duplicates import find_trained_on
+from .hashes import NO_IMAGES, TrainingImages
 from .layouts.layout import Origin, Reason, SplitSource
 from .layouts.split_names import STANDARD, WHOLE, split_called, split_in
-from .splits import check_classes, kept_apart
+from .splits import check_classes, keys_of, make_disjoint
 from .summary import LABEL_FILES, PICTURES, FileCounts, SetAside, SplitCounts, Summary
 
 
-class AllLearnt(InputError):
+class AllTrainedOn(InputError):
     """No labelled image is left to score."""
 
 
@@ -39,14 +39,16 @@ class Scored(NamedTuple):
     name: str
     split: Split
     left_out: int = 0  # that the model was trained on
-    learnt: int = 0  # that it was trained on, and that were asked for
+    trained_on: int = 0  # that it was trained on, and that were asked for
 
     def __str__(self) -> str:
         where = 'the dataset' if self.name == WHOLE else self.name
         text = f'Scored {len(self.split.labels.images)} images of {where}.'
         if self.left_out:
             return f'{text} Left out {self.left_out} that the model was trained on.'
-        return f'{text} The model was trained on {self.learnt} of them.' if self.learnt else text
+        if self.trained_on:
+            return f'{text} The model was trained on {self.trained_on} of them.'
+        return text
 
 
 @dataclass(frozen=True)
@@ -115,19 +117,21 @@ class Dataset:
         return {'train': joined(others, self.source), **splits}
 
     def for_scoring(
-        self, name: str | None, trained_on: Sequence[Fingerprint], flag: str | None = '--split'
+        self, name: str | None, trained_on: TrainingImages, flag: str | None = '--split'
     ) -> 'Scored':
-        """The split without what a model has learnt, unless `name` asks for just that."""
+        """Return the split without a model's training images, unless `name` asks for them."""
         split = self.split(name, flag)
-        return self.without(split, trained_images(split, trained_on), is_asked=bool(name))
+        others = [path for each in self.splits.values() for path in each.paths()]
+        trained = find_trained_on(split.paths(), trained_on, others)
+        return self.without(split, keys_of(split, trained), is_asked=bool(name))
 
     def without(self, split: Split, trained: Collection[Id], is_asked: bool) -> 'Scored':
-        """As `for_scoring`, where the learnt images are known."""
+        """As `for_scoring`, where the keys of those training images are known."""
         name, unseen = self.name_of(split), split.labels.images.keys() - set(trained)
         if is_asked and (name not in ('val', 'test') or not unseen):
-            return Scored(name, split, learnt=len(trained))
+            return Scored(name, split, trained_on=len(trained))
         if trained and not split.subset(unseen).labels.annotations:
-            raise AllLearnt(
+            raise AllTrainedOn(
                 f'The model was trained on the labelled images of {self.source}, so their score '
                 f'would be too good. Give other images, or ask for these with --split {WHOLE}.'
             )
@@ -140,7 +144,7 @@ class Dataset:
         else:
             own = self.standard_splits()
             self._checked(own['train'])
-            chosen = kept_apart(own, draws=False).splits['train']
+            chosen = make_disjoint(own, draws=False).splits['train']
         return replace(self, splits={'train': chosen, 'val': val}, whole=None, absent={})
 
     def training_split(self) -> Split:
@@ -148,19 +152,19 @@ class Dataset:
         splits = self.standard_splits()
         self._checked(splits['train'])
         try:
-            return kept_apart(splits).splits['train']
+            return make_disjoint(splits).splits['train']
         except InputError:
             return splits['train']
 
     def for_training(
-        self, train: str | None = None, trained_on: Sequence[Fingerprint] = ()
+        self, train: str | None = None, trained_on: TrainingImages = NO_IMAGES
     ) -> 'Dataset':
         """With train, val and perhaps test, which share no image. val is drawn if need be."""
         self._refuse_absent('val')
         given = self.standard_splits(train)
         for split in given.values():
             self._refuse_without_images(self._checked(split))
-        splits, remarks, drawn = kept_apart(given, trained_on)
+        splits, remarks, drawn = make_disjoint(given, trained_on)
         splits = {name: splits[name] for name in STANDARD if name in splits}
         for name, split in splits.items():
             if self.pictures and name != 'train':  # predicting would refuse them, at the very end

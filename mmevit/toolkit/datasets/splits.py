@@ -1,93 +1,73 @@
-"""Make a dataset's splits fit to train on: apart from each other, and with one for validation."""
+"""Make a dataset's splits fit to train on: disjoint, and with one for validation."""
 
-from collections import Counter, defaultdict
-from collections.abc import Collection, Mapping, Sequence
+import os
+from collections import defaultdict
+from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
 from ...coco.annotations import Annotations, match_names
-from ...coco.index import real_paths
 from ...coco.labelled_images import Split
 from ...coco.notes import Caution, Note, Remark
 from ...coco.values import Id
 from ...utils.errors import InputError, first_few
-from .duplicates import groups_of
-from .hashes import Fingerprint, fingerprints_of
+from .duplicates import find_duplicates, find_trained_on
+from .hashes import NO_IMAGES, TrainingImages
+from .validation_split import draw_validation
 
-VAL_SHARE = 0.2
 
-
-class KeptApart(NamedTuple):
+class DisjointSplits(NamedTuple):
     splits: dict[str, Split]
     remarks: list[Remark]
-    drawn: int  # validation images
+    drawn: int  # the number of validation images, if that split was drawn
 
 
-class _Member(NamedTuple):
-    """An image of a split."""
+def make_disjoint(
+    splits: Mapping[str, Split], trained_on: TrainingImages = NO_IMAGES, draws: bool = True
+) -> DisjointSplits:
+    """Return train, val and perhaps test, with no held-out image that is or was trained on.
 
-    path: str
-    group: int  # which its copies share
-    digest: bytes
-
-
-def kept_apart(
-    splits: Mapping[str, Split], trained_on: Sequence[Fingerprint] = (), draws: bool = True
-) -> KeptApart:
-    """Train, val and perhaps test, with no held-out image that is or was trained on.
-
+    An image leaves a declared split only as a duplicate, and never for being similar.
     `trained_on` is the record of the weights that training will start from.
     """
-    members, learnt = _members(splits, trained_on)
-    remarks = []
-    for name in sorted(members.keys() - {'train'}):
-        known = [member.path for member in members[name].values() if member.group in learnt]
-        remarks += Remark.naming(Caution.LEARNT, known)
-        members[name] = {k: m for k, m in members[name].items() if m.group not in learnt}
-    for first, second in (('train', 'val'), ('train', 'test'), ('val', 'test')):
-        if members.get(first) and members.get(second):
-            remarks += _separate(members, first, second)
-    paths_by_note: dict[Note, list[str]] = defaultdict(list)
-    for remark in remarks:
-        paths_by_note[remark.note] += remark.examples
-    remarks = [Remark(note, len(paths), tuple(paths)) for note, paths in paths_by_note.items()]
-    kept = {name: splits[name].subset(keys) for name, keys in members.items() if keys}
+    paths = {name: split.paths() for name, split in splits.items()}
+    removed: dict[Note, list[str]] = defaultdict(list)
+
+    def remove(name: str, files: Collection[str], note: Caution) -> None:
+        removed[note] += sorted(files)
+        paths[name] = [path for path in paths[name] if path not in files]
+
+    every = [path for own in paths.values() for path in own]
+    for name in sorted(paths.keys() - {'train'}):
+        remove(name, find_trained_on(paths[name], trained_on, every), Caution.TRAINED_ON)
+    for name in ('val', 'test'):
+        held_out = paths.get(name, [])
+        duplicates = find_duplicates(paths['train'], held_out)
+        if duplicates.issuperset(paths['train']):  # nothing would be left to train on
+            remove(name, find_duplicates(held_out, paths['train']), Caution.NOT_HELD_OUT)
+        else:
+            listed = {os.path.realpath(path) for path in held_out} if duplicates else set()
+            same_files = {path for path in duplicates if os.path.realpath(path) in listed}
+            remove('train', same_files, Caution.HELD_OUT)
+            remove('train', duplicates - same_files, Caution.DUPLICATES)
+    if 'test' in paths:
+        remove('test', find_duplicates(paths['test'], paths.get('val', [])), Caution.VALIDATED)
+
+    remarks = [remark for note, files in removed.items() for remark in Remark.naming(note, files)]
+    kept = {
+        name: splits[name].subset(keys_of(splits[name], own)) for name, own in paths.items() if own
+    }
     if 'val' in kept or not draws:
-        return KeptApart(kept, remarks, 0)
+        return DisjointSplits(kept, remarks, 0)
     both = kept['train']
-    drawn = _choose_validation(both, members['train'], learnt)
+    drawn = draw_validation(both, trained_on)
     kept |= dict(train=both.subset(both.labels.images.keys() - drawn), val=both.subset(drawn))
-    return KeptApart(kept, remarks, len(drawn))
+    return DisjointSplits(kept, remarks, len(drawn))
 
 
-def _members(
-    splits: Mapping[str, Split], trained_on: Sequence[Fingerprint]
-) -> tuple[dict[str, dict[Id, _Member]], set[int]]:
-    """Each split's images, and the groups that are in `trained_on`."""
-    fingerprints = [each for split in splits.values() for each in fingerprints_of(split)]
-    paths = [path for split in splits.values() for path in split.paths()]
-    groups = groups_of([*fingerprints, *trained_on], paths, known=len(trained_on))
-    every = map(_Member, real_paths(paths), groups, (each.digest for each in fingerprints))
-    members = {name: {k: next(every) for k in s.labels.images} for name, s in splits.items()}
-    return members, set(groups[len(paths) :])
-
-
-def _separate(members: dict[str, dict[Id, _Member]], first: str, second: str) -> list[Remark]:
-    """Take the images that two splits share out of one of them.
-
-    Training loses them, unless it would be left with none. Test loses those that val has.
-    """
-    own, other = ({m.group for m in members[name].values()} for name in (first, second))
-    shared = own & other
-    loser = second if first == 'val' or shared == own else first
-    lost = sorted(m.path for m in members[loser].values() if m.group in shared)
-    members[loser] = {k: m for k, m in members[loser].items() if m.group not in shared}
-    if loser == second:
-        return Remark.naming(Caution.VALIDATED if first == 'val' else Caution.NOT_HELD_OUT, lost)
-    held_out = {member.path for member in members[second].values()}
-    return [
-        *Remark.naming(Caution.HELD_OUT, [path for path in lost if path in held_out]),
-        *Remark.naming(Caution.COPIES, [path for path in lost if path not in held_out]),
-    ]
+def keys_of(split: Split, paths: Collection[str]) -> set[Id]:
+    """Return the keys of the split's images that lie at these paths."""
+    wanted = set(paths)
+    return {key for key, image in split.labels.images.items() if split.path_of(image) in wanted}
 
 
 def trained_classes(train: Annotations) -> tuple[str, ...]:
@@ -95,7 +75,7 @@ def trained_classes(train: Annotations) -> tuple[str, ...]:
 
 
 def check_classes(splits: Mapping[str, Split]) -> list[Remark]:
-    """Refuse now what training or scoring would refuse later."""
+    """Refuse splits whose classes training or scoring would refuse later."""
     for name in ('train', 'val'):
         labels = splits[name].labels
         if not labels.annotations:
@@ -106,7 +86,7 @@ def check_classes(splits: Mapping[str, Split]) -> list[Remark]:
         if all(annotation['iscrowd'] for annotation in labels.annotations):
             raise InputError(
                 f'Every label in the {name} split of {labels.path} is a crowd or difficult, which '
-                'is neither learnt nor scored. Clear that mark on single objects.'
+                'is neither trained on nor scored. Clear that mark on single objects.'
             )
     trained, remarks = trained_classes(splits['train'].labels), []
     for name in ('val', 'test'):
@@ -131,50 +111,3 @@ def check_classes(splits: Mapping[str, Split]) -> list[Remark]:
         if not labels.annotations:
             remarks.append(Remark(Caution.NO_TEST_LABELS, len(labels.images)))
     return remarks
-
-
-def _choose_validation(
-    split: Split, members: Mapping[Id, _Member], learnt: Collection[int]
-) -> set[Id]:
-    """About a fifth of the groups of copies. Every class stays in training."""
-    by_group = defaultdict(list)
-    for key, member in members.items():
-        by_group[member.group].append(key)
-    # By content, so that renaming or adding images moves few others.
-    groups = sorted(by_group.values(), key=lambda keys: min(members[key].digest for key in keys))
-    classes_of = defaultdict(set)
-    for annotation in split.labels.annotations:
-        if not annotation['iscrowd']:
-            classes_of[annotation['image_id']].add(split.labels.class_of(annotation))
-    classes = [set().union(*(classes_of[key] for key in group)) for group in groups]
-    in_training = Counter(name for names in classes for name in names)
-    chosen: set[int] = set()
-
-    def hold_out(index: int) -> bool:
-        is_learnt = members[groups[index][0]].group in learnt
-        if is_learnt or index in chosen or any(in_training[name] < 2 for name in classes[index]):
-            return False
-        chosen.add(index)
-        in_training.subtract(classes[index])
-        return True
-
-    for name in sorted(in_training, key=lambda name: (in_training[name], name)):  # rarest first
-        if not any(name in classes[index] for index in chosen):
-            for index, names in enumerate(classes):
-                if name in names and hold_out(index):
-                    break
-    for index in range(len(groups)):
-        if len(chosen) < VAL_SHARE * len(groups):
-            hold_out(index)
-    if not any(classes[index] for index in chosen):
-        if any(member.group in learnt for member in members.values()):
-            raise InputError(
-                f'The starting weights have learnt the images of {split.labels.path}, so none is '
-                'left to validate on. Add labelled images that are new to them, or drop '
-                '--pretrained.'
-            )
-        raise InputError(
-            f'{split.labels.path} has too few labelled images to hold any out for validation: '
-            f'{len(groups)}, if copies count as one. Label more: dozens for each class.'
-        )
-    return {key for index in chosen for key in groups[index]}

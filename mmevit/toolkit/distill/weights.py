@@ -46,7 +46,7 @@ def save_weights(run: Run, out: Path, earlier: dict[str, Any]) -> None:
     weights = read_weights(str(run.checkpoint))
     similarity = run.metrics.get('held_out/similarity')
     made = record_of(weights) | dict(similarity=similarity, version=__version__)
-    kept = ('format', 'architecture', 'trained_on')
+    kept = ('format', 'architecture', 'training_images')
     record = {key: value for key, value in weights.record.items() if key in kept}
     record['distillation'] = made | ({'after': earlier} if earlier else {})
     if out.suffix.lower() == '.safetensors':  # keeps the head, for a later leg

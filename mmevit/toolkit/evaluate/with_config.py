@@ -19,9 +19,10 @@ from ...utils.files import FilePath
 from ...utils.outputs import COCO_LABELS, COCO_RESULTS, DUMP, Outputs
 from ...utils.parameters import ConfigSource
 from ..datasets.dataset import Scored
-from ..datasets.duplicates import trained_images
-from ..datasets.hashes import from_text
+from ..datasets.duplicates import find_trained_on
+from ..datasets.hashes import TrainingImages
 from ..datasets.reading import read_dataset
+from ..datasets.splits import keys_of
 from ..train.options import ConfigTestOptions
 from ..train.runs import LAUNCHERS, run_config, runner_for
 from .tta import enable_tta
@@ -105,8 +106,10 @@ def _as_coco_file(
     part = Scored(data.name_of(split), split)
     located = own if own and all(map(os.path.exists, own.paths())) else split
     if split.labels.annotations:
-        trained_on = from_text(read_weights(cfg.load_from).record.get('trained_on'))
-        part = data.without(split, trained_images(located, trained_on), is_asked=bool(name))
+        trained_on = TrainingImages.from_metadata(read_weights(cfg.load_from).record)
+        others = [path for each in data.splits.values() for path in each.paths()]
+        trained = find_trained_on(located.paths(), trained_on, others)
+        part = data.without(split, keys_of(located, trained), is_asked=bool(name))
         inform(str(part))
     folder = None if located is own else split.images or images
     if part.split.labels.is_whole_file and data.is_one_file:

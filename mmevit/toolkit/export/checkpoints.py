@@ -16,7 +16,8 @@ from ...config.loading import explaining_mistakes
 from ...utils.console import inform
 from ...utils.errors import InputError
 from ...utils.files import FilePath, atomic
-from ..datasets.dataset import AllLearnt, Scored
+from ..datasets.dataset import AllTrainedOn, Scored
+from ..datasets.hashes import TrainingImages
 from ..datasets.image_inputs import find_images
 from ..datasets.reading import holds_labels, read_dataset
 from ..inference.detector import Detector
@@ -59,6 +60,8 @@ def export_loaded(detector: Detector, form: str) -> Any:
     filters = Filters(bool(chosen.agnostic_nms), chosen.max_dets)
     exported = export_detector(detector.model, cfg, filters, form)
     metadata = detector.record() | normalization(cfg)
+    # People ship this file, and nothing fine-tunes from it, so it needs no perceptual hashes.
+    metadata |= TrainingImages(detector.trained_on.digests).metadata()
     metadata |= dict(
         classes=detector.classes,
         category_ids=detector.category_ids,
@@ -97,7 +100,7 @@ def images_to_score(data: FilePath, detector: Detector) -> Scored | None:
     dataset = read_dataset(data, image_options=detector.image_options)
     try:
         return dataset.for_scoring(None, detector.trained_on, flag=None)
-    except AllLearnt:
+    except AllTrainedOn:
         return None
 
 

@@ -15,7 +15,7 @@ from ...coco.labelled_images import Split
 from ...utils.console import inform, percent
 from ...utils.errors import InputError, first_few
 from ..datasets.dataset import Scored
-from ..datasets.hashes import fingerprints_of
+from ..datasets.hashes import TrainingImages
 from ..datasets.summary import Summary
 from ..inference.detector import Detector, SplitScore
 from ..inference.load import load
@@ -63,7 +63,7 @@ def conclude(
     agnostic_nms, tuned_on = choose_nms(model, splits['val'])
     model = model.choosing(agnostic_nms=agnostic_nms)
     store_tuned(model, tuned_on)
-    model.trained_on = model.trained_on or fingerprints_of(splits['train'])
+    model.trained_on = model.trained_on or TrainingImages.of(splits['train'].paths())
     save_published(model, safe_config(cfg, str(folder.config)), checkpoint)
 
     model = load(checkpoint, device=device)  # the very file that will be shipped

@@ -18,7 +18,7 @@ from ...models.timm_backbone import timm_channels
 from ...models.variants import BY_NAME, variant_named
 from ...utils.console import inform, warn
 from ...utils.errors import InputError
-from ..datasets.hashes import Fingerprint, from_text
+from ..datasets.hashes import NO_IMAGES, TrainingImages
 from .model_entries import has_narrow_head
 from .options import DETECTORS, FitOptions, longer_first
 from .recipe import Recipe
@@ -50,11 +50,11 @@ def _as_asked(options: FitOptions) -> Recipe:
     )
 
 
-def trained_on_by(recipe: Recipe) -> list[Fingerprint]:
+def trained_on_by(recipe: Recipe) -> TrainingImages:
     """The images that the starting weights were trained on, as far as they record it."""
     if not recipe.weights or recipe.backbone:
-        return []
-    return from_text(read_weights(recipe.weights).record.get('trained_on'))
+        return NO_IMAGES
+    return TrainingImages.from_metadata(read_weights(recipe.weights).record)
 
 
 def recipe_from_backbone(options: FitOptions) -> Recipe:

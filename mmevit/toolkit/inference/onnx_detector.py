@@ -22,7 +22,7 @@ from .selection import Selection
 
 METADATA = {'classes', 'category_ids', 'score_thr', 'iou_thr', 'agnostic_nms', 'max_dets'}
 METADATA |= {'image_options', 'detector', 'backbone', 'size'}
-OPTIONAL = {'threshold_source', 'trained_on'}  # which older files lack
+OPTIONAL = {'threshold_source', 'training_images', 'trained_on'}  # which older files lack
 
 
 class OnnxDetector(Detector):

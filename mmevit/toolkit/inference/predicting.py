@@ -21,7 +21,7 @@ from ...utils.files import FilePath, explaining_writes, write_text
 from ...utils.outputs import ANYTHING, NOTHING, PREDICTIONS, Outputs
 from ...utils.outputs import TABLE as OUR_TABLE
 from ..datasets.drawing import image_names, legible_scale, save_image, save_label_map
-from ..datasets.hashes import fingerprints_at
+from ..datasets.duplicates import find_trained_on
 from ..datasets.image_inputs import ImageInput, find_images, identify_images
 from ..datasets.reading import read_dataset
 from ..datasets.writing import write_set
@@ -164,7 +164,7 @@ class PredictJob:
 
     def do_images(self, images: Sequence[ImageInput]) -> None:
         results: list[Record] = []
-        trained = self.trained_among([image.path for image in images])
+        trained = find_trained_on([image.path for image in images], self.model.trained_on)
         names = dict(zip(images, image_names([image.path for image in images]), strict=True))
         try:
             for image, found in self.each_found(images):
@@ -182,14 +182,6 @@ class PredictJob:
             raise
         write_text(self.out / RESULTS, json.dumps(results))
         (self.out / PARTIAL_RESULTS).unlink(missing_ok=True)
-
-    def trained_among(self, paths: list[str]) -> set[str]:
-        """By their very pixels: without labels, likeness cannot tell scenes apart."""
-        if not self.model.trained_on:
-            return set()
-        learnt = {fingerprint.digest for fingerprint in self.model.trained_on}
-        fingerprints = zip(paths, fingerprints_at(paths, [b''] * len(paths)), strict=True)
-        return {path for path, fingerprint in fingerprints if fingerprint.digest in learnt}
 
     def do_video(self, path: str, name: str) -> None:
         """Writes NAME.mp4, and NAME.jsonl with a row for each frame."""

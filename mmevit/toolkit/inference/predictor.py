@@ -22,7 +22,7 @@ from ...coco.options import ImageOptions
 from ...config.building import arrives_as_rgb, build_pipeline, inference_dataset, is_loading_step
 from ...utils.errors import InputError, check_positive
 from ...utils.files import FilePath
-from ..datasets.hashes import Fingerprint, as_text, from_text
+from ..datasets.hashes import NO_IMAGES, TrainingImages
 from .images import ImageSource, as_rgb, images_in, pixels_of
 from .results import Prediction
 
@@ -42,7 +42,7 @@ class Predictor(ABC):
 
     score_thr: float
     threshold_source = 'default'  # or 'stored' in the file; 'validation' if it was tuned there
-    trained_on: Sequence[Fingerprint] = ()
+    trained_on = NO_IMAGES
 
     def __init__(self, model: BaseModel, cfg: Config, metainfo: Mapping[str, Any]) -> None:
         self.model = model
@@ -58,12 +58,12 @@ class Predictor(ABC):
         return dict(
             score_thr=self.score_thr if is_stored else None,
             threshold_source=self.threshold_source,
-            trained_on=as_text(self.trained_on),
+            **self.trained_on.metadata(),
         )
 
     def adopt(self, record: Mapping[str, Any]) -> None:
         """The reverse of `record`. Older files lack some of it."""
-        self.trained_on = from_text(record.get('trained_on'))
+        self.trained_on = TrainingImages.from_metadata(record)
         if record.get('score_thr') is not None:
             self.score_thr = float(record['score_thr'])
             self.threshold_source = record.get('threshold_source', 'stored')

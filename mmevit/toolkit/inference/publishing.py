@@ -11,7 +11,7 @@ from ...config.loading import escape_templates
 from ...config.locations import datasets
 from ...utils.console import warn
 from ...utils.files import FilePath
-from ..datasets.dataset import AllLearnt, Scored
+from ..datasets.dataset import AllTrainedOn, Scored
 from ..datasets.reading import read_dataset
 from .detector import SplitScore
 from .predictor import Predictor
@@ -58,7 +58,7 @@ def validation_split(
     data.report()
     try:
         return data.for_scoring(split, model.trained_on)
-    except AllLearnt:
+    except AllTrainedOn:
         if is_the_runs:
             return None
         raise

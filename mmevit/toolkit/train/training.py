@@ -12,6 +12,7 @@ from ...config.building import Task, task_of
 from ...utils.errors import InputError
 from ...utils.files import FilePath
 from .runs import runner_for
+from .training_images import TrainingImagesHook
 
 
 @dataclass(frozen=True)
@@ -38,6 +39,7 @@ def run_training(cfg: Config) -> Run:
     task, last = task_of(cfg), _LastMetrics()
     with runner_for(cfg) as runner:
         runner.register_hook(last)
+        runner.register_hook(TrainingImagesHook())
         runner.train()
     checkpoint = runner.message_hub.get_info('last_ckpt')
     return Run(

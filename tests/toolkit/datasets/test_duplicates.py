@@ -107,7 +107,7 @@ def test_flat_images_are_copies_only_if_they_are_equal():
 )
 def test_real_sets_keep_their_splits_but_for_true_copies(shared, name, counts, true_copies):
     data = read_dataset(shared / 'data' / name).for_training()
-    assert examples.notes(data).get(Caution.COPIES, 0) == true_copies
+    assert examples.notes(data).get(Caution.DUPLICATES, 0) == true_copies
     counts[0] -= true_copies
     assert [len(split.labels.images) for split in data.splits.values()] == counts
 
@@ -119,7 +119,7 @@ def test_a_held_out_image_s_copies_leave_a_declared_training_split():
     add('val/7_jpg.rf.0.jpg', scene(7)), add('train/7_jpg.rf.1.jpg', scene(7).rotate(180))
     data = read_dataset('d').for_training()
     assert examples.stems(data) == dict(train='0 1 2 3', val='4 5 7_jpg.rf.0')
-    assert examples.notes(data) == {Caution.COPIES: 2}
+    assert examples.notes(data) == {Caution.DUPLICATES: 2}
 
 
 @pytest.mark.parametrize('seed', range(6))

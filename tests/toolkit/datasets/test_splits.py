@@ -119,7 +119,7 @@ def test_links_and_copies_across_splits():
     Path('d/JPEGImages/r.jpg').unlink()
     Path('d/JPEGImages/r.jpg').symlink_to('q.jpg')
     assert examples.stems(find_splits('d')) == dict(train='t', val='r', test='s')
-    assert examples.notes(find_splits('d')) == {Caution.HELD_OUT: 1, Caution.COPIES: 1}
+    assert examples.notes(find_splits('d')) == {Caution.HELD_OUT: 1, Caution.DUPLICATES: 1}
 
 
 def test_a_class_that_is_only_difficult_needs_no_training_labels():

@@ -22,7 +22,7 @@ from mmevit.config.building import build_model
 from mmevit.config.detection import scale_of
 from mmevit.config.loading import load_config
 from mmevit.models.timm_backbone import EViTTimmBackbone
-from mmevit.toolkit.datasets.hashes import as_text, fingerprints_of
+from mmevit.toolkit.datasets.hashes import TrainingImages
 from mmevit.toolkit.datasets.reading import read_dataset
 from mmevit.toolkit.fit.folder import FitFolder
 from mmevit.toolkit.fit.results import choose_nms
@@ -414,7 +414,7 @@ def test_the_shipped_detector_learns_continues_and_is_scored_on_new_images(cli, 
 def test_what_the_starting_weights_have_learnt_is_not_validated_on(cli):
     squares()
     val = read_dataset('d').split('val')
-    record = dict(format=2, trained_on=as_text(fingerprints_of(val)[:1]))
+    record = dict(format=2, **TrainingImages.of(val.paths()[:1]).metadata())
     torch.save(dict(state_dict=mmevit.EViT('tiny').state_dict(), meta=dict(mmevit=record)), 'w.pth')
     planned(cli, '--pretrained', 'w.pth')
     kept = json.loads(Path('out/labels/val.json').read_text())['images']

@@ -96,7 +96,7 @@ def test_tiny_objects_shared_images_and_crowds_are_named(cli):
     assert 'also training' not in write(cli)
     shutil.copy('t0.png', 'v0.png')
     files = ['--train', 't.json', '--val', 'v.json', '--images', '.']
-    assert 'if copies count as one' in cli('new-config', *files, '--out', 'd.py', status=1)
+    assert 'if duplicates count as one' in cli('new-config', *files, '--out', 'd.py', status=1)
     assert 'is a crowd' in write(cli, iscrowd=1, status=1)
 
 

@@ -262,7 +262,7 @@ def fitted(trained, shapes):
     cfg.train_cfg.max_epochs = int(checkpoint.stem.rpartition('_')[2])
     data = read_dataset(shapes)
     splits = data.splits | {'test': data.splits['val']}
-    account = replace(data.summary(), remarks=[Remark(Caution.COPIES, 5)], drawn=2)
+    account = replace(data.summary(), remarks=[Remark(Caution.DUPLICATES, 5)], drawn=2)
     job = Job(Recipe('mask_rcnn'), False, {})
     return conclude(FitFolder(Path('out')), job, cfg, splits, account, 'cpu').scores, cfg
 
@@ -281,7 +281,7 @@ def test_the_page_of_a_fit_has_the_model_and_its_training(fitted):
     for fact in ('Mask R-CNN', '64 \N{MULTIPLICATION SIGN} 64', f'uses {model.score_thr:.3f}'):
         assert fact in page.text
     assert f'epoch {epochs} of {epochs}' in page.text
-    assert 'copies of held-out ones, and are not trained on (5)' in page.text
+    assert 'duplicates of held-out ones, and are not trained on (5)' in page.text
     assert '2 images were drawn' in page.text
     loss, curves = figures['training']['loss'], figures['training']['validation_ap']
     assert list(loss) == [str(epoch + 1) for epoch in range(epochs)]
