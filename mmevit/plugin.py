@@ -1,4 +1,4 @@
-"""What `import mmevit` does: make the dependencies importable, and register every part."""
+"""What `import mmevit` does: patch the dependencies, and register every module."""
 # ruff: noqa: E402, F401
 
 from importlib import import_module
@@ -9,21 +9,36 @@ from .config.names import config_path
 
 compat.install(config_path)  # first: mmdet cannot be imported without it on mmcv-lite
 
-from mmdet.registry import TRANSFORMS
-from mmengine.registry import HOOKS, WEIGHT_INITIALIZERS, Registry
-from mmpretrain.registry import DATASETS, METRICS, MODELS
+import mmdet.registry as det
+import mmengine.registry as base
+import mmpretrain.registry as pretrain
 
+from .checkpoints import hub
 from .coco import dataset as coco
 from .coco import metric as coco_metric
 from .engine import loops, optimizer, runner
-from .engine.datasets import class_folders, inaturalist
-from .models import assigner, hub, necks, timm_backbone
+from .models import assigner, necks
 from .models.evit import EViT
 from .models.evit2024 import EViT2024
 
+# Each of these classes is imported when a config first builds it.
+ON_DEMAND = (
+    (det.MODELS, 'EViTMaskGFL', '.models.mask_gfl'),
+    (det.MODELS, 'EViTTimmBackbone', '.models.timm_backbone'),
+    (pretrain.DATASETS, 'EViTFolderDataset', '.engine.datasets.class_folders'),
+    (pretrain.DATASETS, 'EViTINaturalist', '.engine.datasets.inaturalist'),
+    (pretrain.MODELS, 'EViTDistiller', '.toolkit.distill.distiller'),
+    (pretrain.DATASETS, 'EViTUnlabelledDataset', '.toolkit.distill.images'),
+    (pretrain.METRICS, 'EViTFeatureMetric', '.toolkit.distill.metric'),
+    (base.HOOKS, 'EViTFeaturePreviewHook', '.toolkit.distill.preview'),
+    (base.HOOKS, 'EViTProgressHook', '.toolkit.fit.progress_hook'),
+    (det.TRANSFORMS, 'EViTScaleJitter', '.toolkit.fit.scale_jitter'),
+    (base.WEIGHT_INITIALIZERS, 'EViTPretrainedNeck', '.toolkit.fit.pretrained_neck'),
+)
 
-def _register_on_demand(registry: Registry, name: str, module: str) -> None:
-    """A part of the toolkit, whose module is imported when a config first builds it."""
+
+def _register_on_demand(registry: base.Registry, name: str, module: str) -> None:
+    """Register a function that imports the class `name` from `module`, and builds it."""
 
     def build(**options: Any) -> Any:
         return getattr(import_module(module, __package__), name)(**options)
@@ -31,11 +46,6 @@ def _register_on_demand(registry: Registry, name: str, module: str) -> None:
     registry.register_module(name, module=build)
 
 
-_register_on_demand(MODELS, 'EViTDistiller', '.toolkit.distill.distiller')
-_register_on_demand(DATASETS, 'EViTUnlabelledDataset', '.toolkit.distill.images')
-_register_on_demand(METRICS, 'EViTFeatureMetric', '.toolkit.distill.metric')
-_register_on_demand(HOOKS, 'EViTFeaturePreviewHook', '.toolkit.distill.preview')
-_register_on_demand(HOOKS, 'EViTProgressHook', '.toolkit.fit.progress_hook')
-_register_on_demand(TRANSFORMS, 'EViTScaleJitter', '.toolkit.fit.scale_jitter')
-_register_on_demand(WEIGHT_INITIALIZERS, 'EViTPretrainedNeck', '.toolkit.fit.pretrained_neck')
+for entry in ON_DEMAND:
+    _register_on_demand(*entry)
 hub.register_models()

@@ -7,12 +7,12 @@ from torch import Tensor
 
 
 def softmax_backward(grad: Tensor, output: Tensor) -> Tensor:
-    """Along the last axis, in one pass."""
+    """Return the gradient of a softmax along the last axis, in one pass."""
     return torch._softmax_backward_data(grad, output, -1, output.dtype)
 
 
 def norms(tensors: list[Tensor]) -> Tensor:
-    """The norm of each, in a few launches for all."""
+    """Return the L2 norm of each tensor, with a few kernel launches for all of them."""
     return torch.stack(torch._foreach_norm(tensors))
 
 
@@ -22,15 +22,31 @@ def onednn_linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tens
 
 
 def is_intercepted() -> bool:
-    """Whether a tool, such as a FLOP counter or `vmap`, is watching the operators go by."""
+    """Whether a tool, such as a FLOP counter or `vmap`, is intercepting the operators."""
     return bool(torch._C._len_torch_dispatch_stack()) or torch._C._are_functorch_transforms_active()
 
 
 def without_cudnn_attention() -> AbstractContextManager:
-    """cuDNN builds a plan for each new shape, and a detector's batches keep changing shape."""
-    if torch.__version__ < '2.5':  # which never chooses it
+    """Turn off cuDNN's attention kernel, and leave the other kernels as the user has set them.
+
+    cuDNN builds a plan for each new shape, and a detector's batches keep changing shape.
+    """
+    if torch.__version__ < '2.5':  # which never chooses cuDNN
         return nullcontext()
     from torch.nn.attention import SDPBackend, sdpa_kernel
 
-    kernels = (SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH)
-    return sdpa_kernel(list(kernels))
+    kernels = [getattr(SDPBackend, name) for name in _other_enabled_kernels()]
+    return sdpa_kernel(kernels) if kernels else nullcontext()
+
+
+def _other_enabled_kernels() -> tuple[str, ...]:
+    is_enabled = {
+        'FLASH_ATTENTION': torch.backends.cuda.flash_sdp_enabled(),
+        'EFFICIENT_ATTENTION': torch.backends.cuda.mem_efficient_sdp_enabled(),
+        'MATH': torch.backends.cuda.math_sdp_enabled(),
+    }
+    return tuple(name for name in is_enabled if is_enabled[name])
+
+
+# This is `torch.compiler.assume_constant_result`, without its slow import of the compiler.
+_other_enabled_kernels._dynamo_marked_constant = True  # type: ignore[attr-defined]

@@ -41,10 +41,10 @@ def roi_align_forward(
 ) -> None:
     if pool_mode == MAX_POOLING:
         _refuse("RoIAlign with pool_mode='max'")
-    size = (aligned_height, aligned_width)
-    output.copy_(
-        torchvision.ops.roi_align(features, rois, size, spatial_scale, sampling_ratio, aligned)
-    )
+    # In deterministic mode, torchvision's Python wrapper would sample the whole map for every bin.
+    forward = torch.ops.torchvision.roi_align
+    sizes = (aligned_height, aligned_width)
+    output.copy_(forward(features, rois, spatial_scale, *sizes, sampling_ratio, aligned))
 
 
 def roi_align_backward(
@@ -62,6 +62,8 @@ def roi_align_backward(
     aligned: bool,
 ) -> None:
     sizes = (aligned_height, aligned_width, *grad_input.shape)
+    if torch.are_deterministic_algorithms_enabled():  # only the CPU's kernel is deterministic
+        grad_output, rois = grad_output.cpu(), rois.cpu()
     backward = torch.ops.torchvision._roi_align_backward
     grad_input.copy_(backward(grad_output, rois, spatial_scale, *sizes, sampling_ratio, aligned))
 
@@ -120,7 +122,7 @@ class TorchvisionOps(ModuleType):
 
 
 def provider() -> str:
-    """Say whose operators are in use."""
+    """Return the package whose operators are in use."""
     return 'torchvision' if isinstance(sys.modules[NAME], TorchvisionOps) else 'mmcv'
 
 

@@ -32,6 +32,8 @@ STACK = (
     # 2.0.9 and 2.0.10 raise KeyError: 'info' when scoring.
     ('pycocotools', '!=2.0.9,!=2.0.10', 'Run `pip install "pycocotools>=2.0.11"`.'),
 )
+# Older releases fail at import when torch (2.5 or later) and transformers both have an Adafactor.
+MMENGINE_FOR_NEW_TORCH = '>=0.10.6,<0.11'
 
 
 def check_stack() -> None:
@@ -39,6 +41,8 @@ def check_stack() -> None:
     if find_spec('mmcv') is None:
         raise ImportError(f'mmevit needs mmcv, which is not installed. {MMCV_REMEDY}')
     for name, supported, remedy in STACK:
+        if name == 'mmengine' and import_module('torch').__version__ >= '2.5':
+            supported = MMENGINE_FOR_NEW_TORCH
         version = version_of(_import(name, remedy))
         if Version(version).base_version not in SpecifierSet(supported):
             raise ImportError(f'mmevit needs {name}{supported}, but found {version}. {remedy}')
@@ -49,7 +53,7 @@ def check_stack() -> None:
 
 
 def require_current_torch(feature: str) -> None:
-    """For what traces dynamic image sizes, which older releases get wrong."""
+    """Refuse a feature that traces dynamic image sizes, which torch gets wrong before 2.9."""
     version = version_of(import_module('torch'))
     if Version(version).release < (2, 9):
         raise InputError(

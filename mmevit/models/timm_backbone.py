@@ -3,7 +3,6 @@
 from importlib.util import find_spec
 from typing import Any
 
-from mmdet.registry import MODELS
 from mmengine.model import BaseModule
 from torch import Tensor
 
@@ -13,7 +12,6 @@ from ..utils.modules import freeze_statistics
 STRIDES = (4, 8, 16, 32)
 
 
-@MODELS.register_module()
 class EViTTimmBackbone(BaseModule):
     """Unlike mmpretrain's wrapper, it downloads nothing until a new run asks for its weights.
 

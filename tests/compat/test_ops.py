@@ -87,3 +87,14 @@ def test_what_has_no_counterpart_is_refused(use_torchvision):
         mmcv.ops.RoIAlign(2, pool_mode='max')(torch.ones(1, 1, 4, 4), torch.zeros(1, 5))
     with pytest.raises(NotImplementedError, match='class weights'):
         mmcv.ops.sigmoid_focal_loss(torch.ones(1, 2), torch.tensor([0]), 2, 0.25, torch.ones(2))
+
+
+def test_deterministic_roi_align_never_takes_torchvision_s_python_path(monkeypatch):
+    from mmcv.ops import RoIAlign
+
+    features, rois = torch.randn(1, 4, 20, 30), torch.tensor([[0.0, 2, 2, 9, 9]])
+    expected = RoIAlign(7)(features, rois)
+    monkeypatch.setattr(sys.modules['torchvision.ops.roi_align'], '_roi_align', None)
+    monkeypatch.setattr(torch, 'are_deterministic_algorithms_enabled', lambda: True)
+    monkeypatch.setattr(torch.Tensor, 'is_cuda', True)
+    assert torch.equal(RoIAlign(7)(features, rois), expected)

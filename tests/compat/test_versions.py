@@ -1,8 +1,10 @@
 import importlib
 import subprocess
 import sys
+from contextlib import nullcontext
 
 import pytest
+from torch.torch_version import TorchVersion
 
 from mmevit.compat import versions
 
@@ -55,3 +57,11 @@ def test_import_is_silent_and_classifiers_import_beside_any_transformers():
     code = 'import mmevit; print("imported", flush=True); import mmpretrain.models'
     output = subprocess.check_output([sys.executable, '-c', code], stderr=subprocess.STDOUT)
     assert output.startswith(b'imported')
+
+
+@pytest.mark.parametrize(('torch_version', 'works'), [('2.4.1', True), ('2.5.0', False)])
+def test_an_old_mmengine_needs_an_old_torch(monkeypatch, torch_version, works):
+    monkeypatch.setattr('torch.__version__', TorchVersion(torch_version))
+    monkeypatch.setattr('mmengine.__version__', '0.10.5')
+    with nullcontext() if works else pytest.raises(ImportError, match=r'mmengine>=0\.10\.6'):
+        versions.check_stack()

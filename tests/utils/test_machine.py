@@ -7,7 +7,13 @@ import torch
 
 import mmevit
 from mmevit import InputError
-from mmevit.utils.machine import check_gpu_is_usable, loader_workers, warn_if_bf16_is_emulated
+from mmevit.utils.machine import (
+    check_gpu_is_usable,
+    choose_device,
+    gains_from_amp,
+    loader_workers,
+    warn_if_bf16_is_emulated,
+)
 from tests.helpers import mini_config
 
 
@@ -25,9 +31,10 @@ def test_only_emulated_bf16_gets_a_warning(capsys, monkeypatch, kind, has_kernel
 def driver(tmp_path, monkeypatch):
     """A stand-in for nvidia-smi, on a machine where torch sees no GPU."""
 
-    def install(version, torch_build):
+    def install(version, torch_build, capability=''):
         script = tmp_path / 'nvidia-smi'
-        script.write_text(f'#!/bin/sh\necho "| Driver Version: 535.1   CUDA Version: {version} |"')
+        report = f'| Driver Version: 535.1   CUDA Version: {version} |'
+        script.write_text(f'#!/bin/sh\n[ -z "$1" ] && echo "{report}" || echo "{capability}"')
         script.chmod(0o755)
         monkeypatch.setattr(torch.version, 'cuda', torch_build)
 
@@ -59,11 +66,50 @@ def test_a_gpu_that_torch_cannot_use_stops_the_run(driver, monkeypatch, version,
 )
 def test_a_gpu_that_torch_has_no_kernels_for_is_named(monkeypatch, capability, fits):
     monkeypatch.setattr(torch.cuda, 'is_available', lambda: True)
-    monkeypatch.setattr(torch.cuda, 'get_device_capability', lambda: capability)
-    monkeypatch.setattr(torch.cuda, 'get_device_name', lambda: 'GTX')
+    monkeypatch.setattr(torch.cuda, 'get_device_capability', lambda *_: capability)
+    monkeypatch.setattr(torch.cuda, 'get_device_name', lambda *_: 'GTX')
     monkeypatch.setattr(torch.cuda, 'get_arch_list', lambda: ['sm_75', 'sm_80', 'compute_100'])
     with nullcontext() if fits else pytest.raises(InputError, match='no kernels for the GTX'):
         check_gpu_is_usable()
+    monkeypatch.setattr(torch, 'empty', lambda *args, **options: None)  # which runs no kernel
+    with nullcontext() if fits else pytest.raises(InputError, match='no kernels for the GTX'):
+        assert choose_device('cuda:1') == 'cuda:1'
+
+
+@pytest.mark.parametrize(
+    ('version', 'build', 'capability', 'advised'),
+    [
+        ('12.8', '13.0', '12.0', 'cu128'),
+        ('12.8', '13.0', '8.6', 'cu126'),
+        ('13.0', None, '7.0', 'cu126'),
+    ],
+)
+def test_the_advised_torch_has_kernels_for_the_gpu(driver, version, build, capability, advised):
+    driver(version, build, capability)
+    with pytest.raises(InputError, match=advised):
+        check_gpu_is_usable()
+
+
+@pytest.mark.parametrize(
+    ('name', 'capability', 'gains'),
+    [
+        ('NVIDIA GeForce GTX 1650', (7, 5), False),
+        ('NVIDIA GeForce GTX 1080 Ti', (6, 1), False),
+        ('Quadro T1000', (7, 5), False),
+        ('Tesla T4', (7, 5), True),
+        ('NVIDIA GeForce RTX 2060', (7, 5), True),
+        ('NVIDIA A100', (8, 0), True),
+    ],
+)
+def test_amp_is_the_default_only_with_tensor_cores(monkeypatch, name, capability, gains):
+    monkeypatch.setattr(torch.cuda, 'get_device_capability', lambda *_: capability)
+    monkeypatch.setattr(torch.cuda, 'get_device_name', lambda *_: name)
+    assert gains_from_amp('cuda:0') == gains
+
+
+def test_the_default_on_a_mac_is_the_cpu(monkeypatch):
+    monkeypatch.setattr('mmengine.device.utils.DEVICE', 'mps')
+    assert choose_device() == 'cpu'
 
 
 def test_workers_fit_the_shared_memory_and_the_system(monkeypatch):

@@ -4,12 +4,10 @@ from pathlib import PurePath
 from typing import Any
 
 from mmpretrain.datasets import CustomDataset
-from mmpretrain.registry import DATASETS
 
 from ...utils.errors import InputError
 
 
-@DATASETS.register_module()
 class EViTFolderDataset(CustomDataset):
     """CustomDataset without hidden files, such as `.ipynb_checkpoints` and macOS's `._a.jpg`."""
 

@@ -4,13 +4,11 @@ import os
 from typing import Any
 
 from mmpretrain.datasets import BaseDataset
-from mmpretrain.registry import DATASETS
 
 from ...coco.files import read_json
 from ...utils.errors import InputError
 
 
-@DATASETS.register_module()
 class EViTINaturalist(BaseDataset):
     """Takes `data_root`, and an `ann_file` such as train2018.json. Labels follow category ids."""
 

@@ -1,17 +1,16 @@
 """The command `train`."""
 
-from typing import TYPE_CHECKING
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
 
 from ...utils.errors import InputError, check_positive
-from ...utils.keywords import with_flat_options
-from ...utils.parameters import ConfigSource, File, Positive
+from ...utils.parameters import ConfigSource, File, Folder, Launcher, Positive
 from .options import RunOptions
 
 if TYPE_CHECKING:
     from .training import Run
 
 
-@with_flat_options
 def train(
     config: ConfigSource,
     *,
@@ -22,35 +21,54 @@ def train(
     total_batch_size: Positive | None = None,
     auto_scale_lr: bool = False,
     no_validate: bool = False,
-    options: RunOptions,
+    work_dir: Folder | None = None,
+    data_root: Folder | None = None,
+    cfg_options: Mapping[str, Any] | None = None,
+    amp: bool = False,
+    compile: bool = False,
+    launcher: Launcher = 'none',
+    local_rank: int = 0,
 ) -> 'Run':
-    """Train a config's model.
+    """Train the model of a config file, as mmdet's tools/train.py does.
 
     Args:
-        config: A config file, or the name of one of mmevit's. Python may also pass a `Config`,
-            which is left as it is.
-        pretrained: Start the backbone from these weights: a name such as evit-tiny, or a
+        config: A config file, or the name of one of mmevit's configs. In Python it may also be
+            a `Config`, which is not modified.
+        pretrained: Initialize the backbone from these weights: a name such as evit-tiny, or a
             checkpoint of a detector, a classifier or a distillation.
-        resume: Continue from this checkpoint. With no file (True), from the newest in `work_dir`.
-        save_every: Save every this many iterations too.
-        sync_bn: Share BatchNorm's statistics across GPUs.
-        total_batch_size: The images in a step, reached by accumulating gradients. By default
-            the recipe's on COCO and ImageNet, and on other data what the loaders give.
-        auto_scale_lr: Scale the learning rate with the total batch.
+        resume: Resume from this checkpoint. With no file (True), resume from the latest
+            checkpoint in the work directory, or start a new run if there is none.
+        save_every: Also save a checkpoint every this many iterations.
+        sync_bn: Convert BatchNorm layers to SyncBatchNorm in a multi-GPU run.
+        total_batch_size: The effective batch size, reached by gradient accumulation. By default
+            mmevit's configs use 16 on data with COCO's classes and 1024 on ImageNet, and do not
+            accumulate on other data.
+        auto_scale_lr: Scale the learning rate linearly with the effective batch size.
         no_validate: Skip validation.
+        work_dir: The folder for checkpoints and logs. By default work_dirs/CONFIG.
+        data_root: Replace the data_root of every dataset and evaluator.
+        cfg_options: Config entries to override, such as train_dataloader.batch_size=4.
+        amp: Use mixed precision: bf16 if the device supports it, and otherwise fp16.
+        compile: Compile the backbone with torch.compile.
+        launcher: The job launcher of a distributed run: 'pytorch', 'slurm' or 'mpi'.
+        local_rank: The process's rank on its machine. The launcher sets it.
+
+    Returns:
+        The latest checkpoint, the last validation metrics and the paths of the run.
 
     Raises:
-        InputError: For a config, data or checkpoint that you can correct.
+        InputError: If the config, the data or a checkpoint is wrong.
         KeyboardInterrupt: After Ctrl-C or SIGTERM, once a checkpoint is saved.
     """
     from .runs import run_config
     from .training import run_training, set_starting_weights
 
+    options = RunOptions(work_dir, data_root, cfg_options, amp, compile, launcher, local_rank)
     cfg = run_config(config, options)
     if not cfg.get('train_dataloader'):
         raise InputError(f'{cfg.filename or "The config"} has no train_dataloader. Add one.')
     set_starting_weights(cfg, pretrained, resume)
-    if options.amp:
+    if amp:
         cfg.optim_wrapper.type = 'AmpOptimWrapper'
         if cfg.get('val_cfg') is not None:
             cfg.val_cfg.fp16 = True
