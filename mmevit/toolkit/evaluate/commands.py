@@ -10,7 +10,7 @@ from ...coco.options import ImageOptions
 from ...utils.console import inform
 from ...utils.errors import InputError, check_positive, first_few
 from ...utils.files import FilePath, write_text
-from ...utils.outputs import REPORT, SCORES, Outputs
+from ...utils.outputs import OutputGuard
 from ...utils.parameters import (
     ConfigSource,
     Exif,
@@ -72,6 +72,8 @@ def test(
             the model was trained on.
         exif: Whether to apply the EXIF orientation of photographs.
         bit_depth: How many bits of a 16-bit image hold data.
+
+    Args for MODEL DATA:
         report: An HTML file to write, with the scores, the mistakes and advice.
         device: Such as cpu or cuda:1. By default the fastest one available.
         agnostic_nms: Use class-agnostic NMS, which also suppresses overlapping boxes of different
@@ -80,6 +82,8 @@ def test(
         classes: The names of the classes to detect. By default all.
         max_dets: The most detections to keep in an image. By default the model's own limit.
         size: The longer and the shorter side to resize images to fit. By default as in training.
+
+    Args for CONFIG CHECKPOINT:
         annotations: A labelled dataset in any format, to evaluate on in place of the config's.
         coco_results: Write PREFIX.bbox.json, and PREFIX.segm.json for masks. Needs no labels.
         out: A .pkl file to dump the predictions in.
@@ -117,11 +121,11 @@ def test(
 
     _refuse(options.given(), 'CONFIG CHECKPOINT')
     file, data = config, checkpoint
-    if report:
-        Outputs(file, data).claim(report, REPORT)
+    guard = OutputGuard('test --report', [file, data])
+    guard.check(report)
     model = load(file, device=device).choosing(**selection.given())
     if not isinstance(model, Detector):
-        raise InputError(f'{file} is no detector. Run `mmevit test CONFIG CHECKPOINT`.')
+        raise InputError(f'{file} is not a detector. Run `mmevit test CONFIG CHECKPOINT`.')
     model.image_options = model.image_options.updated(image_options)
     dataset = read_dataset(data, images, image_options=model.image_options)
     dataset.report()
@@ -131,7 +135,7 @@ def test(
     if report:
         title, scores = Path(data).absolute().name, {part.name: score}
         content = report_on_model(title, Path(file_of(file)), model, scores, dataset.summary())
-        save_report(content, Path(report))
+        save_report(content, Path(report), guard)
     return score.results.figures()
 
 
@@ -196,10 +200,12 @@ def evaluate(
     if score_thr is not None:
         check_score_thr(score_thr)
     name = 'The list of results' if isinstance(results, list) else str(results)
-    outputs = Outputs(annotations, name)
-    for output, kind in ((json, SCORES), (report, REPORT)):
-        if output:
-            outputs.claim(output, kind)
+    json_guard = OutputGuard('eval --json', [annotations, name])
+    report_guard = OutputGuard('eval --report', [annotations, name])
+    json_guard.check(json)
+    report_guard.check(report)
+    if json and report and Path(json).resolve() == Path(report).resolve():
+        raise InputError(f'--json and --report both name {report}. Give each its own file.')
     data = read_dataset(annotations, images, need_images=False)
     data.report()
     chosen = data.split(split)
@@ -221,9 +227,11 @@ def evaluate(
     figures = scored.figures()
     if json:
         write_text(json, dumps(figures, indent=2) + '\n')
+        json_guard.record(json)
     if report:
         title = Path(annotations).absolute().name
-        save_report(report_on_results(title, data, part, scored, score_thr), Path(report))
+        content = report_on_results(title, data, part, scored, score_thr)
+        save_report(content, Path(report), report_guard)
     return figures
 
 

@@ -1,1 +1,1 @@
-"""Score a model or its results, and explain the mistakes: `mmevit test` and `eval`."""
+"""The HTML report of `fit`, `test` and `eval`: the scores, the mistakes and advice."""

@@ -1,4 +1,4 @@
-"""Gather a report on a model or on results, and write its page and its figures."""
+"""Build the report on a model or on a results file, and write its HTML and JSON files."""
 
 import json
 import statistics
@@ -14,13 +14,14 @@ from ...config.detection import scale_of
 from ...utils.console import inform
 from ...utils.files import write_text
 from ...utils.machine import describe_device
-from ...utils.outputs import REPORT, is_of_kind
+from ...utils.outputs import OutputGuard
 from ..datasets.dataset import Dataset, Scored
 from ..datasets.summary import Summary
 from ..inference.detector import Detector, SplitScore
 from ..scoring.scored_results import ScoredResults
 from .advice import Training
 from .figures import ModelFacts, Report, ScoredSplit
+from .nms import stricter_nms
 from .page import render_report
 
 
@@ -29,18 +30,14 @@ def write_report(report: Report, page: Path, figures: Path) -> None:
     write_text(figures, json.dumps(report.figures(), indent=2) + '\n')
 
 
-def save_report(report: Report, page: Path) -> None:
-    figures = figures_beside(page)
+def save_report(report: Report, page: Path, guard: OutputGuard) -> None:
+    """Write the page, and NAME.json beside it. That may be the labels: then NAME.report.json."""
+    figures = page.with_suffix('.json')
+    while figures == page or not guard.can_replace(figures):
+        figures = figures.with_suffix('.report.json')
     write_report(report, page, figures)
+    guard.record(page, figures)
     inform(f'Saved {page} and {figures.name}.')
-
-
-def figures_beside(page: Path) -> Path:
-    """NAME.json, unless that is taken: val.html is often beside the labels, val.json."""
-    path = page.with_suffix('.json')
-    while path == page or (path.exists() and not is_of_kind(path, REPORT)):
-        path = path.with_suffix('.report.json')
-    return path
 
 
 def report_on_model(
@@ -52,23 +49,21 @@ def report_on_model(
     training: Training | None = None,
     fit_arguments: Mapping[str, Any] | None = None,
 ) -> Report:
-    scored = {
-        name: ScoredSplit(
-            results.scores,
-            results.matches(),
-            split.images,
-            reader_for(split.labels, model.image_options),
-        )
+    """Return the report of `fit` or `test`, on the model that is saved in `file`."""
+    splits = {
+        name: ScoredSplit(results, split.images, reader_for(split.labels, model.image_options))
         for name, (split, _, results) in scores.items()
     }
     return Report(
         title,
-        scored,
+        splits,
         score_thr=model.score_thr,
         threshold_source=model.threshold_source,
         data=summary,
+        nms_to_try=stricter_nms(model),
         model=_model_facts(file, model, min(each.found.seconds for each in scores.values())),
         training=training,
+        fit_arguments=fit_arguments,
     )
 
 
@@ -83,13 +78,13 @@ def _model_facts(file: Path, model: Detector, seconds: float) -> ModelFacts:
         detector=cfg.model.type.replace('RCNN', ' R-CNN'),
         backbone=backbone.get('model_name') or f'{backbone.type}-{size}',
         input_size=scale_of(cfg),
-        seconds_per_picture=seconds,
+        seconds_per_image=seconds,
         device=describe_device(model.device),
     )
 
 
 def training_record(work_dir: Path, epochs: int, chosen_epoch: int) -> Training:
-    """From the logs of every run in the folder. A resumed run's figures win."""
+    """Read the curves from the logs in a folder. A resumed run replaces the steps it repeats."""
     steps: dict[int, dict[str, Any]] = {}
     curves: dict[str, dict[int, float]] = defaultdict(dict)
     for file in sorted(work_dir.glob('*/vis_data/scalars.json')):
@@ -115,16 +110,18 @@ def training_record(work_dir: Path, epochs: int, chosen_epoch: int) -> Training:
 def report_on_results(
     title: str, data: Dataset, part: Scored, scored: ScoredResults, score_thr: float | None
 ) -> Report:
-    matches, source = scored.matches(), 'given'
+    """Return the report of `eval`. Without `score_thr`, it uses the one with the best F1."""
+    split = ScoredSplit(scored, part.split.images or None, reader_for(part.split.labels))
+    source = 'given'
     if score_thr is None:
-        score_thr, source = matches['bbox'].best_f1_threshold(), 'same_labels'
+        score_thr, source = split.matches['bbox'].best_f1_threshold(), 'same_labels'
     if score_thr is None:
         score_thr, source = Detector.score_thr, 'default'
-    name, split = part.name, part.split
     return Report(
         title,
-        {name: ScoredSplit(scored.scores, matches, split.images or None, reader_for(split.labels))},
+        {part.name: split},
         score_thr=score_thr,
         threshold_source=source,
         data=data.summary(),
+        nms_to_try=stricter_nms(None),
     )

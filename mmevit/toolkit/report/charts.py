@@ -1,4 +1,4 @@
-"""The report's charts, as SVG to put in a page. No text of the user's goes into one."""
+"""The report's charts, as inline SVG. They are not escaped, so none holds a user's text."""
 
 import io
 import re
@@ -39,28 +39,28 @@ _SETTINGS = threading.Lock()  # matplotlib's are global
 def precision_and_recall(analysis: Analysis) -> Markup:
     points = analysis.thresholds
     x = [point.score_thr for point in points]
-    with _chart('Score threshold', 'Of 100') as axes:
+    with _chart('Score threshold', 'Percent') as axes:
         axes.plot(x, _percent([p.recall for p in points]), color=BLUE, label='Recall')
         axes.plot(x, _percent([p.precision for p in points]), '--', color=INK, label='Precision')
-        axes.axvline(analysis.chosen.score_thr, color='grey', linestyle=':', label='In use')
+        axes.axvline(analysis.chosen.score_thr, color='gray', linestyle=':', label='In use')
         axes.set(xlim=(0, 1), ylim=(0, 102))
         return _svg(axes)
 
 
-def false_alarms(analysis: Analysis) -> Markup:
+def false_positives(analysis: Analysis) -> Markup:
     points, chosen = analysis.thresholds, analysis.chosen
-    y = [point.false_alarms_per_picture for point in points]
-    with _chart('Score threshold', 'False alarms an image') as axes:
+    y = [point.false_positives_per_image for point in points]
+    with _chart('Score threshold', 'False positives per image') as axes:
         axes.plot([point.score_thr for point in points], y, color=BLUE)
-        axes.axvline(chosen.score_thr, color='grey', linestyle=':', label='In use')
+        axes.axvline(chosen.score_thr, color='gray', linestyle=':', label='In use')
         # The lowest thresholds give so many that the rest of the curve would lie flat.
-        top = min(max(y), 6 * max(chosen.false_alarms_per_picture, 0.5))
+        top = min(max(y), 6 * max(chosen.false_positives_per_image, 0.5))
         axes.set(xlim=(0, 1), ylim=(0, 1.05 * top or 1))
         return _svg(axes)
 
 
 def precision_by_recall(scores: Scores, colors: Mapping[int, str]) -> Markup:
-    """At IoU 0.5, with a line for each class in `colors`."""
+    """Return the precision-recall curve at IoU 0.5, with a line for each class in `colors`."""
     curves = 100 * scores.precision[0, :, :, 0, -1].T
     with _chart('Recall', 'Precision') as axes:
         for label, color in colors.items():
@@ -87,14 +87,14 @@ def loss(training: Training) -> Markup:
 
 
 def _by_epoch(axes: Axes, training: Training) -> Markup:
-    axes.axvline(training.chosen_epoch, color='grey', linestyle=':', label='Chosen')
+    axes.axvline(training.chosen_epoch, color='gray', linestyle=':', label='Best checkpoint')
     axes.xaxis.set_major_locator(MaxNLocator(7, integer=True, steps=[1, 2, 5, 10]))
     axes.set(xlim=(0, 1.04 * training.epochs), ylim=(0, max(1.05 * axes.get_ylim()[1], 1)))
     return _svg(axes)
 
 
-def _percent(shares: Sequence[float | None]) -> np.ndarray:
-    return 100 * np.array(shares, float)
+def _percent(fractions: Sequence[float | None]) -> np.ndarray:
+    return 100 * np.array(fractions, float)
 
 
 @contextmanager

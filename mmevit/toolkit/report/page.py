@@ -1,6 +1,7 @@
 """A report as one HTML page, which needs no other file and runs no script."""
 
 import colorsys
+import shlex
 from collections.abc import Iterable
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
@@ -13,6 +14,7 @@ from ...version import __version__
 from . import charts
 from .figures import Report
 from .gallery import Gallery
+from .mistakes import Analysis, OperatingPoint
 
 
 def render_report(report: Report) -> str:
@@ -24,6 +26,7 @@ def render_report(report: Report) -> str:
         columns=dict(zip(COLUMNS, COLUMN_TITLES, strict=True)),
         charts=charts,
         Gallery=Gallery,
+        threshold_rows=threshold_rows,
         version=__version__,
     )
     return page.encode(errors='backslashreplace').decode()  # a file's name may not be UTF-8
@@ -38,12 +41,26 @@ def class_colors(names: Iterable[str]) -> dict[str, str]:
     return {name: color(position) for position, name in enumerate(dict.fromkeys(names))}
 
 
-def of_100(share: float) -> str:
-    """A whole number, unless that would claim none or all."""
+def threshold_rows(analysis: Analysis) -> list[OperatingPoint]:
+    """Return the threshold in use, each tenth, and more wherever recall falls by over 10 points.
+
+    Of the thresholds that leave no detection, only the lowest is kept.
+    """
+    points = analysis.thresholds
+    rows = points[:1]
+    for point, following in zip(points[1:], [*points[2:], points[-1]], strict=True):
+        is_tenth = point.score_thr == round(point.score_thr, 1) and rows[-1].precision is not None
+        if is_tenth or point == analysis.chosen or rows[-1].recall - following.recall > 0.1:
+            rows.append(point)
+    return rows
+
+
+def of_100(fraction: float) -> str:
+    """Return a percentage as a whole number, with decimals only if it would round to 0 or 100."""
     for digits in range(4):
-        if share in (0, 1) or round(100 * share, digits) not in (0, 100):
+        if fraction in (0, 1) or round(100 * fraction, digits) not in (0, 100):
             break
-    return f'{100 * share:,.{digits}f}'
+    return f'{100 * fraction:,.{digits}f}'
 
 
 def counted(count: int, noun: str, plural: str = '') -> str:
@@ -58,4 +75,6 @@ TEMPLATES = Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
-TEMPLATES.filters.update(percent=percent, of_100=of_100, counted=counted, number='{:,}'.format)
+TEMPLATES.filters.update(
+    percent=percent, of_100=of_100, counted=counted, number='{:,}'.format, quoted=shlex.quote
+)

@@ -1,7 +1,6 @@
-"""Match detections to objects at IoU 0.5, and give each mistake one kind.
+"""Match detections to objects at IoU 0.5, and give each false positive a kind.
 
-Which detections are right is COCO's rule. The kinds follow TIDE (Bolya et al., 2020), but an object
-takes one detection only: any further box on it is a duplicate, whatever its class.
+True positives follow COCO's rule, and the kinds of mistake follow TIDE (Bolya et al., 2020).
 """
 
 from collections import Counter, defaultdict
@@ -17,12 +16,12 @@ from ...coco.masks import to_rle
 from ...coco.values import Id
 
 IOU = 0.5
-LOOSE_IOU = 0.1  # with less, a detection is not on the object at all
+LOOSE_IOU = 0.1  # a detection with a lower IoU is not on the object at all
 NO_OBJECT = -1
 
 
 class Outcome(IntEnum):
-    """An object ends as one of the first four, and a detection as anything but MISSED."""
+    """An object has one of the first four outcomes, and a detection any but MISSED."""
 
     CORRECT = 0
     WRONG_CLASS = 1
@@ -36,9 +35,9 @@ class Outcome(IntEnum):
         return self.name.lower()
 
 
-MISTAKES = tuple(outcome for outcome in Outcome if outcome)
-ONE_AN_OBJECT = (Outcome.WRONG_CLASS, Outcome.LOOSE)
-# `image` and `label` are positions in `Matches.images` and `.classes`, and `row` in its records.
+MISTAKES = tuple(outcome for outcome in Outcome if outcome != Outcome.CORRECT)
+# `image` and `label` index `Matches.images` and `Matches.classes`. `row` indexes the annotations
+# for an object, and the results for a detection. `object` indexes `Matches.objects`.
 OBJECT = np.dtype([('image', int), ('label', int), ('row', int)])
 DETECTION = np.dtype(
     [*OBJECT.descr, ('score', float), ('outcome', int), ('object', int), ('nearest_iou', float)]
@@ -47,7 +46,7 @@ DETECTION = np.dtype(
 
 @dataclass(frozen=True)
 class Matches:
-    """Crowds, and the detections that lie within one, are left out."""
+    """The objects and detections of a split, without crowd regions and the detections in them."""
 
     labels: Annotations
     results: Sequence[Record]
@@ -57,52 +56,70 @@ class Matches:
     detections: np.ndarray  # of DETECTION, by falling score
 
     def above(self, score_thr: float) -> 'Matches':
-        """What is left at a threshold, with exactly one outcome for each object."""
-        kept = self.detections[self.detections['score'] >= score_thr]
-        found = kept['object'][kept['outcome'] == Outcome.CORRECT]
-        is_spare = np.isin(kept['outcome'], ONE_AN_OBJECT) & np.isin(kept['object'], found)
-        kept['outcome'][is_spare] = Outcome.DUPLICATE
-        return replace(self, detections=kept)
-
-    def object_outcomes(self) -> np.ndarray:
-        outcomes = np.full(len(self.objects), int(Outcome.MISSED))
-        for outcome in (*ONE_AN_OBJECT, Outcome.CORRECT):
-            outcomes[self.having(outcome)['object']] = outcome
-        return outcomes
+        """Return the matches without the detections that score under a threshold."""
+        return replace(self, detections=self.detections[self.detections['score'] >= score_thr])
 
     def having(self, outcome: Outcome) -> np.ndarray:
-        """The detections with an outcome, or the objects that are missed."""
+        """Return the detections that have an outcome, or for MISSED the objects."""
         if outcome == Outcome.MISSED:
             return self.objects[self.object_outcomes() == outcome]
         return self.detections[self.detections['outcome'] == outcome]
 
-    def false_alarms(self) -> np.ndarray:
+    def false_positives(self) -> np.ndarray:
         return self.detections[self.detections['outcome'] != Outcome.CORRECT]
+
+    def is_found(self) -> np.ndarray:
+        """Return for each object whether it has a true positive, and so counts toward recall."""
+        return np.isin(np.arange(len(self.objects)), self.having(Outcome.CORRECT)['object'])
+
+    def top_detections(self) -> np.ndarray:
+        """Return each object's highest-scoring detection, which decides its predicted class.
+
+        A loose detection counts only if the object has no other. The right class wins a tie.
+        """
+        rows = self.detections[self.detections['object'] != NO_OBJECT]
+        order = np.lexsort((rows['outcome'], -rows['score'], rows['outcome'] == Outcome.LOOSE))
+        return first_of_each_object(rows[order])
+
+    def object_outcomes(self) -> np.ndarray:
+        """Return for each object the outcome of its top detection, or MISSED if it has none."""
+        outcomes, top = np.full(len(self.objects), int(Outcome.MISSED)), self.top_detections()
+        outcomes[top['object']] = top['outcome']
+        return outcomes
 
     def f1(self) -> float:
         return 2 * len(self.having(Outcome.CORRECT)) / (len(self.detections) + len(self.objects))
 
     def best_f1_threshold(self) -> float | None:
-        """The lowest score to keep for the best F1 over all classes. None if nothing is right."""
-        scores, right = self.detections['score'], self.having(Outcome.CORRECT)['score']
-        if not len(right):
+        """Return the score threshold with the best F1, or None if there is no true positive."""
+        scores, correct = self.detections['score'], self.having(Outcome.CORRECT)['score']
+        if not len(correct):
             return None
-        found, kept = (np.searchsorted(-each, -right, 'right') for each in (right, scores))
-        best = right[::-1][(found / (kept + len(self.objects)))[::-1].argmax()]
+        found, kept = (np.searchsorted(-each, -correct, 'right') for each in (correct, scores))
+        best = correct[::-1][(found / (kept + len(self.objects)))[::-1].argmax()]
         # Halfway to the next score down, so that rounding on another device keeps the same results.
         return float(best + max(scores[scores < best][:1], default=best * 0.999)) / 2
+
+
+def first_of_each_object(detections: np.ndarray) -> np.ndarray:
+    """Return the first detection of each object, and all that are on none, in the given order."""
+    keep = detections['object'] == NO_OBJECT
+    keep[np.unique(detections['object'], return_index=True)[1]] = True
+    return detections[keep]
 
 
 def match(
     labels: Annotations, results: Sequence[Record], kind: str = 'bbox', max_dets: int | None = None
 ) -> Matches:
-    """`kind` is 'bbox' or 'segm'. `max_dets` limits the results of one class in one image."""
+    """Match results to labels by the IoU of their boxes ('bbox') or masks ('segm').
+
+    `max_dets` limits the results of one class in one image, as in COCO.
+    """
     classes = list(labels.class_counts())
     positions = {name: position for position, name in enumerate(classes)}
     label_of = {key: positions[category['name']] for key, category in labels.categories.items()}
-    images = sorted(
-        labels.images, key=lambda key: (isinstance(key, str), key)
-    )  # as ties are broken
+    # COCO breaks ties between scores by the order of the image ids.
+    images = sorted(labels.images, key=lambda key: (isinstance(key, str), key))
 
     annotation_rows, result_rows = defaultdict(list), defaultdict(list)
     for row, annotation in enumerate(labels.annotations):
@@ -151,7 +168,10 @@ def _ious(found: list[Record], truth: list[Record], kind: str) -> np.ndarray:
 def _match_image(
     ious: np.ndarray, found_labels: list[int], truth_labels: list[int], count: int
 ) -> Iterator[tuple[int, Outcome, int | None]]:
-    """Detections come by falling score. The labels from `count` on are crowds."""
+    """Yield each detection's index, its outcome, and the index of the object that it is on.
+
+    The detections must be sorted by falling score. The labels from `count` on are crowd regions.
+    """
     overlaps = defaultdict(list)
     rows, columns = np.nonzero(ious >= LOOSE_IOU)
     for i, j, iou in zip(
@@ -159,26 +179,21 @@ def _match_image(
     ):
         overlaps[i].append((iou, j))
 
-    matched: set[int] = set()  # objects with a correct detection
-    taken: set[int] = set()  # objects with any
+    matched: set[int] = set()
     for i, label in enumerate(found_labels):
         near = sorted(overlaps[i], reverse=True)
         on = [j for iou, j in near if iou >= IOU and j < count]
         own = [j for j in on if truth_labels[j] == label]
-        beside = [j for _, j in near if j < count and truth_labels[j] == label]
         if free := [j for j in own if j not in matched]:
-            outcome, target = Outcome.CORRECT, free[0]
-            matched.add(target)
+            matched.add(free[0])
+            yield i, Outcome.CORRECT, free[0]
         elif any(iou >= IOU and j >= count and truth_labels[j] == label for iou, j in near):
             continue
-        elif not own and (free := [j for j in on if j not in taken]):
-            outcome, target = Outcome.WRONG_CLASS, free[0]
+        elif own:
+            yield i, Outcome.DUPLICATE, own[0]
         elif on:
-            outcome, target = Outcome.DUPLICATE, (own or on)[0]
-        elif beside:
-            outcome, target = Outcome.DUPLICATE if beside[0] in taken else Outcome.LOOSE, beside[0]
+            yield i, Outcome.WRONG_CLASS, on[0]
+        elif beside := [j for _, j in near if j < count and truth_labels[j] == label]:
+            yield i, Outcome.LOOSE, beside[0]
         else:
             yield i, Outcome.BACKGROUND, None
-            continue
-        taken.add(target)
-        yield i, outcome, target

@@ -4,7 +4,7 @@ import numpy as np
 from pycocotools import mask as coco_mask
 
 from mmevit.coco.records import read_coco
-from mmevit.toolkit.report.mistakes import analyse
+from mmevit.toolkit.report.mistakes import analyze
 from mmevit.toolkit.scoring.scored_results import ScoredResults
 from tests.coco.coco_cases import save
 
@@ -36,17 +36,17 @@ def coco_case(objects, found, names=('a', 'b')):
 def analysis_of(objects, found, score_thr=0.5, input_size=None):
     content, results = coco_case(objects, found)
     scored = ScoredResults.of(read_coco(save(content)), results, 'results', 100)
-    return analyse(scored.matches()['bbox'], scored.scores['bbox'], score_thr, input_size)
+    return analyze(scored.matches()['bbox'], scored.scores['bbox'], score_thr, input_size)
 
 
-def random_case(seed, classes=2, pictures=3, objects=20, results=40):
+def random_case(seed, classes=2, images=3, objects=20, results=40):
     """Overlapping triangles, two of them crowds, and results with tied scores."""
     rng = np.random.default_rng(seed)
 
     def record():
         x, y, width, height = *rng.integers(0, 30, 2).tolist(), *rng.uniform(30, 50, 2).tolist()
         return dict(
-            image_id=int(rng.integers(pictures)) + 1,
+            image_id=int(rng.integers(images)) + 1,
             category_id=int(rng.integers(classes)) + 1,
             bbox=[x, y, width, height],
             segmentation=[[x, y, x + width, y, x, y + height]],
@@ -61,7 +61,7 @@ def random_case(seed, classes=2, pictures=3, objects=20, results=40):
     content = dict(
         info={},
         images=[
-            dict(id=i + 1, file_name=f'{i + 1}.png', width=99, height=99) for i in range(pictures)
+            dict(id=i + 1, file_name=f'{i + 1}.png', width=99, height=99) for i in range(images)
         ],
         categories=[dict(id=i + 1, name=f'class {i}') for i in range(classes)],
         annotations=[

@@ -4,10 +4,12 @@ import html
 import json
 import os
 import re
+import shlex
 import shutil
 import subprocess
 from dataclasses import replace
 from html.parser import HTMLParser
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -23,6 +25,7 @@ from mmevit.toolkit.fit.job import Job
 from mmevit.toolkit.fit.recipe import Recipe
 from mmevit.toolkit.fit.results import conclude
 from mmevit.toolkit.report.advice import Training, advise
+from mmevit.toolkit.report.assembly import report_on_model, write_report
 from mmevit.toolkit.report.page import TEMPLATES, of_100
 from mmevit.toolkit.scoring.matching import MISTAKES
 from mmevit.utils.console import percent
@@ -68,7 +71,7 @@ def report(content, results, **options):
     os.makedirs('im', exist_ok=True)
     for image in content['images']:
         if not os.path.exists(path := f'im/{image["file_name"]}'):
-            Image.new('RGB', (image['width'], image['height']), 'grey').save(path)
+            Image.new('RGB', (image['width'], image['height']), 'gray').save(path)
     scores = mmevit.evaluate(save(content), results, report='report.html', images='im', **options)
     return scores, Page(), json.loads(Path('report.json').read_text())
 
@@ -82,7 +85,7 @@ def test_a_page_counts_each_mistake_once_and_keeps_names_as_text():
     content['images'][0]['file_name'] = file
     _, page, figures = report(content, results, score_thr=0.5)
 
-    assert 'Of 100 objects it finds 40, with 80 false alarms' in page.text
+    assert 'Of 100 objects it finds 40, with 80 false positives' in page.text
     assert [row[1] for row in page.tables['1-bbox-mistakes'][0][1:]] == ['1'] * 5
     pairs, matrix = page.tables['1-bbox-confusions']
     assert pairs[1:] == [[odd, 'dog', '1']]
@@ -93,16 +96,16 @@ def test_a_page_counts_each_mistake_once_and_keeps_names_as_text():
         ['Duplicate', '1', '', '', ''],
         ['Background', '', '1', '', ''],
     ]
-    assert ['0.500, in use', '40.0', '33.3', '4.00'] in page.tables['1-bbox-threshold'][0]
-    assert ['0.1', '60.0', '42.9', '4.00'] in page.tables['1-bbox-threshold'][0]
-    assert f'W1 {odd} is taken for dog (0.70)' in page.text
+    assert ['0.500, in use', '40.0', '33.3', '36.4', '4.00'] in page.tables['1-bbox-threshold'][0]
+    assert ['0.1', '60.0', '42.9', '50.0', '4.00'] in page.tables['1-bbox-threshold'][0]
+    assert f'W1 {odd} is detected as dog (0.70)' in page.text
     assert 'A lower threshold would find 1 of them' in page.text
     assert 'M50 0 90 0 90 40 50 40Z' in page.values('d')
-    assert '1 detection on the background scores as high' in page.text
+    assert '1 detection on the background scores at least as high' in page.text
     assert figures['splits']['all']['bbox']['chosen']['recall'] == 0.4
 
     assert not {tag for tag, _ in page.elements} & {'script', 'blink'}
-    assert page.values('aria-label', 'dialog') == [file, file]  # whole, and around the likely gap
+    assert page.values('aria-label', 'dialog') == [file] * 7  # the kinds, the weakest class, a crop
     assert all(source.startswith('data:image') for source in page.values('href', 'image'))
     ids = page.values('id')
     assert len(ids) == len(set(ids))
@@ -138,7 +141,7 @@ def test_more_classes_than_a_matrix_holds_are_listed():
     objects = [(i + 1, box(5 * i, 5)) for i in range(121)]
     _, page, _ = report(*coco_case(objects, [(1, box(600, 5), 0.9)], names))
     assert page.tables['1-bbox-confusions'] == [
-        [['Labelled as', 'Taken for', 'Times'], ['c120', 'c0', '1']]
+        [['Labelled as', 'Detected as', 'Objects'], ['c120', 'c0', '1']]
     ]
     assert {row[0] for row in page.tables['1-bbox-classes'][0][1:]} == set(names)
 
@@ -152,28 +155,77 @@ def test_all_advice_has_words(mistake, score_thr):
     found += [(A, box(112, 20), 0.6), (A, box(500), 0.6), (A, box(600), 0.95)]
     boxes = analysis_of(objects, found, score_thr, (640, 64))
     boxes = replace(boxes, lost_ap50={mistake.key: 0.123}, missed_under_threshold=5)
+    boxes = replace(boxes, thresholds=[replace(boxes.chosen, correct=6)])
     masks = replace(boxes, scores={'mAP_50': 0})
     training = Training(4, 4, {}, {'bbox': {2: 0.1, 4: 0.2}})
     advice = advise(dict(bbox=boxes, segm=masks), dict(a=3), training, (640, 64))
-    words = TEMPLATES.get_template('advice.html').make_module().advice
+    report = dict(model=None, next_command=None)
+    words = TEMPLATES.get_template('advice.html').make_module(dict(report=report)).advice
     expected = {
-        'still_rising': '--epochs 8',
-        mistake.key: '+12.3 points',
-        'rough_masks': '+8.4 points',
-        'small_objects': '--size 960 96',
-        'under_threshold': 'it does see 5,',
-        'few_labels': '1 class has under 50',
-        'likely_unlabelled': '1 object with no label',
+        'still_rising': '8 epochs',
+        mistake.key: 'costs 12.3 points',
+        'rough_masks': 'costs 8.4 points',
+        'small_objects': '960 \N{MULTIPLICATION SIGN} 96',
+        'under_threshold': '5 are detected',
+        'few_labels': '1 of the 1 class has under 50',
+        'likely_unlabelled': '1 high-scoring detection has no label',
         'few_pictures': 'With 1 image,',
     }
     assert [each.topic for each in advice] == list(expected)
     assert all(expected[each.topic] in words(each.topic, each.evidence) for each in advice)
 
 
-def test_duplicates_get_advice_where_they_are_many_of_the_false_alarms():
+def test_advice_on_nms_gives_the_measured_effect():
     objects = [(A, box(50 * i)) for i in range(6)]
     found = [(A, box(50 * i + shift), 0.9 - shift / 5) for i in range(6) for shift in (0, 1)]
-    assert 'duplicate' in [each.topic for each in advise(dict(bbox=analysis_of(objects, found)))]
+    _, page, _ = report(*coco_case(objects, found), score_thr=0.5)
+    assert 'changes F1 from 66.7 to 100.0, AP50 from 100.0 to 100.0' in page.text
+
+
+def test_the_page_shows_each_kind_and_says_what_it_leaves_out():
+    """Ten classes are each outscored by two others, on images of their own. Class 11 is absent."""
+    objects = [(key, box(0), key) for key in range(1, 11)] + [(1, box(0), 11), (2, box(0), 12)]
+    found = [
+        ((key + step - 1) % 10 + 1, box(0), 0.4 + 0.001 * key + 0.02 * step, key)
+        for key in range(1, 11)
+        for step in range(3)
+    ]
+    found += [(2, box(0), 0.41, 12), (2, box(1), 0.405, 12), (11, box(300), 0.35, 12)]
+    _, page, _ = report(*coco_case(objects, found, 'abcdefghijk'), score_thr=0.3)
+    assert '1 of the 11 classes has no objects here: k.' in page.text
+    assert 'On 10 of the 11 objects that are found, a detection of a wrong class' in page.text
+    assert 'wrong for 10 objects, in 10 pairs of classes. These are the 8 most' in page.text
+    kinds = [
+        'missed',
+        'wrong_class',
+        'wrong_class',
+        'duplicate',
+        'background',
+        'weakest',
+        'weakest',
+    ]
+    assert [each.split('-')[2] for each in page.values('id', 'dialog')] == kinds
+    assert 'The weakest class: a' in page.text
+    assert 'j is detected as b (0.45); its true positive scores 0.41' in page.text
+    (drawn,) = re.findall(r'(?s)id="1-bbox-wrong_class-1-drawn".*?</g>', page.source)
+    assert re.findall(r'class="mark (\w+)', drawn) == ['wrong_class', 'correct']
+    recalls = [float(row[1]) for row in page.tables['1-bbox-threshold'][0][1:]]
+    assert (recalls[0], recalls[-1]) == (91.7, 0)
+    assert max(higher - lower for higher, lower in pairwise(recalls)) < 17  # two objects tie
+
+
+def test_the_keys_of_report_json_are_the_released_ones():
+    objects = [(A, box(0)), (A, box(50))]
+    _, _, figures = report(*coco_case(objects, [(A, box(0), 0.9)]))
+    boxes, data = figures['splits']['all']['bbox'], figures['data']
+    assert {'pictures', 'false_alarms_per_object_interval', 'likely_unlabelled'} <= boxes.keys()
+    assert {'correct', 'false_alarms', 'false_alarms_per_picture'} <= boxes['chosen'].keys()
+    assert 'false_alarms' in boxes['classes'][0]
+    assert figures['advice'][-1]['topic'] == 'few_pictures'
+    assert figures['advice'][-1]['evidence']['pictures'] == 1
+    assert {'layout', 'splits', 'files', 'set_aside', 'remarks', 'drawn'} <= data.keys()
+    assert {'pictures', 'backgrounds', 'objects'} <= data['splits']['all'].keys()
+    assert data['files'][0] == dict(kind='pictures', found=1, used=1, set_aside=0)
 
 
 def test_a_test_folder_that_data_yaml_leaves_out_is_named(cli):
@@ -184,9 +236,9 @@ def test_a_test_folder_that_data_yaml_leaves_out_is_named(cli):
         assert 'data.yaml has no `test:` line' in text and '`test: images/test`' in text
 
 
-def test_a_share_is_never_rounded_to_none_or_all():
-    shares = (0, 0.0004, 0.004, 0.5, 0.996, 1, 12.5)
-    assert list(map(of_100, shares)) == ['0', '0.04', '0.4', '50', '99.6', '100', '1,250']
+def test_a_fraction_is_never_rounded_to_none_or_all():
+    fractions = (0, 0.0004, 0.004, 0.5, 0.996, 1, 12.5)
+    assert list(map(of_100, fractions)) == ['0', '0.04', '0.4', '50', '99.6', '100', '1,250']
 
 
 @pytest.mark.integration
@@ -206,8 +258,10 @@ def test_80_classes_are_all_there_with_the_scorer_s_figures():
         assert head[1:81] == [row[0] for row in rows[:80]] == names
         cells = np.array([[int(cell or 0) for cell in row[1:]] for row in rows])
         assert cells[:80].sum(1).tolist() == [each['objects'] for each in analysis['classes']]
-        assert np.trace(cells[:80, :80]) == analysis['chosen']['correct']
-        assert cells.sum() - np.trace(cells[:80, :80]) == sum(analysis['mistakes'].values())
+        outcomes, mistakes = analysis['object_outcomes'], analysis['mistakes']
+        assert np.trace(cells[:80, :80]) == outcomes['correct']
+        assert cells[:80, :80].sum() == outcomes['correct'] + outcomes['wrong_class']
+        assert cells[80:].sum(1).tolist() == [mistakes['duplicate'], mistakes['background']]
     assert any(len(re.findall(r'\d+', path)) == 6 for path in page.values('d'))  # a triangle
 
 
@@ -215,14 +269,14 @@ def test_80_classes_are_all_there_with_the_scorer_s_figures():
 @pytest.mark.parametrize('found', [[], [(B, box(300), 0.9)]])
 def test_a_model_that_finds_nothing(found):
     _, page, figures = report(*coco_case([(A, box(0)), (A, box(50))], found))
-    assert f'It finds none of the 2 objects, with {len(found)} false alarm' in page.text
+    assert f'It finds none of the 2 objects, with {len(found)} false positive' in page.text
     assert [each['topic'] for each in figures['advice']] == ['nothing_found']
     assert 'Check the labels' in page.text
     assert 'M1 a is missed' in page.text
 
 
 @pytest.mark.integration
-def test_the_data_section_is_the_account_that_check_prints(cli):
+def test_the_data_section_is_the_summary_that_check_prints(cli):
     for split, names in dict(train='abc', val=['d', os.fsdecode(b'caf\xe9')], spare='f').items():
         for folder in ('images', 'labels'):
             os.makedirs(f'set/{folder}/{split}')
@@ -236,19 +290,19 @@ def test_the_data_section_is_the_account_that_check_prints(cli):
     Path('set/data.yaml').write_text('train: images/train\nval: images/val\nnames: [nut]')
     found = dict(file_name='set/images/val/d.png', category_name='nut', bbox=[16, 16, 32, 32])
     mmevit.evaluate('set', [dict(found, score=0.9)], report='report.html')
-    page, account = Page(), read_dataset('set').summary()
+    page, summary = Page(), read_dataset('set').summary()
     splits, files, classes = page.tables['data']
     assert splits[1:4] == [
-        ['Pictures', '3', '2', '5'],
+        ['Images', '3', '2', '5'],
         ['Images with no objects', '1', '0', '1'],
         ['Objects', '2', '2', '4'],
     ]
-    assert files[1] == ['Pictures', '6', '5', '1']
+    assert files[1] == ['Images', '6', '5', '1']
     assert classes[1:] == [['nut', '2', '2', '4']]
-    assert 'f.png' in str(account.set_aside[0])
-    assert all(str(each) in page.text for each in account.set_aside)
+    assert 'f.png' in str(summary.set_aside[0])
+    assert all(str(each) in page.text for each in summary.set_aside)
     assert json.loads(Path('report.json').read_text())['data']['set_aside']
-    assert 'finds 50, with 0 false alarms' in page.text
+    assert 'finds 50, with 0 false positives' in page.text
     assert 'the validation split' in page.text
 
 
@@ -262,9 +316,9 @@ def fitted(trained, shapes):
     cfg.train_cfg.max_epochs = int(checkpoint.stem.rpartition('_')[2])
     data = read_dataset(shapes)
     splits = data.splits | {'test': data.splits['val']}
-    account = replace(data.summary(), remarks=[Remark(Caution.DUPLICATES, 5)], drawn=2)
+    summary = replace(data.summary(), remarks=[Remark(Caution.DUPLICATES, 5)], drawn=2)
     job = Job(Recipe('mask_rcnn'), False, {})
-    return conclude(FitFolder(Path('out')), job, cfg, splits, account, 'cpu').scores, cfg
+    return conclude(FitFolder(Path('out')), job, cfg, splits, summary, 'cpu').scores, cfg
 
 
 @pytest.mark.integration
@@ -292,8 +346,23 @@ def test_the_page_of_a_fit_has_the_model_and_its_training(fitted):
 
 
 @pytest.mark.integration
+def test_the_commands_on_a_page_are_quoted(trained, shapes):
+    model, data = mmevit.load(trained()[1]), read_dataset(shapes)
+    scores, file = {'val': model.score(data.split('val'))}, Path("Bo's model.pth")
+    training = Training(4, 4, {1: 1.0}, {'bbox': {2: 0.1, 4: 0.2}})
+    arguments = dict(data='my <set>; $x', epochs=4, detector='retinanet')
+    content = report_on_model('', file, model, scores, data.summary(), training, arguments)
+    write_report(content, Path('report.html'), Path('report.json'))
+    blocks = re.findall(r'<pre>(.*?)</pre>', Page().source)
+    predict, fit, *_ = (shlex.split(html.unescape(re.sub('<.*?>', '', b))) for b in blocks)
+    assert predict == ['mmevit', 'predict', file.name, 'IMAGES']
+    assert fit[:7] == ['mmevit', 'fit', 'my <set>; $x', '--epochs', '8', '--detector', 'retinanet']
+    assert 'seconds_per_picture' in json.loads(Path('report.json').read_text())['model']
+
+
+@pytest.mark.integration
 def test_10_000_images_of_noise_give_a_small_page():
-    content, results = random_case(0, classes=80, pictures=10_000, objects=10_000, results=5000)
+    content, results = random_case(0, classes=80, images=10_000, objects=10_000, results=5000)
     content['images'] = [dict(image, width=1500, height=1500) for image in content['images']]
     results = [dict(a, score=0.5, segmentation=None) for a in content['annotations'][::2]] + [
         dict(result, segmentation=None) for result in results
@@ -304,7 +373,7 @@ def test_10_000_images_of_noise_give_a_small_page():
     for image in content['images']:
         os.link('noise.png', f'im/{image["file_name"]}')
     _, page, _ = report(content, results)
-    assert len(page.values('href', 'image')) == 6 + 8
+    assert len(page.values('href', 'image')) == 6 * 2 + 8
     # `fit` shows this four times at most: for boxes and masks, on two splits.
     assert os.path.getsize('report.html') < 5e6 / 4
 
@@ -373,6 +442,6 @@ def test_a_narrow_window_shows_it_all_and_an_image_can_be_enlarged(tmp_path):
     assert (measured['page'], measured['cut']) == (360, [])
     assert measured['text'] >= 14
     assert measured['chart'] >= 11
-    assert measured['enlarged'] > 1.5 * measured['picture'] > 450
+    assert measured['enlarged'] > 1.5 * measured['image'] > 450
     assert measured['bottom'] <= 700 and measured['tags'] > 50 and measured['covered'] == 0
     assert (measured['scrolling'], measured['has_focus']) == ('hidden', True)
