@@ -1,4 +1,4 @@
-"""Grow distilled weights into a larger variant, for `mmevit distill --pretrained` to go on from.
+"""Grow distilled weights into a larger variant, for `mmevit distill --pretrained` to start from.
 
 Usage: python tools/grow_weights.py evit-tiny small grown.safetensors
 The added channels and blocks begin with no effect, so the result gives nearly the same features.
@@ -15,7 +15,7 @@ from mmevit import EViT
 from mmevit.checkpoints.key_names import State
 from mmevit.checkpoints.pretrained import file_of, locate
 from mmevit.checkpoints.weights import format_record, read_weights, save_safetensors
-from mmevit.utils.outputs import DISTILLED, Outputs
+from mmevit.utils.outputs import OutputGuard
 
 # The last layer of each branch that a block adds to its input.
 BRANCH_END = re.compile(r'\.(cpe|sfa\.proj|dfa\.proj|cffn\.fc2)\.')
@@ -24,12 +24,12 @@ READS_A_MAP = re.compile(r'(?:laterals|hints|neck\.lateral_convs)\.(\d)(?:\.conv
 
 
 def places(old: int, new: int) -> Tensor:
-    """Spread evenly, so that a channel stays in its attention head and in its scale of TIF."""
+    """Spread the old channels evenly, so each stays in its attention head and TIF scale."""
     return torch.arange(old) * new // old
 
 
 def widened(old: Tensor, fresh: Tensor) -> Tensor:
-    """The old outputs read the old inputs alone. The added outputs keep their random start."""
+    """The old outputs read the old inputs alone. The added outputs stay randomly initialized."""
     if old.ndim == 0:
         return old
     grown, rows = fresh.clone(), places(len(old), len(fresh))
@@ -64,12 +64,14 @@ def main() -> None:
     parser.add_argument('out', type=Path)
     args = parser.parse_args()
 
-    Outputs(file_of(args.weights)).claim(args.out, DISTILLED)
+    guard = OutputGuard('grow_weights.py', inputs=[file_of(args.weights)])
+    guard.check(args.out)
     torch.manual_seed(0)
     old, backbone = read_weights(locate(args.weights)), EViT(args.variant, out_indices=(1, 2, 3))
     record = old.record | format_record(backbone)
     state = grown_state(old.state, backbone)
     save_safetensors(state, record, args.out)
+    guard.record(args.out)
 
 
 if __name__ == '__main__':

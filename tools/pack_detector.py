@@ -1,7 +1,7 @@
-"""Make the last checkpoint of a pretraining leg into a weights file like evit-tiny-coco's.
+"""Convert the last checkpoint of a pretraining stage to a weights file like evit-tiny-coco's.
 
 Usage: python tools/pack_detector.py CHECKPOINT OUT.safetensors [--after evit-tiny] [--views N]
-The file is a plain GFL in half precision. It keeps the distillation's head, for a later leg.
+The file is a plain GFL in half precision. It keeps the distillation's head, for a later stage.
 """
 
 import argparse
@@ -10,8 +10,8 @@ from pathlib import Path
 from mmevit.checkpoints.stored_config import safe_config, stored_config
 from mmevit.checkpoints.weights import read_weights, save_safetensors
 from mmevit.config.loading import escape_templates
-from mmevit.toolkit.distill.weights import halved
-from mmevit.utils.outputs import DISTILLED, Outputs
+from mmevit.toolkit.distill.weights import to_half
+from mmevit.utils.outputs import OutputGuard
 
 
 def main() -> None:
@@ -21,10 +21,13 @@ def main() -> None:
     parser.add_argument(
         '--after', default='evit-tiny', help='The weights that training began from.'
     )
-    parser.add_argument('--views', type=int, required=True, help='With boxes, in all legs so far.')
+    parser.add_argument(
+        '--views', type=int, required=True, help='Samples with boxes, in all stages.'
+    )
     args = parser.parse_args()
 
-    Outputs(args.checkpoint).claim(args.out, DISTILLED)
+    guard = OutputGuard('pack_detector.py', inputs=[args.checkpoint])
+    guard.check(args.out)
     weights, start = read_weights(args.checkpoint), read_weights(args.after)
     cfg = stored_config(weights.meta, weights.name)
     cfg.model.type = 'GFL'
@@ -36,8 +39,9 @@ def main() -> None:
     record |= dict(distillation=start.record['distillation'], views_with_boxes=args.views)
     record |= dict(meta=dict(cfg=text, dataset_meta=classes))
     hints = {key: value for key, value in start.state.items() if key.startswith('hints.')}
-    state = {key: halved(value) for key, value in (hints | weights.state).items()}
+    state = {key: to_half(value) for key, value in (hints | weights.state).items()}
     save_safetensors(state, record, args.out)
+    guard.record(args.out)
 
 
 if __name__ == '__main__':

@@ -1,8 +1,8 @@
 """The `mmevit` command.
 
-Each subcommand has a module here with a function `run`, whose signature and docstring give the
-flags and the help. Most take those from the workflow that they wrap, and only print its result.
-These functions import in their bodies, so that nothing loads torch before one of them is due.
+Each subcommand is a function, whose signature and docstring give its flags and its help.
+`printing` shows the result. These functions import in their bodies, so that torch is not loaded
+until one of them runs.
 """
 
 import io
@@ -10,21 +10,51 @@ import os
 import re
 import sys
 from argparse import ArgumentParser
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cache
 from importlib import import_module
 from typing import Any, NamedTuple
 
 from ..config.names import find_config
+from ..toolkit.analysis.commands import attention, benchmark, complexity
+from ..toolkit.datasets.commands import check, convert
+from ..toolkit.distill.commands import distill
+from ..toolkit.evaluate.commands import evaluate, test
+from ..toolkit.export.commands import export
+from ..toolkit.fit.commands import fit, new_config
+from ..toolkit.inference.commands import predict, publish
+from ..toolkit.train.commands import train
 from ..utils.errors import InputError, Interrupted
 from ..version import __version__
-from .signatures import Argument, arguments_of, summary_of
+from . import demo, info, printing, run
+from .signatures import Argument, add_arguments, arguments_of, summary_of
 
-NAMES = (
-    *('demo', 'fit', 'check', 'convert', 'distill', 'new-config', 'train', 'test', 'predict'),
-    *('eval', 'publish', 'attention', 'complexity', 'benchmark', 'export', 'run', 'configs', 'env'),
-)
-COMMANDS = {name: import_module(f'.{name.replace("-", "_")}', __name__).run for name in NAMES}
+
+class Command(NamedTuple):
+    function: Callable
+    show: Callable[[Any, dict[str, Any]], None] | None = None  # takes the result and the options
+
+
+COMMANDS = {
+    'demo': Command(demo.demo),
+    'fit': Command(fit, printing.fit),
+    'check': Command(check, printing.check),
+    'convert': Command(convert, printing.convert),
+    'distill': Command(distill, printing.run),
+    'new-config': Command(new_config, printing.new_config),
+    'train': Command(train, printing.run),
+    'test': Command(test, printing.scores),
+    'predict': Command(predict, printing.predict),
+    'eval': Command(evaluate, printing.scores),
+    'publish': Command(publish, printing.publish),
+    'attention': Command(attention, printing.attention),
+    'complexity': Command(complexity, printing.complexity),
+    'benchmark': Command(benchmark, printing.benchmark),
+    'export': Command(export, printing.export),
+    'run': Command(run.run),
+    'configs': Command(info.configs),
+    'env': Command(info.env),
+}
 WITHOUT_TORCH = ('check', 'convert', 'configs')
 
 
@@ -41,10 +71,10 @@ def _parsers() -> tuple[ArgumentParser, dict[str, tuple[ArgumentParser, list[Arg
     root.add_argument('--version', action='version', version=f'mmevit {__version__}')
     subparsers = root.add_subparsers(dest='command', metavar='COMMAND', required=True)
     by_command = {}
-    for command, function in COMMANDS.items():
+    for command, (function, _) in COMMANDS.items():
         summary, arguments = summary_of(function), arguments_of(function)
         parser = subparsers.add_parser(command, help=summary, description=summary)
-        _add(parser, arguments)
+        add_arguments(parser, arguments)
         by_command[command] = parser, arguments
     return root, by_command
 
@@ -58,36 +88,8 @@ def parse(argv: Sequence[str] | None = None) -> Call:
     return Call(given.command, options, parser, arguments)
 
 
-def _add(parser: ArgumentParser, arguments: list[Argument]) -> None:
-    flags = {a.name: '--' + a.name.replace('_', '-') for a in arguments if not a.is_positional}
-    titles = dict.fromkeys(argument.group for argument in arguments if argument.group)
-    groups = {title: parser.add_argument_group(f'options {title}') for title in titles}
-    for argument in arguments:
-        keywords: dict[str, Any] = dict(argument.keywords, default=None)
-        keywords['help'] = _help(argument, flags)
-        keywords.pop('must_exist', None)
-        if argument.is_positional:
-            keywords.pop('metavar', None)  # its name says more
-            action = parser.add_argument(argument.name, **keywords)
-            action.required = argument.is_required  # nargs='?' would refuse a flag before it
-        else:
-            as_torch_spells_it = ['--local_rank'] if argument.name == 'local_rank' else []
-            names = [flags[argument.name], *as_torch_spells_it]
-            group = groups.get(argument.group, parser)
-            group.add_argument(*names, required=argument.is_required, **keywords)
-
-
-def _help(argument: Argument, flags: dict[str, str]) -> str:
-    text = re.sub(r'`(\w+)`', lambda name: flags.get(name[1], name[0]), argument.description)
-    if 'choices' in argument.keywords and 'metavar' in argument.keywords:
-        text += f' Choices: {", ".join(argument.keywords["choices"])}.'
-    if argument.default:
-        text += ' Default: ' + re.sub(r"[(),']", '', str(argument.default))
-    return text.replace('%', '%%')
-
-
 def _check_inputs_exist(call: Call) -> None:
-    """The workflows check this too, but only after the seconds that torch takes to import."""
+    """Refuse a missing input at once. The functions would first take seconds to import torch."""
     for argument in call.arguments:
         value = call.options.get(argument.name, [])
         paths = value if isinstance(value, list) else [value]
@@ -115,10 +117,14 @@ def _run(call: Call) -> None:
             choose_device(call.options['device'])
         except InputError as error:
             call.parser.error(f'argument --device: {error}')
-    COMMANDS[call.command](**call.options)
+    function, show = COMMANDS[call.command]
+    result = function(**call.options)
+    if show:
+        show(result, call.options)
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    """Run a command, and return its exit status."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors='backslashreplace')  # for a terminal that is not UTF-8
     call = parse(argv)

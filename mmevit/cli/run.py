@@ -1,3 +1,5 @@
+"""The command `run`."""
+
 import os
 import runpy
 import sys
@@ -44,7 +46,7 @@ def _find_tool(script: str) -> Path:
     paths = sorted(tools.rglob('*.py'))
     wanted = Path(name.removeprefix('tools/').removesuffix('.py') + '.py')
     found = [path for path in paths if path.parts[-len(wanted.parts) :] == wanted.parts]
-    nearest = min((len(path.parts) for path in found), default=0)  # not a subproject's namesake
+    nearest = min((len(path.parts) for path in found), default=0)  # prefer it to one in a subfolder
     found = [path for path in found if len(path.parts) == nearest]
     if len(found) == 1:
         return found[0]
@@ -53,11 +55,11 @@ def _find_tool(script: str) -> Path:
         raise InputError(f'{package} has several such scripts: {first_few(names)}. Name one.')
     close = get_close_matches(wanted.stem, [path.stem for path in paths], n=1)
     hint = f'Did you mean {close[0]}?' if close else f'Its scripts are in {tools}.'
-    raise InputError(f'{script} is no file, and no script of {package}. {hint}')
+    raise InputError(f'{script} is neither a file nor a script of {package}. {hint}')
 
 
 def _with_config_found(argument: str) -> str:
-    """As in the other commands, the name of one of our configs stands for its path."""
+    """Replace the name of one of mmevit's configs by its path, as the other commands do."""
     name = argument.removeprefix('mmevit::').removesuffix('.py')
     is_ours = any(name == Path(config).stem for config in config_names())
     return config_path(name) if is_ours and not os.path.exists(argument) else argument

@@ -27,7 +27,7 @@ class Argument:
     keywords: dict[str, Any]  # for `add_argument`
 
     def value(self, parsed: Any) -> Any:
-        """What the function takes, from what argparse gives."""
+        """Convert what argparse parsed to what the function takes."""
         if parsed is None:
             return self.default
         if self.keywords.get('type') is key_and_value:
@@ -69,7 +69,7 @@ def _documented(function: Callable) -> dict[str, tuple[str, str]]:
 
 
 def keywords_for(kind: Any) -> dict[str, Any]:
-    """How argparse is to read a value of this type."""
+    """Return the `add_argument` keywords that read a value of this type."""
     origin, parts = get_origin(kind), get_args(kind)
     if origin is Annotated:
         return keywords_for(parts[0]) | {k: v for f in parts[1:] for k, v in f.keywords.items()}
@@ -91,6 +91,34 @@ def keywords_for(kind: Any) -> dict[str, Any]:
     if kind is bool:
         return dict(action='store_true')
     return dict(type=kind) if kind in (int, float) else {}
+
+
+def add_arguments(parser: argparse.ArgumentParser, arguments: list[Argument]) -> None:
+    flags = {a.name: '--' + a.name.replace('_', '-') for a in arguments if not a.is_positional}
+    titles = dict.fromkeys(argument.group for argument in arguments if argument.group)
+    groups = {title: parser.add_argument_group(f'options {title}') for title in titles}
+    for argument in arguments:
+        keywords: dict[str, Any] = dict(argument.keywords, default=None)
+        keywords['help'] = _help(argument, flags)
+        keywords.pop('must_exist', None)
+        if argument.is_positional:
+            keywords.pop('metavar', None)  # its name says more
+            action = parser.add_argument(argument.name, **keywords)
+            action.required = argument.is_required  # nargs='?' would refuse a flag before it
+        else:
+            aliases = ['--local_rank'] if argument.name == 'local_rank' else []  # as in torch
+            names = [flags[argument.name], *aliases]
+            group = groups.get(argument.group, parser)
+            group.add_argument(*names, required=argument.is_required, **keywords)
+
+
+def _help(argument: Argument, flags: dict[str, str]) -> str:
+    text = re.sub(r'`(\w+)`', lambda name: flags.get(name[1], name[0]), argument.description)
+    if 'choices' in argument.keywords and 'metavar' in argument.keywords:
+        text += f' Choices: {", ".join(argument.keywords["choices"])}.'
+    if argument.default:
+        text += ' Default: ' + re.sub(r"[(),']", '', str(argument.default))
+    return text.replace('%', '%%')
 
 
 def key_and_value(text: str) -> tuple[str, object]:

@@ -9,7 +9,6 @@ import json
 import os
 import re
 from collections.abc import Iterable
-from itertools import count
 from pathlib import Path
 from typing import NamedTuple
 
@@ -92,12 +91,14 @@ def _identity(path: FilePath) -> tuple[int, int]:
     return status.st_dev, status.st_ino
 
 
-def unused_folder(folder: FilePath) -> Path:
-    """Return the first of FOLDER, FOLDER-2, FOLDER-3... that is absent or empty."""
-    candidates = (Path(f'{folder}-{number}' if number > 1 else folder) for number in count(1))
-    return next(
-        path for path in candidates if not path.exists() or (path.is_dir() and not os.listdir(path))
-    )
+def unused_path(path: FilePath) -> Path:
+    """Return the first of NAME, NAME-2, NAME-3... that is absent, or is an empty folder."""
+    first = candidate = Path(path)
+    number = 1
+    while os.path.lexists(candidate) and not (candidate.is_dir() and not os.listdir(candidate)):
+        number += 1
+        candidate = first.with_stem(f'{first.stem}-{number}')
+    return candidate
 
 
 # The rest goes once every command uses OutputGuard.

@@ -62,7 +62,9 @@ def test_a_bad_flag(line):
 
 @pytest.mark.parametrize('command', COMMANDS)
 def test_every_flag_has_help(command):
-    assert [each.name for each in arguments_of(COMMANDS[command]) if not each.description] == []
+    assert [
+        each.name for each in arguments_of(COMMANDS[command].function) if not each.description
+    ] == []
     assert status_of(f'{command} --help') == 0
 
 
@@ -96,7 +98,7 @@ def test_an_absent_device_is_a_bad_flag(capsys):
 
 def test_the_choices_are_those_that_exist():
     assert keywords_for(LabelFormat)['choices'] == tuple(FORMATS)
-    assert arguments_of(COMMANDS['benchmark'])[0].keywords['choices'] == tuple(BACKBONES)
+    assert arguments_of(COMMANDS['benchmark'].function)[0].keywords['choices'] == tuple(BACKBONES)
 
 
 def imports_of(*arguments, status=0):

@@ -76,9 +76,15 @@ def test_results_straight_out_of_arrays_and_of_pycocotools():
     assert scores['bbox_mAP'] == scores['segm_mAP'] == 1
 
 
-def test_flipping_keeps_the_model_s_limit():
-    enable_tta(cfg := load_config(mini_config('.'), {'model.test_cfg.max_per_img': 120}))
-    assert cfg.model.tta_cfg.max_per_img == 120
+def test_flipping_keeps_the_model_s_limit_and_nms_threshold():
+    options = {'model.test_cfg.max_per_img': 120, 'model.test_cfg.nms.iou_threshold': 0.9}
+    enable_tta(cfg := load_config(mini_config('.'), options))
+    assert (cfg.model.tta_cfg.max_per_img, cfg.model.tta_cfg.nms.iou_threshold) == (120, 0.9)
+
+
+def test_flipping_refuses_a_single_stage_mask_head():
+    with pytest.raises(mmevit.InputError, match='cannot merge masks'):
+        enable_tta(load_config(mini_config('.'), {'model.mask_head.type': 'FCNMaskHead'}))
 
 
 def test_a_crowd_raises_coco_s_limit(cli, trained):

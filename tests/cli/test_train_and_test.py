@@ -29,7 +29,7 @@ def test_train_resume_and_test(cli, shapes, tmp_path, detector):
     assert 'coco/bbox_mAP' in out
     assert ('coco/segm_mAP' in out) == (detector == 'mask_rcnn')
     assert len(pickle.loads((tmp_path / 'p.pkl').read_bytes())) == 5
-    assert len(list((tmp_path / 'seen').iterdir())) == 5
+    assert len(list((tmp_path / 'seen').glob('*.jpg'))) == 5
 
 
 @pytest.mark.integration

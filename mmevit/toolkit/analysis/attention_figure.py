@@ -1,4 +1,4 @@
-"""Draw where the shallow and the deep fovea look from one point of an image."""
+"""Draw the attention maps of the shallow and the deep fovea for one point of an image."""
 
 from pathlib import Path
 from typing import Any
@@ -24,7 +24,6 @@ from ...models.evit2024 import EViT2024
 from ...utils.errors import InputError
 from ...utils.files import FilePath, atomic
 from ...utils.machine import choose_device
-from ...utils.outputs import STAMP
 from .fovea_maps import fovea_maps
 
 TITLES = {'sfa': 'Shallow fovea', 'dfa': 'Deep fovea'}
@@ -33,14 +32,14 @@ TITLES = {'sfa': 'Shallow fovea', 'dfa': 'Deep fovea'}
 def draw_attention(
     checkpoint: FilePath,
     image: FilePath,
-    out: FilePath,
+    out: Path,
     point: tuple[int, int] | None,
     stage: int,
     config: FilePath | None,
-    pictures: ImageOptions,
+    image_options: ImageOptions,
     device: str | None,
 ) -> None:
-    bgr = ImageReader(pictures.exif or 'apply', pictures.bit_depth).read(str(image))
+    bgr = ImageReader(image_options.exif or 'apply', image_options.bit_depth).read(str(image))
     height, width = bgr.shape[:2]
     x, y = point or (width // 2, height // 2)
     if not (0 <= x < width and 0 <= y < height):
@@ -60,22 +59,22 @@ def draw_attention(
     images = pixels.permute(2, 0, 1)[None].to(device)
     maps = fovea_maps(backbone, images, stage - 1, column, row)
     title = f'Attention from ({x}, {y}) in the last block of stage {stage}'
-    draw_fovea_maps(Path(out), bgr, maps, (x, y), title)
+    draw_fovea_maps(out, bgr, maps, (x, y), title)
 
 
 def _backbone(cfg: Config, stage: int) -> EViTBase:
-    """Built from the class itself, so that a stored config can name nothing else."""
+    """Build the backbone without a registry, so that a stored config can name nothing else."""
     options: dict[str, Any] = {**cfg.model.backbone, 'out_indices': stage, 'frozen_stages': -1}
     options['pretrained'] = None
     options.pop('_scope_', None)
     name = str(options.pop('type')).rpartition('.')[2]
     if not (network := {'EViT': EViT, 'EViT2024': EViT2024}.get(name)):
-        raise InputError(f"The config's backbone is {name}, which has no foveae. Give an EViT's.")
+        raise InputError(f"The config's backbone is {name}, which has no foveae. Use an EViT.")
     return network(**options)
 
 
 def _zoom(cfg: Config, height: int, width: int) -> float:
-    """Bring the image to the size that the model is tested at."""
+    """Return the factor by which the test pipeline would resize the image."""
     for step in (step for dataset in datasets(cfg, 'test') for step in dataset.pipeline):
         if scale := step.get('scale'):
             long, short = (
@@ -94,16 +93,13 @@ def draw_fovea_maps(
     for axes, (name, weights) in zip(figure.subplots(1, 2), maps.items(), strict=True):
         extent = (0, width, height, 0)
         axes.imshow(bgr.mean(-1), cmap='gray', extent=extent)
-        # In multiples of an even spread, on a scale wide enough not to show rounding as a pattern.
+        # The color scale is kept wide enough that rounding errors do not show as a pattern.
         ratios = weights.numpy() * weights.numel()
         scale = TwoSlopeNorm(1, min(ratios.min(), 0.9), max(ratios.max(), 1.1))
         heat = axes.imshow(ratios, cmap='coolwarm', norm=scale, alpha=0.6, extent=extent)
         axes.plot(*point, '+', color='lime', markersize=14, markeredgewidth=2)
         axes.set_title(f'{TITLES[name]}: {weights.shape[1]}x{weights.shape[0]} keys', fontsize=10)
         axes.set_axis_off()
-        figure.colorbar(heat, shrink=0.8, label='times an even spread')
+        figure.colorbar(heat, shrink=0.8, label='relative to uniform attention')
     with atomic(path) as partial:
-        if path.suffix == '.jpg':
-            figure.savefig(partial, format='jpg', dpi=90, pil_kwargs=dict(comment=STAMP))
-        else:
-            figure.savefig(partial, format=path.suffix[1:], dpi=90, metadata=dict(Creator=STAMP))
+        figure.savefig(partial, format=path.suffix[1:], dpi=90)

@@ -36,7 +36,7 @@ class Case(NamedTuple):
 class Measurement:
     peak_bytes: int
     seconds: list[float] = field(default_factory=list)
-    busy_share: float | None = None  # of that time, on a GPU
+    busy_share: float | None = None  # the fraction of that time in which a GPU is busy
     macs: int | None = None  # the multiply-accumulates of a backbone's pass
 
     @property
@@ -45,14 +45,14 @@ class Measurement:
 
     @property
     def spread(self) -> float:
-        """The range of the timings, as a share of their median."""
+        """The range of the timings, as a fraction of their median."""
         return (max(self.seconds) - min(self.seconds)) / self.median
 
 
 def measure(
     names: Sequence[str], cases: Sequence[Case], repeats: int, device: str
 ) -> Iterator[tuple[Case, dict[str, Measurement | None]]]:
-    """None marks a model that did not fit in the GPU's memory."""
+    """Yield each case's measurements by model. None means that it ran out of GPU memory."""
     torch.manual_seed(0)
     for case in cases:
         with tempfile.TemporaryDirectory() as folder, separate_singletons():
@@ -73,7 +73,7 @@ def measure(
 
 
 def _macs(backbone: Any, case: Case) -> int:
-    """Counted on shapes alone. A backward pass has two products for each one of the forward."""
+    """Count the multiply-accumulates. A backward pass has twice as many as a forward pass."""
     shapes_only = copy.deepcopy(backbone).to('meta')
     with FlopCounterMode(display=False) as counter:
         shapes_only(torch.empty(case.batch, 3, *case.size, device='meta'))
@@ -97,7 +97,7 @@ def _warm_up(run: Callable[[], None], device: str) -> Measurement | None:
 
 
 def matmul_rate(precision: str, device: str) -> float:
-    """The machine's best multiply-accumulates a second, on a large square product."""
+    """Return the peak multiply-accumulates per second, in a large matrix product."""
     dtype = torch.bfloat16 if precision == 'bf16' else torch.float32
     side, seconds = 128, 0.0
     while seconds < 0.05 and side < 8192:

@@ -1,4 +1,4 @@
-"""Run the benchmark, and save and word what it measures."""
+"""Run the benchmark, save its measurements, and report them."""
 
 import json
 from collections.abc import Iterator, Sequence
@@ -11,8 +11,9 @@ from mmengine.device import get_device
 from ...utils.allocator import keep_freed_memory
 from ...utils.console import table
 from ...utils.errors import InputError
-from ...utils.files import FilePath, make_folder, write_text
+from ...utils.files import FilePath, write_text
 from ...utils.machine import describe_device, warn_if_bf16_is_emulated
+from ...utils.outputs import OutputGuard
 from ..datasets.image_inputs import find_images
 from ..inference.images import as_rgb
 from ..inference.load import load
@@ -22,16 +23,17 @@ from .benchmark_tables import benchmark_table, plot_benchmark
 
 
 def compare_backbones(
-    models: Sequence[str], cases: Sequence[Case], repeats: int, out: FilePath, device: str
+    models: Sequence[str], cases: Sequence[Case], repeats: int, out: Path, device: str
 ) -> Iterator[str]:
     precisions = list(dict.fromkeys(case.precision for case in cases))
     if torch.device(device).type not in ('cpu', 'cuda'):
         raise InputError(f'The benchmark cannot time {device}. Use --device cpu or cuda.')
     if any(case.scope == 'step' for case in cases) and device != get_device():
-        raise InputError('A runner takes the best device. Choose it with CUDA_VISIBLE_DEVICES.')
+        raise InputError('--scopes step ignores --device. Set CUDA_VISIBLE_DEVICES instead.')
     if min(min(case.size) for case in cases) < 64:
         raise InputError("mmdet's backbones need sides of 64 or more. Give a larger --shape.")
-    make_folder(out)
+    guard, figures, plot = OutputGuard('benchmark'), out / 'benchmark.json', out / 'benchmark.png'
+    guard.check(figures, plot)
     if 'bf16' in precisions:
         warn_if_bf16_is_emulated(device)
     machine = f'{describe_device(device)}, torch {torch.__version__}'
@@ -40,7 +42,7 @@ def compare_backbones(
         machine += ', freed memory kept for every model' if is_kept else ", the system's allocator"
     rates = {precision: matmul_rate(precision, device) for precision in precisions}
     speeds = ', '.join(f'{rate / 1e9:.1f} in {precision}' for precision, rate in rates.items())
-    yield f'{machine}\nG multiply-adds a second in a large matrix product: {speeds}.'
+    yield f'{machine}\nPeak GMAC/s, in a large matrix product: {speeds}.'
 
     done: dict[str, list[dict[str, Any]]] = {}
     for case, row in measure([*dict.fromkeys(models)], [*dict.fromkeys(cases)], repeats, device):
@@ -49,30 +51,36 @@ def compare_backbones(
         ]
         records = [record for rows in done.values() for record in rows]
         content = {'machine': machine, 'matmul_rate': rates, 'results': records}
-        write_text(Path(out, 'benchmark.json'), json.dumps(content, indent=1))
+        write_text(figures, json.dumps(content, indent=1))
+        guard.record(figures)
         yield benchmark_table(str(case), done[str(case)])
-    plot_benchmark(Path(out, 'benchmark.png'), done, machine)
+    plot_benchmark(plot, done, machine)
+    guard.record(plot)
+    yield f'Saved benchmark.json and benchmark.png in {out}.'
 
 
 def compare_files(
-    files: Sequence[FilePath], pictures: FilePath, repeats: int, out: FilePath, device: str | None
-) -> str:
-    make_folder(out)
+    files: Sequence[FilePath], images: FilePath, repeats: int, out: Path, device: str | None
+) -> Iterator[str]:
+    guard, figures = OutputGuard('benchmark'), out / 'benchmark.json'
+    guard.check(figures)
     models = {str(file): load(file, device=device) for file in files}
-    first, paths = models[str(files[0])], find_images([str(pictures)])[:TIMED_IMAGES]
+    first, paths = models[str(files[0])], find_images([str(images)])[:TIMED_IMAGES]
     seconds = time_models(models, [as_rgb(first.read(path)) for path in paths], repeats)
     machine = describe_device(first.device)
-    write_text(Path(out, 'benchmark.json'), json.dumps(dict(machine=machine, seconds=seconds)))
+    write_text(figures, json.dumps(dict(machine=machine, seconds=seconds)))
+    guard.record(figures)
     rows = [
         [name, f'{1000 * s:.0f}', f'{seconds[str(files[0])] / s:.2f}x']
         for name, s in seconds.items()
     ]
-    return f'{machine}\n\n' + table(['', 'ms an image', 'Speed'], rows)
+    yield f'{machine}\n\n' + table(['', 'ms/image', 'Speed'], rows)
+    yield f'Saved benchmark.json in {out}.'
 
 
 def _record(name: str, case: Case, result: Measurement | None, rate: float) -> dict[str, Any]:
     record = {'model': name, **case._asdict()}
     if not result:
         return record | {'out_of_memory': True}
-    share = result.macs and result.macs / result.median / rate
-    return record | vars(result) | dict(median=result.median, spread=result.spread, share=share)
+    of_peak = result.macs and result.macs / result.median / rate
+    return record | vars(result) | dict(median=result.median, spread=result.spread, share=of_peak)

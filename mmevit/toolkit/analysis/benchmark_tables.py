@@ -9,8 +9,8 @@ from matplotlib.figure import Figure
 from ...utils.console import table
 from ...utils.files import atomic
 
-Rows = Sequence[Mapping[str, Any]]  # one case's records, a model each
-REFERENCES = ('timm-pvtv2-b2', 'pvtv2-b2')  # the quickest build of the peer first
+Rows = Sequence[Mapping[str, Any]]  # the records of one case, one for each model
+REFERENCES = ('timm-pvtv2-b2', 'pvtv2-b2')  # the faster implementation first
 
 
 def benchmark_table(case: str, rows: Rows) -> str:
@@ -22,10 +22,10 @@ def benchmark_table(case: str, rows: Rows) -> str:
     ]
     header = ['', 'median ms', 'spread', 'speed', 'peak MB', 'memory']
     if any(row['share'] for row in measured.values()):
-        header.append('of matmul rate')
+        header.append('% of peak')
     if any(row['busy_share'] for row in measured.values()):
         header.append('GPU busy')
-    return f'{case}; speed and memory against {name}\n{table(header, cells)}'
+    return f'{case}; speed and memory relative to {name}\n{table(header, cells)}'
 
 
 def _cells(row: Mapping[str, Any], base: Mapping[str, Any]) -> list[str]:

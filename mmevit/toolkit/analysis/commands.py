@@ -8,9 +8,8 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from ...coco.options import ImageOptions
 from ...utils.errors import InputError
-from ...utils.keywords import with_flat_options
-from ...utils.outputs import ANYTHING, BENCHMARK, CHART, NOTHING, Outputs
-from ...utils.parameters import Existing, File, Flag, Folder, Positive, Shape
+from ...utils.outputs import OutputGuard, unused_path
+from ...utils.parameters import Exif, Existing, File, Flag, Folder, Positive, Shape
 
 if TYPE_CHECKING:
     from .complexity import Cost
@@ -36,35 +35,46 @@ MODELS: Sequence[Model] = (
 )
 
 
-@with_flat_options
 def attention(
     checkpoint: Existing,
     image: Existing,
     *,
-    out: File = 'work_dirs/attention.png',
+    out: File | None = None,
     point: Annotated[tuple[int, int], Flag(metavar=('X', 'Y'))] | None = None,
     stage: Literal[1, 2, 3, 4] = 2,
     config: File | None = None,
-    pictures: ImageOptions,
+    exif: Exif | None = None,
+    bit_depth: Positive | None = None,
     device: str | None = None,
-) -> None:
-    """Draw where the shallow and the deep fovea look from one point of an image.
+) -> Path:
+    """Draw the attention maps of the shallow and the deep fovea for one point of an image.
 
     Args:
         checkpoint: A checkpoint of a detector or a classifier.
         image: An image file.
-        out: The .png, .jpg, .pdf or .svg file to write.
-        point: The pixel to look from. By default the center.
+        out: The .png, .jpg, .pdf or .svg file to write. By default a new one:
+            work_dirs/attention.png, then attention-2.png, and so on.
+        point: The query pixel. By default the center.
         stage: The stage whose last block is shown.
         config: A config to use in place of the one stored in the checkpoint.
-        device: Such as cpu or cuda:1. By default the best one.
+        exif: Whether to apply the EXIF orientation of a photograph. By default it is applied.
+        bit_depth: How many bits of a 16-bit image hold data.
+        device: A device such as cpu or cuda:1. By default a GPU if there is one.
+
+    Returns:
+        The file that was written.
     """
     from .attention_figure import draw_attention
 
-    Outputs(checkpoint, image, config).check(out, CHART)
-    if Path(out).suffix not in ('.png', '.jpg', '.pdf', '.svg'):
+    out = Path(out) if out else unused_path('work_dirs/attention.png')
+    if out.suffix not in ('.png', '.jpg', '.pdf', '.svg'):
         raise InputError(f'{out} must end in .png, .jpg, .pdf or .svg.')
-    draw_attention(checkpoint, image, out, point, stage, config, pictures, device)
+    guard = OutputGuard('attention', inputs=[checkpoint, image, config])
+    guard.check(out)
+    image_options = ImageOptions(exif, bit_depth)
+    draw_attention(checkpoint, image, out, point, stage, config, image_options, device)
+    guard.record(out)
+    return out
 
 
 def complexity(
@@ -77,11 +87,11 @@ def complexity(
 
     Args:
         config: A config file, or a name from `mmevit configs`.
-        shape: The input's size. By default 800 1344 for a detector, 224 224 for a classifier.
+        shape: The input size. By default 800 1344 for a detector, and 224 224 for a classifier.
         cfg_options: Config entries to override.
 
     Returns:
-        The height and width that were counted, and the cost of the backbone and of the whole.
+        The input's height and width, and the cost of the backbone and of the whole model.
     """
     from ...config.building import task_of
     from ...config.loading import load_config
@@ -101,42 +111,44 @@ def benchmark(
     shape: Sequence[Shape] = ((800, 1344),),
     batch: Positive | None = None,
     repeats: Positive = 5,
-    out: Folder = 'work_dirs/benchmark',
+    out: Folder | None = None,
     device: str | None = None,
     files: Sequence[Existing] | None = None,
     pictures: Existing | None = None,
 ) -> Iterator[str]:
-    """Time EViT beside its peers, and measure their peak memory.
+    """Measure the latency and the peak memory of EViT and other backbones, or of your models.
 
     Args:
-        models: By default evit-small, the same with at most 300 keys, evit2024-small, PVTv2-B2,
-            swin-t and resnet-50.
+        repeats: How many times to time each model.
+        out: The folder for benchmark.json and benchmark.png. By default a new one:
+            work_dirs/benchmark, then benchmark-2, and so on.
+        device: A device such as cpu or cuda:1. By default a GPU if there is one.
+
+    Args for backbones:
+        models: The backbones to compare.
         scopes: What to time: the backbone, the whole RetinaNet, or a step of the training loop.
-        modes: A forward pass alone, or with the backward pass.
-        precisions: The number formats to time.
-        shape: The input's size. Repeat the flag for several.
-        batch: Images at a time. By default 1, and 2 for a step.
-        repeats: How often to time each model.
-        out: The folder for benchmark.json and benchmark.png.
-        device: Such as cpu or cuda:1. By default the best one.
-        files: Your own .pth and .onnx models, to time from an image to its results instead.
+        modes: A forward pass alone (inference), or with the backward pass (training).
+        precisions: The precisions to time.
+        shape: The input size. Repeat the flag for several.
+        batch: The batch size. By default 1, and 2 for a training step.
+
+    Args for your own models:
+        files: The .pth and .onnx files to time, from an image to its predictions.
         pictures: A folder of images to time `files` on.
 
     Yields:
-        The report, a part at a time. benchmark.json is saved after each.
+        The report, one part at a time. benchmark.json is saved after each.
     """
     from ...utils.machine import choose_device
     from .benchmark import Case
     from .benchmark_report import compare_backbones, compare_files
 
-    figures = Path(out, 'benchmark.json')
-    Outputs().check(figures, BENCHMARK)
-    Outputs().check(figures.with_suffix('.png'), ANYTHING if figures.exists() else NOTHING)
+    out = Path(out) if out else unused_path('work_dirs/benchmark')
     if files or pictures:
         stock = (MODELS, ('backbone',), ('inference', 'training'), ('fp32',), ((800, 1344),), None)
         if not (files and pictures) or (models, scopes, modes, precisions, shape, batch) != stock:
-            raise InputError('--files and --pictures go together, and with no flag for backbones.')
-        yield compare_files(files, pictures, repeats, out, device)
+            raise InputError('Give --files and --pictures together, and no option for backbones.')
+        yield from compare_files(files, pictures, repeats, out, device)
         return
     cases = [
         Case(scope, 'training', precision, (height, width), batch or 2)

@@ -16,14 +16,14 @@ from ...config.loading import load_config
 from ...engine.runner import EViTRunner
 from .peers import CONFIG
 
-# A detector's batches keep changing shape. A round of steps takes these shares of each side.
+# A detector's batches keep changing shape. A round of steps takes these fractions of each side.
 STEP_SHAPES = ((1.0, 1.0), (1.0, 0.8), (0.9, 0.9))
 
 
 def single_pass(
     detector: Any, images: Tensor, scope: str, mode: str, precision: str
 ) -> Callable[[], None]:
-    """One inference, or one forward and backward pass, of the 'backbone' or the 'detector'."""
+    """Return a function that runs one pass of the 'backbone' or the 'detector'."""
     samples = [_labelled(*images.shape[2:]).to(images.device)] * len(images)
 
     def autocast() -> torch.autocast:
@@ -54,12 +54,12 @@ def single_pass(
 def training_steps(
     detector: Any, size: tuple[int, int], batch: int, precision: str, is_ours: bool, folder: str
 ) -> Callable[[], None]:
-    """A step at each of STEP_SHAPES, as our runner or mmengine's takes it, with no data loading."""
-    pictures = []
-    for height_share, width_share in STEP_SHAPES:
-        height, width = round(size[0] * height_share), round(size[1] * width_share)
+    """Return a function that runs a training step at each of STEP_SHAPES, without data loading."""
+    samples = []
+    for height_factor, width_factor in STEP_SHAPES:
+        height, width = round(size[0] * height_factor), round(size[1] * width_factor)
         pixels = torch.randint(256, (3, height, width), dtype=torch.uint8)
-        pictures += [dict(inputs=pixels, data_samples=_labelled(height, width))] * batch
+        samples += [dict(inputs=pixels, data_samples=_labelled(height, width))] * batch
     cfg = load_config(CONFIG)
     cfg.optim_wrapper.optimizer.lr = 1e-7  # as early in the warm-up
     if not is_ours:
@@ -71,7 +71,7 @@ def training_steps(
     runner = (EViTRunner if is_ours else Runner)(
         detector,
         folder,
-        DataLoader(pictures, batch, collate_fn=pseudo_collate),  # type: ignore[arg-type]
+        DataLoader(samples, batch, collate_fn=pseudo_collate),  # type: ignore[arg-type]
         train_cfg=dict(by_epoch=True, max_epochs=10**6),
         optim_wrapper=cfg.optim_wrapper,
         default_hooks=dict(checkpoint=None, logger=None),

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from ...models.variants import VariantName, variant_named
 from ...utils.errors import InputError, check_positive
 from ...utils.files import FilePath
-from ...utils.outputs import DISTILLED, Outputs
+from ...utils.outputs import OutputGuard
 from ...utils.parameters import Existing, File, Folder, Launcher, Positive
 from ..train.commands import train
 
@@ -39,27 +39,30 @@ def distill(
     """Pretrain a backbone on images without labels, by distilling a foundation model.
 
     Args:
-        inputs: A folder of images, or a labelled dataset, of which the training images are used.
+        inputs: A folder of images, or a labelled dataset, of which the training split is used.
         out: The weights to write: a .pth, or a .safetensors of half the size.
         variant: The size of EViT. By default that of `pretrained`, or tiny.
-        pretrained: Weights to go on from: a file, or a name such as evit-tiny.
+        pretrained: Weights to start from: a file, or a name such as evit-tiny.
         teacher: A vision transformer's name on the Hugging Face Hub, or its folder. By default
             facebook/dinov2-small, and on a GPU facebook/dinov2-base.
-        size: The side of the square views, a multiple of 32. By default 128, and on a GPU 224.
-        samples: How many views to learn from in all. By default suited to the device and the data.
-        images: The folder of a labelled dataset's images, if it is not found.
-        split: The split of a labelled dataset to learn from. By default train.
+        size: The side of the square crops, a multiple of 32. By default 128, and on a GPU 224.
+        samples: How many crops to train on. The default depends on the device and the data.
+        images: The folder of a labelled dataset's images, if it is not found automatically.
+        split: The split of a labelled dataset to train on. By default train.
         bit_depth: How many bits of a 16-bit image hold data.
         work_dir: The folder for logs, checkpoints and features.png. By default work_dirs/OUT.
         resume: Continue an interrupted run.
-        amp: Use mixed precision. By default where the device gains by it.
+        amp: Use mixed precision. By default on where it is faster.
         cfg_options: Config entries to override, such as optim_wrapper.optimizer.lr=1e-3.
-        launcher: What started the processes of a distributed run: 'pytorch', 'slurm' or 'mpi'.
-        local_rank: Set by launchers.
+        launcher: The job launcher of a distributed run.
+        local_rank: The process's rank on its node, which the launcher sets.
+
+    Returns:
+        The finished run, whose `checkpoint` is `out`.
     """
     from mmengine import dist
 
-    from ...checkpoints.pretrained import file_of, locate, pretrained_files
+    from ...checkpoints.pretrained import file_of, locate
     from ...checkpoints.upgrade import upgrade_distillation
     from ...checkpoints.weights import read_weights, variant_of
     from ...config.loading import load_config
@@ -72,11 +75,11 @@ def distill(
         check_same_length,
         config_of_run_in,
         default_samples,
-        go_on_from,
         set_images,
         set_schedule,
         set_size,
         set_workers,
+        start_from,
     )
     from .weights import record_of, save_weights
 
@@ -92,17 +95,16 @@ def distill(
         raise InputError(f'size must be a multiple of 32 from 64 up, not {size!r}.')
     if Path(out).suffix.lower() not in ('.pth', '.pt', '.safetensors'):
         raise InputError(f'{out} must end in .pth or .safetensors.')
-    outputs = Outputs(start and file_of(start.name), *pretrained_files().values())
-    outputs.check(out, DISTILLED)
-    pictures = len(list_images(paths, folder, split))
+    guard = OutputGuard('distill', inputs=[start and file_of(start.name)])
+    guard.check(out)
+    count = len(list_images(paths, folder, split))
     if samples is None:
-        samples = default_samples(defaults, pictures, chosen, size)
+        samples = default_samples(defaults, count, chosen, size)
     check_positive('samples', samples)
-    outputs.claim(out, DISTILLED)
 
     work_dir = Path(work_dir or Path('work_dirs', Path(out).stem))
     cfg = load_config(DISTILL_CONFIG)
-    if samples < 20_000:  # a short run gains more from many steps than from exact ones
+    if samples < 20_000:  # a short run gains more from many steps than from large batches
         cfg.train_dataloader.batch_size //= 2
     earlier = config_of_run_in(work_dir) if resume else None
     if earlier:
@@ -113,7 +115,7 @@ def distill(
     set_size(cfg, size)
     set_schedule(cfg, samples)
     if start:
-        go_on_from(cfg, start)
+        start_from(cfg, start)
     set_workers(cfg, device, size)
     if earlier:
         check_same_length(cfg, earlier, work_dir)
@@ -128,4 +130,5 @@ def distill(
     )
     if dist.is_main_process():
         save_weights(run, Path(out), record_of(start))
+        guard.record(out)
     return replace(run, checkpoint=Path(out).absolute())

@@ -1,4 +1,4 @@
-"""Pretraining without labels: the backbone learns to give a teacher's patch features."""
+"""Pretraining without labels: the backbone learns to predict a teacher's patch features."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -17,15 +17,15 @@ HINT_DEPTHS = {8: 1 / 3, 16: 2 / 3}  # by a map's stride, how far into the teach
 
 
 class EViTDistiller(BaseModel):
-    """A backbone, and a head that is thrown away afterwards.
+    """A student backbone, with a projection head that only distillation uses.
 
     Args:
         backbone: The student's config.
         teacher: A model's name on the Hugging Face Hub, or a folder that holds one.
-        mixup_prob: The share of images that are blended with another of their batch.
-        hint_weight: Of a second loss, in which the maps at strides 8 and 16 learn the teacher's
-            inner layers. Early stages then get a target of their own.
-        data_preprocessor: Must give RGB, normalized as the detector will.
+        mixup_prob: The fraction of images that are blended with another of their batch.
+        hint_weight: The weight of a second loss, which matches the maps at strides 8 and 16 to
+            the teacher's inner layers. Early stages then get a target of their own.
+        data_preprocessor: It must output RGB, normalized as the detector will normalize it.
     """
 
     def __init__(
@@ -54,8 +54,8 @@ class EViTDistiller(BaseModel):
         if mode == 'predict':
             columns = (self.pixels(inputs), self.features(inputs).float(), self.targets(inputs))
             return [
-                dict(picture=picture, student=student, teacher=teacher)
-                for picture, student, teacher in zip(*columns, strict=True)
+                dict(image=image, student=student, teacher=teacher)
+                for image, student, teacher in zip(*columns, strict=True)
             ]
         return self.features(inputs)
 
@@ -82,13 +82,13 @@ class EViTDistiller(BaseModel):
         return (images * self.data_preprocessor.std + self.data_preprocessor.mean) / 255
 
     def mixup(self, images: Tensor) -> Tensor:
-        """Blends need no labels here: the teacher sees the same image as the student."""
+        """Blend images in pairs. No labels are needed, as the teacher sees the blend too."""
         weight, chance = torch.rand(2, len(images), 1, 1, 1, device=images.device)
         return images.lerp(images.roll(1, 0), weight * 0.5 * (chance < self.mixup_prob))
 
 
 def fused(laterals: nn.ModuleList, maps: Sequence[Tensor], grid: tuple[int, int]) -> Tensor:
-    """The student's maps, summed on the teacher's grid: (B, H / 16, W / 16, width)."""
+    """Sum the student's maps on the teacher's grid: (B, H / 16, W / 16, width)."""
     levels = [
         _resized(lateral(to_nhwc(level)), grid)
         for lateral, level in zip(laterals, maps, strict=True)

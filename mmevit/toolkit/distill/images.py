@@ -16,22 +16,22 @@ from ..datasets.image_inputs import find_images
 from ..datasets.reading import holds_labels, read_dataset
 
 HELD_OUT = 4
-KEPT_BYTES = 200e6  # of shrunk photographs, whose decoding takes longer than a step
-ATTEMPTS = 100  # at drawing an image that decodes
+KEPT_BYTES = 200e6  # a cache of downscaled photographs, which are slow to decode
+ATTEMPTS = 100  # at sampling a readable image
 
 
 class EViTUnlabelledDataset(Dataset):
-    """Random views of some images, or the few images that are held out from those.
+    """Random crops of the training images, or the few images held out for validation.
 
     Args:
         inputs: Folders, image files and labelled datasets, relative to `data_root`.
         pipeline: The steps from a decoded image to the model's input.
-        samples: The views in an epoch. None gives the held-out images.
+        samples: The number of crops in an epoch. None gives the held-out images.
         data_root: The folder that relative paths start from.
         images: The folder of the images that COCO files list. By default they are looked for
             around each file.
         bit_depth: How many bits of a 16-bit image hold data.
-        shrink_to: Larger images are brought to this shorter side, as views need no more.
+        shrink_to: Larger images are resized to this shorter side, which is enough for the crops.
         split: The split of a labelled dataset to take. By default its training images.
     """
 
@@ -70,7 +70,7 @@ class EViTUnlabelledDataset(Dataset):
         return self.pipeline({'img': pixels})
 
     def _hold_out(self, paths: list[str]) -> list[str]:
-        """A few images that decode, the same ones for every split and rank."""
+        """Choose a few readable images, the same ones for every split and rank."""
         count = min(HELD_OUT, max(len(paths) // 10, 1))
         chosen: list[str] = []
         for index in np.random.RandomState(0).permutation(len(paths)):
@@ -111,7 +111,7 @@ class EViTUnlabelledDataset(Dataset):
 def list_images(
     inputs: Sequence[str], images: str | None = None, split: str | None = None
 ) -> list[str]:
-    """All images of a plain folder, and one split of a labelled dataset: by default its training."""
+    """List all the images of a plain folder, and one split (train) of a labelled dataset."""
     paths, labelled = [], [path for path in inputs if os.path.exists(path) and holds_labels(path)]
     if split and not labelled:
         raise InputError(f'{first_few(inputs)} has no labels, and so no splits. Drop --split.')

@@ -1,4 +1,4 @@
-"""How near a student's features are to its teacher's."""
+"""The similarity of the student's features to the teacher's."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -9,7 +9,7 @@ from mmengine.evaluator import BaseMetric
 
 
 class EViTFeatureMetric(BaseMetric):
-    """The cosine similarity of the two at each patch, averaged: 0 for chance and 1 for a copy."""
+    """The mean cosine similarity over all patches: 0 by chance, and 1 for equal features."""
 
     default_prefix = 'held_out'
 

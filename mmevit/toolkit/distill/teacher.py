@@ -1,4 +1,4 @@
-"""A frozen vision transformer, whose patch features a student learns to give."""
+"""A frozen vision transformer, whose patch features a student learns to predict."""
 
 import inspect
 from collections.abc import Sequence
@@ -15,7 +15,7 @@ SUITABLE = 'Give a plain vision transformer, such as facebook/dinov2-small.'
 
 
 class Teacher:
-    """Not an `nn.Module`, so that it stays out of checkpoints, optimizers and DDP.
+    """A frozen ViT. It is not an `nn.Module`, so it stays out of checkpoints, optimizers and DDP.
 
     Args:
         name: A model's name on the Hugging Face Hub, or a folder that holds one.
@@ -49,9 +49,9 @@ class Teacher:
     def features(
         self, rgb: Tensor, grid: tuple[int, int], depths: Sequence[float] = ()
     ) -> list[Tensor]:
-        """Images from 0 to 1, to features (B, *grid, width), with a patch in each cell.
+        """Return patch features (B, *grid, width) for images with values from 0 to 1.
 
-        The last layer's come first, then those after each share of the layers in `depths`.
+        The last layer's come first, then those after each fraction of the layers in `depths`.
         """
         size = (grid[0] * self.patch_size, grid[1] * self.patch_size)
         pixels = F.interpolate(rgb, size, mode='bilinear')

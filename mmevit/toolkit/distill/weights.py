@@ -15,7 +15,7 @@ from ..train.training import Run
 
 
 def record_of(weights: Weights | None) -> dict[str, Any]:
-    """How these weights were distilled, if they were."""
+    """Return how these weights were distilled, or an empty dict if they were not."""
     if not weights:
         return {}
     if 'projector.fc1.weight' in weights.state and 'cfg' in weights.meta:
@@ -42,22 +42,22 @@ def teacher_name(cfg: Config) -> str:
 
 
 def save_weights(run: Run, out: Path, earlier: dict[str, Any]) -> None:
-    """With a record of how they were made, and without the optimizer or a local path."""
+    """Save the run's weights and how they were made, without optimizer state or local paths."""
     weights = read_weights(str(run.checkpoint))
     similarity = run.metrics.get('held_out/similarity')
     made = record_of(weights) | dict(similarity=similarity, version=__version__)
     kept = ('format', 'architecture', 'training_images')
     record = {key: value for key, value in weights.record.items() if key in kept}
     record['distillation'] = made | ({'after': earlier} if earlier else {})
-    if out.suffix.lower() == '.safetensors':  # keeps the head, for a later leg
-        state = {key: halved(value) for key, value in weights.state.items()}
+    if out.suffix.lower() == '.safetensors':  # keeps the head, so that distillation can continue
+        state = {key: to_half(value) for key, value in weights.state.items()}
         save_safetensors(state, record, out)
     else:
         backbone = {k: v for k, v in weights.state.items() if k.startswith('backbone.')}
         save_torch({'state_dict': backbone, 'meta': {'mmevit': record}}, out)
 
 
-def halved(tensor: torch.Tensor) -> torch.Tensor:
-    """Counters, and variances past the range of half precision, stay as they are."""
+def to_half(tensor: torch.Tensor) -> torch.Tensor:
+    """Convert to fp16, except for integers and for values outside its range."""
     fits = tensor.is_floating_point() and tensor.half().isfinite().all()
     return (tensor.half() if fits else tensor).contiguous()

@@ -29,7 +29,9 @@ META_KEYS = (
 
 
 def enable_tta(cfg: Config) -> None:
-    if 'tta_model' not in cfg and cfg.model.get('roi_head', {}).get('mask_head'):
+    """Wrap the config's model and test pipeline for test-time augmentation."""
+    has_masks = cfg.model.get('mask_head') or cfg.model.get('roi_head', {}).get('mask_head')
+    if has_masks and 'tta_model' not in cfg:
         raise InputError("mmdet's test-time augmentation cannot merge masks. Run without --tta.")
     task = task_of(cfg)
     if not (merger := MERGERS.get(task)):
@@ -37,9 +39,12 @@ def enable_tta(cfg: Config) -> None:
     if 'data_preprocessor' in cfg:  # the wrapper would not pass it on
         cfg.model.setdefault('data_preprocessor', cfg.pop('data_preprocessor'))
     merger = copy.deepcopy(dict(cfg.get('tta_model', merger)))
-    if 'tta_cfg' in merger:  # mmdet's own has COCO's limit, whatever the model's is
-        own = final_test_cfg(cfg).get('max_per_img', 0)
-        merger['tta_cfg']['max_per_img'] = max(own, merger['tta_cfg'].get('max_per_img', 0))
+    if tta_cfg := merger.get('tta_cfg'):
+        own = final_test_cfg(cfg)
+        # mmdet's configs have COCO's limit here, whatever the model's is.
+        tta_cfg['max_per_img'] = max(own.get('max_per_img', 0), tta_cfg.get('max_per_img', 0))
+        if 'tta_model' not in cfg and 'iou_threshold' in own.get('nms', {}):
+            tta_cfg['nms']['iou_threshold'] = own.nms.iou_threshold
     cfg.model = dict(merger, module=cfg.model)
     for dataset in datasets(cfg, 'test'):
         *load, pack = dataset.pipeline

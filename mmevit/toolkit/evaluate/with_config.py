@@ -16,7 +16,7 @@ from ...config.locations import datasets, metrics
 from ...utils.console import inform
 from ...utils.errors import InputError
 from ...utils.files import FilePath
-from ...utils.outputs import COCO_LABELS, COCO_RESULTS, DUMP, Outputs
+from ...utils.outputs import OutputGuard
 from ...utils.parameters import ConfigSource
 from ..datasets.dataset import Scored
 from ..datasets.duplicates import find_trained_on
@@ -25,6 +25,7 @@ from ..datasets.reading import read_dataset
 from ..datasets.splits import keys_of
 from ..train.options import ConfigTestOptions
 from ..train.runs import LAUNCHERS, run_config, runner_for
+from ..train.written_files import WrittenFilesHook
 from .tta import enable_tta
 
 DRAWING_HOOKS: dict[Task, dict[str, Any]] = {
@@ -45,7 +46,7 @@ def run_test(
     images: FilePath | None,
     split: str | None,
     options: ConfigTestOptions,
-    pictures: ImageOptions,
+    image_options: ImageOptions,
 ) -> dict[str, Any]:
     annotations, coco_results, out = options.annotations, options.coco_results, options.out
     if split and not annotations:
@@ -58,12 +59,8 @@ def run_test(
     is_detector = task_of(cfg) is Task.DETECTION
     cfg.load_from, cfg.resume = os.fspath(checkpoint), False
     for dataset in datasets(cfg, 'test'):
-        dataset.update(pictures.given())
+        dataset.update(image_options.given())
 
-    outputs = Outputs(checkpoint, annotations)
-    if coco_results:
-        outputs.claim(f'{coco_results}.bbox.json', COCO_RESULTS)
-        outputs.claim(f'{coco_results}.segm.json', COCO_RESULTS)
     if coco_results or annotations or images:
         if not is_detector:
             raise InputError('--coco-results, --annotations and --images are for detectors only.')
@@ -76,13 +73,15 @@ def run_test(
         cfg.test_cfg.fp16 = True
     if options.tta:
         enable_tta(cfg)
-    if out:
-        outputs.claim(out, DUMP)
-    with runner_for(cfg) as runner:
-        if out:
-            dump = DumpDetResults if is_detector else DumpResults
-            runner.test_evaluator.metrics.append(dump(out_file_path=os.fspath(out)))
-        return dict(runner.test())
+    written = WrittenFilesHook(cfg, 'test', [out] if out else [])
+    try:
+        with runner_for(cfg) as runner:
+            if out:
+                dump = DumpDetResults if is_detector else DumpResults
+                runner.test_evaluator.metrics.append(dump(out_file_path=os.fspath(out)))
+            return dict(runner.test())
+    finally:
+        written.record()
 
 
 def _draw_predictions(cfg: Config, options: ConfigTestOptions) -> None:
@@ -96,7 +95,7 @@ def _draw_predictions(cfg: Config, options: ConfigTestOptions) -> None:
 def _as_coco_file(
     cfg: Config, source: FilePath, images: FilePath | None, name: str | None
 ) -> tuple[FilePath, FilePath | None]:
-    """The file for the dataset to read, and its images' folder unless the config's has them."""
+    """Return a COCO file of the split, and its image folder unless the config's will do."""
     dataset = next(datasets(cfg, 'test'))
     data = read_dataset(source, images, need_images=False, image_options=ImageOptions.of(dataset))
     split, own = data.split(name), None
@@ -118,8 +117,10 @@ def _as_coco_file(
     # Each process of a distributed run writes its own.
     rank = os.environ.get(LAUNCHERS[cfg.launcher][0], '') if cfg.launcher in LAUNCHERS else ''
     file = os.path.join(cfg.work_dir, f'test_labels{rank}.json')
-    Outputs(source).claim(file, COCO_LABELS)
+    guard = OutputGuard('test', inputs=[source])
+    guard.check(file)
     write_coco(part.split.labels, file)
+    guard.record(file)
     return file, folder
 
 

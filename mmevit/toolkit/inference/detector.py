@@ -18,7 +18,6 @@ from ...utils.console import inform
 from ...utils.errors import InputError
 from ...utils.files import FilePath
 from ..datasets.reading import read_dataset
-from ..scoring.matching import match
 from ..scoring.scored_results import ScoredResults
 from .class_filter import choose_classes
 from .images import as_rgb
@@ -36,12 +35,12 @@ class SplitScore(NamedTuple):
     results: ScoredResults
 
     def best_threshold(self) -> float | None:
-        """The one with the best F1, or None if no result is right."""
-        return match(self.split.labels, self.results.results).best_f1_threshold()
+        """Return the score threshold with the best F1, or None without any true positive."""
+        return self.results.best_threshold()
 
 
 class Detector(Predictor):
-    """Gives boxes, and masks if the model has them."""
+    """Predicts boxes, and masks if the model has them."""
 
     score_thr = 0.3  # as in mmdet's own inferencer
     selection = Selection()
@@ -64,7 +63,7 @@ class Detector(Predictor):
         return super().record() | dict(agnostic_nms=bool(self.selection.agnostic_nms))
 
     def choosing(self, **choices: Any) -> 'Detector':
-        """A copy with these fields of `Selection`. This one stays as it is, for other threads."""
+        """Return a copy with these fields of `Selection`, as other threads may use this one."""
         chosen, asked = copy.copy(self), Selection(**choices)
         chosen.selection = self.selection.updated(**choices)
         asked.labels_among(self.classes)
@@ -75,7 +74,7 @@ class Detector(Predictor):
         return chosen
 
     def keep_classes(self, labels: list[int]) -> None:
-        """Before the model's limit counts. Another kind of head gets room for every class."""
+        """Filter the classes before max_per_img applies, or raise it if the head cannot."""
         self.model = self._sharing_weights()
         has_nms = 'nms' in final_test_cfg(self.cfg)
         if not choose_classes(self.model, labels, len(self.classes)) and has_nms:
@@ -83,7 +82,7 @@ class Detector(Predictor):
             self.reconfigure(with_limits(self.cfg, None, self.max_dets * len(self.classes), None))
 
     def reconfigure(self, cfg: Config) -> None:
-        """Take another test_cfg and input size."""
+        """Switch to the test_cfg and the input size of another config."""
         before, after = final_test_cfg(self.cfg), final_test_cfg(cfg)
         if before != after:
             self.model = self._sharing_weights()
@@ -91,31 +90,17 @@ class Detector(Predictor):
         self.configure(cfg)
 
     def _sharing_weights(self) -> Any:
-        """A copy of the network whose settings can be changed."""
+        """Return a copy of the network that shares its weights, but not its settings."""
         shared: list[Any] = [*self.model.parameters(), *self.model.buffers()]
         shared.append(getattr(self.model, 'backbone', None))
         return copy.deepcopy(self.model, {id(each): each for each in shared})
 
-    def evaluate(
-        self,
-        data: FilePath,
-        *,
-        split: str | None = None,
-        images: FilePath | None = None,
-        **choices: Any,
+    def scores_on(
+        self, data: FilePath, split: str | None, images: FilePath | None
     ) -> dict[str, Any]:
-        """Score the model on labelled images, as `mmevit.evaluate` scores results.
-
-        Args:
-            data: A labelled folder, or a label file, in any format. Classes are matched by name.
-            split: By default the validation split, or all of a dataset that has no splits. Images
-                that the model was trained on are left out, unless this asks for them.
-            images: The folder of the images, if it is not found.
-            **choices: As in a call.
-        """
         dataset = read_dataset(data, images, image_options=self.image_options)
         part = dataset.for_scoring(split, self.trained_on)
-        figures = self.choosing(**choices).score(part.split).results.figures()
+        figures = self.score(part.split).results.figures()
         inform(str(part))
         return figures
 
@@ -144,7 +129,7 @@ class Detector(Predictor):
     def result(self, rgb: np.ndarray, output: Any) -> Detections:
         if 'pred_instances' not in output:
             raise InputError(
-                'The model gives no objects, only a map of the whole image. '
+                'The model predicts a panoptic map, but no instances. '
                 'Load it with a config that sets model.test_cfg.instance_on=True.'
             )
         found = output.pred_instances.cpu()

@@ -1,4 +1,4 @@
-"""Turn what a program holds into the pixels that a model was trained on."""
+"""Convert files, PIL images and arrays to the pixel format that a model was trained on."""
 
 import os
 from collections.abc import Iterable, Iterator
@@ -30,7 +30,7 @@ CONVERSIONS = {
 
 
 def images_in(source: FilePath | Iterable[ImageSource]) -> Iterator[ImageSource]:
-    """The files of a folder, the frames of a video, or what an iterable holds."""
+    """Iterate over the files of a folder, the frames of a video, or the items of an iterable."""
     if isinstance(source, Image.Image) or (isinstance(source, np.ndarray) and source.ndim < 4):
         return iter([source])
     if not isinstance(source, str | os.PathLike):
@@ -49,22 +49,22 @@ def _frames(video: VideoReader) -> Iterator[np.ndarray]:
 
 
 def pixels_of(
-    picture: ImageSource, channels: int, reader: ImageReader, size: Size | None = None
+    image: ImageSource, channels: int, reader: ImageReader, size: Size | None = None
 ) -> np.ndarray:
-    """Grey, BGR or BGRA, for a model with 1, 3 or 4 channels."""
-    if isinstance(picture, str | os.PathLike):
-        return _read(os.fspath(picture), channels, reader, size)
-    if isinstance(picture, Image.Image):
+    """Return a grayscale, BGR or BGRA array, for a model with 1, 3 or 4 channels."""
+    if isinstance(image, str | os.PathLike):
+        return _read(os.fspath(image), channels, reader, size)
+    if isinstance(image, Image.Image):
         if channels == 4:
-            return _converted(np.asarray(picture.convert('RGBA')), channels)
-        return _converted(reader.from_pil(picture)[..., ::-1], channels)
-    if not isinstance(picture, np.ndarray):
+            return _converted(np.asarray(image.convert('RGBA')), channels)
+        return _converted(reader.from_pil(image)[..., ::-1], channels)
+    if not isinstance(image, np.ndarray):
         raise InputError(
-            f'An image is a path, a PIL image or an RGB array, not a {type(picture).__name__}.'
+            f'An image is a path, a PIL image or an RGB array, not a {type(image).__name__}.'
         )
-    if channels != 4 and picture.dtype == np.uint8 and picture.shape[2:] == (4,) and picture.size:
-        return pixels_of(Image.fromarray(picture), channels, reader)
-    return _converted(picture, channels)
+    if channels != 4 and image.dtype == np.uint8 and image.shape[2:] == (4,) and image.size:
+        return pixels_of(Image.fromarray(image), channels, reader)
+    return _converted(image, channels)
 
 
 def as_rgb(pixels: np.ndarray) -> np.ndarray:
@@ -82,9 +82,8 @@ def _read(path: str, channels: int, reader: ImageReader, size: Size | None) -> n
         return cv2.cvtColor(reader.read(path, size, strict=True), cv2.COLOR_BGR2GRAY)
     reader.probe(path)
     # Such models train on mmcv's own loading step.
-    pixels = mmcv.imfrombytes(
-        Path(path).read_bytes(), 'grayscale' if channels == 1 else 'unchanged'
-    )
+    gray = 'grayscale_ignore_orientation' if reader.exif == 'ignore' else 'grayscale'
+    pixels = mmcv.imfrombytes(Path(path).read_bytes(), gray if channels == 1 else 'unchanged')
     if pixels is None or np.atleast_3d(pixels).shape[2] != channels:
         raise InputError(f'{path} lacks the {channels} channel(s) that the model was trained on.')
     return pixels

@@ -12,7 +12,7 @@ from mmengine.model import revert_sync_batchnorm
 from torch import nn
 
 from ...checkpoints.stored_config import safe_config, stored_config
-from ...checkpoints.weights import load_model, read_weights
+from ...checkpoints.weights import Weights, load_model, read_weights
 from ...coco.metainfo import classes_in, merged_metainfo
 from ...compat.singletons import turn
 from ...config.building import Task, build_model, inference_dataset, scope_of, task_of
@@ -41,35 +41,58 @@ def load(
     *,
     device: str | torch.device | None = None,
     config: ConfigSource | None = None,
-) -> Any:
-    """A detector, classifier or segmenter, ready to call. Nothing in the file is executed.
+) -> Predictor:
+    """Load a detector, a classifier or a segmenter for inference. No code in the file is run.
 
     Args:
         checkpoint: A file that `fit` or `train` wrote, or its URL; an exported detector; or
-            'evit-tiny-coco', the detector that comes with mmevit.
-        device: Such as 'cpu' or 'cuda:1'. By default the best one.
-        config: Takes the place of the config stored in the file, for a model with custom parts.
+            'evit-tiny-coco', the pretrained detector.
+        device: A device such as 'cpu' or 'cuda:1'. By default a GPU if there is one.
+        config: A config to use in place of the stored one, for a model with custom parts.
 
     Returns:
-        A `Detector`, a `Classifier` or a `Segmenter`: only the file says which.
+        A `Detector`, a `Classifier` or a `Segmenter`, depending on the file.
 
     Raises:
         InputError: If the file is damaged, or does not fit the config.
     """
     if Path(checkpoint).suffix.lower() == '.onnx':
         return _load_onnx(os.fspath(checkpoint), device, config)
-    device = choose_device(device)
     weights = read_weights(os.fspath(checkpoint))
+    return predictor_from(weights, config_for(weights, config), config is not None, device)
+
+
+def load_detector(
+    checkpoint: FilePath, *, device: str | None = None, config: ConfigSource | None = None
+) -> Detector:
+    """Like `load`, for a caller that needs a detector."""
+    model = load(checkpoint, device=device, config=config)
+    if not isinstance(model, Detector):
+        raise InputError(f"{checkpoint} is not a detector. Give a detector's checkpoint.")
+    return model
+
+
+def config_for(weights: Weights, config: ConfigSource | None) -> Config:
+    """Return the user's config if there is one, and otherwise the one stored with the weights."""
+    if config is not None:
+        return load_config(config)
+    if 'distillation' in weights.record and 'cfg' not in weights.meta:
+        raise _backbone_only(weights.name)
+    return stored_config(weights.meta, weights.name)
+
+
+def predictor_from(
+    weights: Weights, cfg: Config, is_trusted: bool, device: str | torch.device | None = None
+) -> Predictor:
+    """Build the model. Unless the config `is_trusted`, it may name only known parts."""
     state, meta, name = weights
-    if config is None and 'distillation' in weights.record and 'cfg' not in meta:
-        raise _backbone_only(name)
-    cfg = stored_config(meta, name) if config is None else load_config(config)
+    device = choose_device(device)
     if not (predictor := PREDICTORS.get(task_of(cfg))):
         raise _backbone_only(name)
     dataset = inference_dataset(cfg)
-    if config is None:
+    if not is_trusted:
         cfg = safe_config(cfg, name)
-    # Building draws random weights, which must not move the caller's generator.
+    # Building draws random weights, which must not advance the caller's generator.
     with turn, outside_any_run(), explaining_mistakes(cfg), torch.random.fork_rng(devices=[]):
         model = revert_sync_batchnorm(build_model(cfg)).eval()
         load_model(model, state, meta, name)
@@ -82,7 +105,7 @@ def load(
 
 def _load_onnx(path: str, device: object, config: object) -> Predictor:
     if config is not None or str(device or 'cpu') != 'cpu':
-        raise InputError(f'{path} runs as it is, on the CPU. Drop the config and the device.')
+        raise InputError(f'{path} runs on the CPU and takes no config. Drop those options.')
     try:
         return OnnxDetector(Path(path).read_bytes(), path)
     except OSError as error:
@@ -92,7 +115,7 @@ def _load_onnx(path: str, device: object, config: object) -> Predictor:
 def _metainfo(
     meta: dict[str, Any], dataset: Mapping[str, Any], cfg: Config, model: nn.Module, name: str
 ) -> Mapping[str, Any]:
-    """The classes that the checkpoint names, or else the config, or else their numbers."""
+    """Take the class names from the checkpoint, or else from the config, or else number them."""
     if (stored := merged_metainfo(meta.get('dataset_meta'))).get('classes'):
         return stored
     heads = parts_named(model, 'head').items()
@@ -122,6 +145,6 @@ def _metainfo(
 
 def _backbone_only(name: str) -> InputError:
     return InputError(
-        f'{name} is a distilled backbone, which predicts nothing yet. Train a detector from it: '
+        f'{name} is a distilled backbone, which has no head. Train a detector from it: '
         'mmevit train CONFIG --pretrained FILE.'
     )

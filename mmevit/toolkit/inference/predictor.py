@@ -5,7 +5,6 @@ from abc import ABC, abstractmethod
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from functools import partial
 from itertools import islice
 from numbers import Real
 from typing import Any, NamedTuple, cast
@@ -25,11 +24,12 @@ from ...utils.files import FilePath
 from ..datasets.hashes import NO_IMAGES, TrainingImages
 from .images import ImageSource, as_rgb, images_in, pixels_of
 from .results import Prediction
+from .selection import Selection
 
 
 class Prepared(NamedTuple):
     rgb: np.ndarray
-    sample: dict[str, Any]  # what the test pipeline gives
+    sample: dict[str, Any]  # the output of the test pipeline
 
 
 class Predictor(ABC):
@@ -53,7 +53,7 @@ class Predictor(ABC):
         self.configure(cfg)
 
     def record(self) -> dict[str, Any]:
-        """What a file of this model has to keep, beside the network."""
+        """Return the metadata that a saved file keeps beside the weights."""
         is_stored = self.threshold_source != 'default'
         return dict(
             score_thr=self.score_thr if is_stored else None,
@@ -62,7 +62,7 @@ class Predictor(ABC):
         )
 
     def adopt(self, record: Mapping[str, Any]) -> None:
-        """The reverse of `record`. Older files lack some of it."""
+        """Restore what `record` returned. Older files lack some of its keys."""
         self.trained_on = TrainingImages.from_metadata(record)
         if record.get('score_thr') is not None:
             self.score_thr = float(record['score_thr'])
@@ -78,27 +78,36 @@ class Predictor(ABC):
 
     def __call__(
         self,
-        pictures: ImageSource | Sequence[ImageSource],
+        images: ImageSource | Sequence[ImageSource],
         *,
         score_thr: float | None = None,
         batch_size: int = 8,
         tile: int | None = None,
-        **choices: Any,
+        agnostic_nms: bool | None = None,
+        iou_thr: float | None = None,
+        classes: Sequence[str] | None = None,
+        max_dets: int | None = None,
+        size: tuple[int, int] | None = None,
     ) -> Any:
-        """A result for an image, or a list of results for a list.
+        """Return the prediction for an image, or a list of predictions for a list of images.
 
         Args:
-            pictures: Each a path, a PIL image, or an RGB array of uint8.
-            score_thr: The lowest score to keep.
-            batch_size: The most images in one pass. Only images that are resized to the same
-                shape share one, so padding never changes a result.
-            tile: Cut each image into overlapping squares of this side, and merge their objects.
-            **choices: For a detector: `agnostic_nms`, `iou_thr`, `classes`, `max_dets` and `size`.
+            images: Each is a path, a PIL image, or an RGB array of uint8.
+            score_thr: The lowest score to keep. By default the model's stored threshold.
+            batch_size: The most images in one forward pass. Only images that are resized to the
+                same shape share a batch, so padding never changes a result.
+            tile: Predict on overlapping square tiles of this size, and merge their detections.
+                This argument and those below are for detectors only.
+            agnostic_nms: Use class-agnostic NMS. By default as stored in the model.
+            iou_thr: The IoU threshold of NMS. By default the model's own.
+            classes: The names of the classes to report. By default all.
+            max_dets: The most detections to report for an image.
+            size: The longer and the shorter side to resize images to. By default as in training.
         """
-        stream = partial(self.stream, score_thr=score_thr, batch_size=batch_size, tile=tile)
-        if isinstance(pictures, list | tuple):
-            return list(stream(pictures, **choices))
-        return next(stream([cast(ImageSource, pictures)], **choices))
+        model = self.choosing(**Selection(agnostic_nms, iou_thr, classes, max_dets, size).given())
+        if isinstance(images, list | tuple):
+            return list(model.results(iter(images), score_thr, batch_size, tile))
+        return next(model.results(iter([cast(ImageSource, images)]), score_thr, batch_size, tile))
 
     def stream(
         self,
@@ -107,26 +116,64 @@ class Predictor(ABC):
         score_thr: float | None = None,
         batch_size: int = 1,
         tile: int | None = None,
-        **choices: Any,
+        agnostic_nms: bool | None = None,
+        iou_thr: float | None = None,
+        classes: Sequence[str] | None = None,
+        max_dets: int | None = None,
+        size: tuple[int, int] | None = None,
     ) -> Iterator[Any]:
-        """One result after another, in constant memory.
+        """Yield one prediction after another, in constant memory.
+
+        `source` is a folder of images, a video, or any iterable of images, such as a camera's
+        frames. The other arguments are those of a call.
+        """
+        model = self.choosing(**Selection(agnostic_nms, iou_thr, classes, max_dets, size).given())
+        return model.results(images_in(source), score_thr, batch_size, tile)
+
+    def evaluate(
+        self,
+        data: FilePath,
+        *,
+        split: str | None = None,
+        images: FilePath | None = None,
+        agnostic_nms: bool | None = None,
+        iou_thr: float | None = None,
+        classes: Sequence[str] | None = None,
+        max_dets: int | None = None,
+        size: tuple[int, int] | None = None,
+    ) -> dict[str, Any]:
+        """Score a detector on a labelled dataset, and return what `mmevit.evaluate` returns.
 
         Args:
-            source: A folder of images, a video, or any iterable of images, such as a camera's.
+            data: A dataset folder or a label file, in any format. Classes are matched by name.
+            split: By default the validation split, or all of a dataset that has no splits. Images
+                that the model was trained on are left out, unless this asks for them.
+            images: The folder of the images, if it is not found automatically.
 
         The other arguments are those of a call.
         """
-        score_thr = self.score_thr if score_thr is None else score_thr
-        check_score_thr(score_thr)
-        check_positive('batch_size', batch_size)
-        results = self.choosing(**choices).results(images_in(source), batch_size, tile)
-        return (result.above(score_thr) for result in results)
+        model = self.choosing(**Selection(agnostic_nms, iou_thr, classes, max_dets, size).given())
+        return model.scores_on(data, split, images)
+
+    def scores_on(
+        self, data: FilePath, split: str | None, images: FilePath | None
+    ) -> dict[str, Any]:
+        raise InputError('Only a detector has `evaluate`. Use mmevit.test(CONFIG, CHECKPOINT).')
 
     def results(
-        self, pictures: Iterator[ImageSource], count: int, tile: int | None
+        self, images: Iterator[ImageSource], score_thr: float | None, count: int, tile: int | None
     ) -> Iterator[Prediction]:
-        # Each is read as it comes, since a camera may fill one array again and again.
-        while batch := [(each, self.read(each)) for each in islice(pictures, count)]:
+        """Check the arguments at once, and then predict lazily on `count` images at a time."""
+        score_thr = self.score_thr if score_thr is None else score_thr
+        check_score_thr(score_thr)
+        check_positive('batch_size', count)
+        return (result.above(score_thr) for result in self._in_batches(images, count, tile))
+
+    def _in_batches(
+        self, images: Iterator[ImageSource], count: int, tile: int | None
+    ) -> Iterator[Prediction]:
+        # Each image is read as it comes, since a camera may fill one array again and again.
+        while batch := [(each, self.read(each)) for each in islice(images, count)]:
             if tile is None:
                 results = self.run([self.prepare(pixels, each) for each, pixels in batch])
             else:
@@ -136,22 +183,23 @@ class Predictor(ABC):
                 yield replace(result, path=path)
 
     def choosing(self, **choices: Any) -> 'Predictor':
+        """Return the model with these fields of `Selection` applied."""
         if given := [name for name, value in choices.items() if value is not None]:
-            raise InputError(f'Only a detector takes {", ".join(given)}. Drop that.')
+            raise InputError(f'Only a detector takes {", ".join(given)}. Drop that option.')
         return self
 
     def __repr__(self) -> str:
         return f'{type(self).__name__}({type(self.model).__name__}, {len(self.classes)} classes)'
 
     def reader(self) -> ImageReader:
-        """With no labels to follow, photographs are read upright unless training read none so."""
+        """Return a reader that applies the EXIF orientation, unless training ignored it."""
         exif = 'ignore' if self.image_options.exif == 'ignore' else 'apply'
         return ImageReader(exif, self.image_options.bit_depth)
 
     def read(
-        self, picture: ImageSource, reader: ImageReader | None = None, size: Size | None = None
+        self, image: ImageSource, reader: ImageReader | None = None, size: Size | None = None
     ) -> np.ndarray:
-        return pixels_of(picture, self.channels, reader or self.reader(), size)
+        return pixels_of(image, self.channels, reader or self.reader(), size)
 
     def prepare(self, pixels: np.ndarray, source: object = None) -> Prepared:
         rgb, shape = as_rgb(pixels), pixels.shape[:2]
@@ -183,14 +231,14 @@ class Predictor(ABC):
         return [results[index] for index in range(len(batch))]
 
     def run_in_tiles(self, pixels: np.ndarray, side: int) -> Prediction:
-        raise InputError('Only a detector can work in tiles. Drop that option.')
+        raise InputError('Only a detector can predict on tiles. Drop that option.')
 
     def names(self, labels: np.ndarray) -> np.ndarray:
         return np.array(self.classes, str)[labels]
 
     @abstractmethod
     def result(self, rgb: np.ndarray, output: Any) -> Prediction:
-        """Plain arrays from the model's data sample."""
+        """Convert the model's data sample to plain arrays."""
 
 
 def check_score_thr(value: Any) -> None:

@@ -2,9 +2,7 @@
 
 import csv
 import os
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from pathlib import Path
+from collections.abc import Sequence
 from typing import TextIO
 
 import cv2
@@ -13,14 +11,13 @@ import numpy as np
 from ...coco.annotations import Annotations
 from ...coco.labelled_images import Split
 from ...coco.masks import area_of
-from ...utils.files import explaining_writes
 from .results import Detections, Prediction
 
-SMOOTHING = 0.7  # pixels by which a polygon may leave its mask, so that it has few corners to drag
+SMOOTHING = 0.7  # pixels that a polygon may stray from its mask, so that it has few vertices
 
 
 class Prelabels:
-    """Gathers what was found in one image after another."""
+    """Collects the detections of one image after another as annotations."""
 
     def __init__(self, classes: Sequence[str]) -> None:
         self.labels = Annotations('The predictions', has_own_ids=False)
@@ -66,16 +63,6 @@ class Table:
             self.writer.writerow([_as_text(path), frame, _as_text(name), f'{score:.4f}', *corners])
 
 
-@contextmanager
-def open_table(path: Path, partial: Path) -> Iterator[Table]:
-    """The rows of a run that is cut short stay in `partial`."""
-    with explaining_writes(path):
-        # Without the byte order mark, Excel reads the file in the system's own encoding.
-        with partial.open('w', encoding='utf-8-sig', errors='backslashreplace', newline='') as file:
-            yield Table(file)
-        partial.replace(path)
-
-
 def _as_text(cell: str) -> str:
-    """A spreadsheet would run what begins like a formula."""
+    """Quote a cell that a spreadsheet would otherwise run as a formula."""
     return f"'{cell}" if cell.lstrip(' ')[:1] in tuple('=+-@\t\r\n') else str(cell)

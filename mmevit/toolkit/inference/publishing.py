@@ -1,5 +1,6 @@
-"""Make a checkpoint into a file to ship: no optimizer, no local path, and a score threshold."""
+"""Strip a checkpoint for sharing: no optimizer state, no local paths, and a score threshold."""
 
+import copy
 import os
 from collections.abc import Mapping
 from typing import Any
@@ -13,7 +14,7 @@ from ...utils.console import warn
 from ...utils.files import FilePath
 from ..datasets.dataset import AllTrainedOn, Scored
 from ..datasets.reading import read_dataset
-from .detector import SplitScore
+from .detector import Detector, SplitScore
 from .predictor import Predictor
 
 
@@ -27,6 +28,9 @@ def store_tuned(model: Predictor, score: SplitScore) -> None:
 
 
 def save_published(model: Predictor, cfg: Config, out: FilePath) -> None:
+    """Save the weights with `cfg`, which `safe_config` has already stripped."""
+    if isinstance(model, Detector):
+        cfg = _for_mmdet_apis(cfg)
     record = format_record(model.model.backbone) | model.record()
     content = {
         'state_dict': {key: value.cpu() for key, value in model.model.state_dict().items()},
@@ -39,6 +43,14 @@ def save_published(model: Predictor, cfg: Config, out: FilePath) -> None:
     save_torch(content, out)
 
 
+def _for_mmdet_apis(cfg: Config) -> Config:
+    """Add what mmdet's `DetInferencer` builds besides the model: a dataset and a visualizer."""
+    cfg = copy.deepcopy(cfg)
+    cfg.test_dataloader.dataset.update(type='EViTCocoDataset', metainfo=dict(palette='random'))
+    cfg.visualizer = dict(type='DetLocalVisualizer', name='visualizer')
+    return cfg
+
+
 def validation_split(
     cfg: Config,
     model: Predictor,
@@ -46,7 +58,8 @@ def validation_split(
     images: FilePath | None,
     split: str | None,
 ) -> Scored | None:
-    is_the_runs = not annotations
+    """Return the split to tune the threshold on, or None if the run's own is not available."""
+    is_from_config = not annotations
     if not annotations:
         dataset: Mapping[str, Any] = next(datasets(cfg, 'val'), {})
         root = dataset.get('data_root') or ''
@@ -59,6 +72,6 @@ def validation_split(
     try:
         return data.for_scoring(split, model.trained_on)
     except AllTrainedOn:
-        if is_the_runs:
+        if is_from_config:
             return None
         raise

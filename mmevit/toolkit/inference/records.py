@@ -4,15 +4,16 @@ import time
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from ...coco.annotations import Annotations, Record, size_of
+from ...coco.annotations import Record, size_of
 from ...coco.labelled_images import Split, reader_for
 from ...utils.console import progress
+from ..scoring.results_file import category_ids_for
 from .predictor import Predictor
 from .results import Prediction
 
 
 def coco_records(found: Prediction, category_ids: Sequence[Any], **fields: Any) -> list[Record]:
-    """A class whose id is None is left out."""
+    """Return the COCO results of one image. A class whose id is None is left out."""
     return [
         fields
         | dict(score=float(found.scores[i]), **found.coco_fields(i))
@@ -22,20 +23,16 @@ def coco_records(found: Prediction, category_ids: Sequence[Any], **fields: Any) 
     ]
 
 
-def category_ids_in(labels: Annotations, model: Predictor) -> list[Any]:
-    return [category and category['id'] for category in labels.match_classes(model.classes)]
-
-
 class Predicted(NamedTuple):
     records: list[Record]
-    seconds: float  # for an image, from its file to its results
+    seconds: float  # per image, including its decoding
 
 
 def records_for(model: Predictor, split: Split, category_ids: Sequence[Any] = ()) -> Predicted:
-    """All that the model finds in a split's images, under the split's ids."""
+    """Predict on a split's images, and return COCO results with the split's ids."""
     labels, records, start = split.labels, [], time.perf_counter()
     reader = reader_for(labels, model.image_options)
-    category_ids = category_ids or category_ids_in(labels, model)
+    category_ids = category_ids or category_ids_for(labels, model.classes)
     for image in progress(list(labels.images.values()), 'Predicting'):
         path = split.path_of(image)
         (found,) = model.run([model.prepare(model.read(path, reader, size_of(image)), path)])

@@ -50,6 +50,15 @@ def test_an_array_a_pil_image_and_a_file_give_the_same_pixels(model):
     assert np.array_equal(pixels_of('12.png', 1, ImageReader('apply', 12)), gray)
 
 
+@pytest.mark.parametrize('channels', [1, 3])
+@pytest.mark.parametrize(('choice', 'shape'), [('ignore', (64, 96)), ('apply', (96, 64))])
+def test_the_exif_choice_holds_for_any_channels(channels, choice, shape):
+    exif = Image.Exif()
+    exif[274] = 6
+    Image.fromarray(noise(channels=())).save('a.jpg', exif=exif)
+    assert pixels_of('a.jpg', channels, ImageReader(choice)).shape[:2] == shape
+
+
 @pytest.mark.parametrize('name', ['stack.tif', 'clip.gif'])
 def test_a_file_of_several_images_is_not_taken_for_its_first(model, name):
     first, second = (Image.fromarray(noise(seed)) for seed in range(2))

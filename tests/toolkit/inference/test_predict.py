@@ -28,7 +28,7 @@ def scores(cli, checkpoint, *arguments):
 
 
 @pytest.fixture
-def picture(shapes):
+def image(shapes):
     return Image.open(shapes / 'val2017/val_0001.jpg').resize((128, 96))
 
 
@@ -38,7 +38,7 @@ def test_an_interrupted_run_leaves_the_whole_file_alone(cli, trained, shapes, mo
     cli(*command)
     whole = results()
     with monkeypatch.context() as patch, pytest.raises(SystemExit) as stop:
-        patch.setattr(predict, 'save_image', lambda *_: os.kill(os.getpid(), number))
+        patch.setattr(predict.PredictJob, 'draw', lambda *_: os.kill(os.getpid(), number))
         cli(*command)
     assert stop.value.code == 128 + number
     assert results() == whole
@@ -47,12 +47,12 @@ def test_an_interrupted_run_leaves_the_whole_file_alone(cli, trained, shapes, mo
     assert not Path('p/results.partial.json').exists()
 
 
-def test_bad_images_are_named_and_the_rest_are_done(cli, trained, picture):
+def test_bad_images_are_named_and_the_rest_are_done(cli, trained, image):
     os.makedirs('in/.ipynb_checkpoints')
     for name in ('good.png', 'x' * 240 + '.png', 'é' * 120 + '.png', 'a.tga', 'b.jp2', 'hole.jpg'):
-        picture.save(f'in/{name}')
-    picture.save('in/.ipynb_checkpoints/good.png')
-    picture.resize((9000, 20)).save('in/strip.png')
+        image.save(f'in/{name}')
+    image.save('in/.ipynb_checkpoints/good.png')
+    image.resize((9000, 20)).save('in/strip.png')
     Path('in/phone.HEIC').write_bytes(b'\0\0\0\x18ftypheic')
     data = Path('in/hole.jpg').read_bytes()
     Path('in/hole.jpg').write_bytes(data[:1200] + data[1700:])
@@ -62,11 +62,11 @@ def test_bad_images_are_named_and_the_rest_are_done(cli, trained, picture):
     assert len({r['image_id'] for r in results()}) == len(list(Path('p').glob('*.jpg'))) == 5
 
 
-def test_images_are_matched_by_path(cli, trained, picture):
+def test_images_are_matched_by_path(cli, trained, image):
     names = ['cam2/f.png', 'cam1/f.png', 'f.png']
     for name in names:
         Path('in', name).parent.mkdir(parents=True, exist_ok=True)
-        picture.save(f'in/{name}')
+        image.save(f'in/{name}')
     classes = mmevit.load(trained()[1]).classes
     labels = save(
         dict(
@@ -107,12 +107,12 @@ def test_a_video_in_a_folder_is_drawn_with_its_boxes(cli, trained, shapes):
     assert cli('predict', trained()[1], 'in', '--out', 'in').count('.mp4') == 1
 
 
-def test_exif(cli, trained, picture):
+def test_exif(cli, trained, image):
     checkpoint, exif = trained()[1], Image.Exif()
     exif[274] = 6
-    picture.save('tagged.png', exif=exif)
-    picture.save('stored.png')
-    picture.transpose(Image.Transpose.ROTATE_270).save('upright.png')
+    image.save('tagged.png', exif=exif)
+    image.save('stored.png')
+    image.transpose(Image.Transpose.ROTATE_270).save('upright.png')
     stored, upright = (scores(cli, checkpoint, f'{name}.png') for name in ('stored', 'upright'))
     assert stored != upright
     assert scores(cli, checkpoint, 'tagged.png') == upright
@@ -121,10 +121,10 @@ def test_exif(cli, trained, picture):
     assert found.scores.tolist() == upright
 
 
-def test_bit_depth(cli, trained, picture):
+def test_bit_depth(cli, trained, image):
     checkpoint = trained()[1]
-    picture.save('plain.png')
-    cv2.imwrite('deep.png', np.array(picture)[..., ::-1].astype(np.uint16) << 4)
+    image.save('plain.png')
+    cv2.imwrite('deep.png', np.array(image)[..., ::-1].astype(np.uint16) << 4)
     assert '--bit-depth' in cli('predict', checkpoint, 'deep.png', status=1)
     expected = scores(cli, checkpoint, 'plain.png')
     assert scores(cli, checkpoint, 'deep.png', '--bit-depth', 12) == expected

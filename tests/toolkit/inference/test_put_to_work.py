@@ -11,16 +11,18 @@ from xml.etree import ElementTree
 import numpy as np
 import pytest
 import torch
+from mmdet.apis import DetInferencer
 from pycocotools import mask as coco_mask
 
 import mmevit
 from mmevit.checkpoints.files import load_from_local
 from mmevit.coco.masks import to_rle
+from mmevit.compat.singletons import separate_singletons
 from mmevit.toolkit.datasets.reading import read_dataset
 
 
 @pytest.fixture
-def pictures(shapes):
+def images(shapes):
     return shapes / 'val2017'
 
 
@@ -64,16 +66,16 @@ def test_scoring_memory_does_not_follow_images_times_classes():
 
 @pytest.mark.parametrize('format', ['coco', 'yolo', 'voc', 'labelme', 'label-studio'])
 @pytest.mark.parametrize('detector', ['retinanet', 'mask_rcnn'])
-def test_prelabels_read_back_as_what_passed_the_threshold(cli, trained, pictures, detector, format):
+def test_prelabels_read_back_as_what_passed_the_threshold(cli, trained, images, detector, format):
     checkpoint = trained(detector)[1]
-    command = ['predict', checkpoint, pictures, '--format', format, '--out', 'set']
+    command = ['predict', checkpoint, images, '--format', format, '--out', 'set']
     cli(*command, '--score-thr', 0.6)
     data, model = read_dataset('set'), mmevit.load(checkpoint)
     split = data.split()
     assert len(split.labels.images) == 5
     assert len(split.labels.annotations) >= 5
     for key, objects in split.labels.by_image().items():
-        found = model(pictures / Path(split.labels.images[key]['file_name']).name, score_thr=0.6)
+        found = model(images / Path(split.labels.images[key]['file_name']).name, score_thr=0.6)
         assert [split.labels.class_of(each) for each in objects] == found.names.tolist()
         for row, each in enumerate(objects):
             if detector == 'mask_rcnn' and format != 'voc':
@@ -85,8 +87,8 @@ def test_prelabels_read_back_as_what_passed_the_threshold(cli, trained, pictures
     assert 'may hold corrected labels' in cli(*command, status=1)
 
 
-def test_label_studio_gets_percentages_and_an_interface(cli, trained, pictures):
-    shutil.copy(pictures / 'val_0002.jpg', 'a #1&.jpg')
+def test_label_studio_gets_percentages_and_an_interface(cli, trained, images):
+    shutil.copy(images / 'val_0002.jpg', 'a #1&.jpg')
     cli('predict', trained()[1], 'a #1&.jpg', '--format', 'label-studio', '--out', 'set')
     (task,) = json.loads(Path('set/tasks.json').read_text())
     assert Path(
@@ -101,11 +103,11 @@ def test_label_studio_gets_percentages_and_an_interface(cli, trained, pictures):
     assert region['value']['rectanglelabels'][0] in [label.get('value') for label in tool]
 
 
-def test_text_in_the_table_stays_text(cli, trained, pictures):
+def test_text_in_the_table_stays_text(cli, trained, images):
     stored = load_from_local(str(trained()[1]))
     stored['meta']['dataset_meta']['classes'] = ('=1+1', '@a', '-b', '+é,"c"')
     torch.save(stored, 'm.pth')
-    shutil.copy(pictures / 'val_0002.jpg', '=x.jpg')
+    shutil.copy(images / 'val_0002.jpg', '=x.jpg')
     cli('predict', 'm.pth', '=x.jpg', '--format', 'csv', '--out', 'o')
     with open('o/results.csv', encoding='utf-8-sig', newline='') as file:
         rows = list(csv.DictReader(file))
@@ -115,8 +117,8 @@ def test_text_in_the_table_stays_text(cli, trained, pictures):
     assert [float(row['x2']) for row in rows] == pytest.approx(found.boxes[:, 2], abs=0.06)
 
 
-def test_predict_passes_its_choices_on(cli, trained, pictures):
-    cli('predict', trained()[1], pictures, '--out', 'o', '--classes', 'star', '--max-dets', 1)
+def test_predict_passes_its_choices_on(cli, trained, images):
+    cli('predict', trained()[1], images, '--out', 'o', '--classes', 'star', '--max-dets', 1)
     results = json.loads(Path('o/results.json').read_text())
     assert {result['category_name'] for result in results} == {'star'}
     assert len({result['image_id'] for result in results}) == len(results)
@@ -127,6 +129,19 @@ def test_publish_never_overwrites_labels(cli, trained, shapes):
     before = Path('a.json').read_bytes()
     cli('publish', trained()[1], '--out', 'a.json', '--score-thr', 0.5, status=1)
     assert Path('a.json').read_bytes() == before
+
+
+@pytest.mark.compiled
+@pytest.mark.parametrize('detector', ['retinanet', 'mask_rcnn'])
+def test_mmdet_s_inferencer_opens_a_published_model(cli, trained, images, detector):
+    cli('publish', trained(detector)[1], '--out', 'm.pth', '--score-thr', 0.5)
+    path = str(images / 'val_0001.jpg')
+    with separate_singletons():
+        output = DetInferencer(weights='m.pth', device='cpu')(path, out_dir='seen')
+    (theirs,), ours = output['predictions'], mmevit.load('m.pth')(path, score_thr=0)
+    assert theirs['labels'] == ours.labels.tolist() != []
+    np.testing.assert_allclose(theirs['bboxes'], ours.boxes, atol=0.01)
+    assert Path('seen/vis/val_0001.jpg').is_file()
 
 
 def test_a_model_of_one_channel_is_published(cli, trained, shapes):

@@ -55,7 +55,7 @@ def test_a_cut_video_is_named_and_never_taken_for_whole(cli, trained, clip):
     error = cli('predict', trained()[1], clip, 'text.mp4', '--out', 'p', status=1)
     assert 'of its 10 frames' in error
     assert 'text.mp4 is damaged' in error
-    assert ['.partial.' in name for name in os.listdir('p')] == [True, True]
+    assert ['.partial.' in path.name for path in Path('p').glob('[!.]*')] == [True, True]
 
 
 def noise(path, frames=30, codec='mp4v'):

@@ -1,4 +1,4 @@
-"""Give images that were stored as squares their own shape again."""
+"""Restore the aspect ratio of images that were stored as squares."""
 
 from typing import Any
 

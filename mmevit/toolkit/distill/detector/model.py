@@ -1,4 +1,4 @@
-"""A detector that learns boxes while its backbone goes on learning a teacher's features."""
+"""A detector that trains on boxes while its backbone is still distilled from a teacher."""
 
 from typing import Any
 
@@ -16,11 +16,11 @@ from .teacher_maps import view_targets
 
 @MODELS.register_module()
 class EViTDistillingGFL(GFL):
-    """A few thousand images' boxes are soon learnt by heart. A teacher labels every cell.
+    """GFL with a feature distillation loss, which slows overfitting on a few thousand images.
 
     Args:
         teacher_width: The channels of the maps that `EViTLoadTeacherMap` gives.
-        feature_weight: Of the loss on those maps.
+        feature_weight: The weight of the loss on those maps.
         **options: The arguments of GFL.
     """
 
@@ -32,7 +32,7 @@ class EViTDistillingGFL(GFL):
         self.projector = mlp(teacher_width, teacher_width, teacher_width)
 
     def init_weights(self) -> None:
-        """A distilled backbone's file also holds the head that gave the teacher's features."""
+        """Also load the projection head, which a distilled backbone's file holds."""
         super().init_weights()
         if file := self.backbone.pretrained_file:
             state = read_weights(file).state

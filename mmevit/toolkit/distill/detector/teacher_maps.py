@@ -1,4 +1,4 @@
-"""A teacher's features: computed once for each image, and cut to fit each view of it."""
+"""A teacher's features, computed once for each image and resampled for each crop of it."""
 
 import hashlib
 import math
@@ -14,7 +14,7 @@ from mmdet.registry import TRANSFORMS
 from mmdet.structures import DetDataSample
 from torch import Tensor
 
-from ....utils.files import atomic, make_folder
+from ....utils.files import atomic
 from ....utils.machine import cpu_has_bf16
 from ..distiller import STRIDE
 from ..teacher import Teacher
@@ -42,7 +42,6 @@ class EViTLoadTeacherMap(BaseTransform):
         key = hashlib.sha256(f'{self.name} {self.patches} {bgr.shape}'.encode() + bgr.tobytes())
         path = self.cache / f'{key.hexdigest()[:32]}.npy'
         if not path.exists():
-            make_folder(self.cache)
             with atomic(path) as partial, partial.open('wb') as file:
                 np.save(file, self._features(bgr))
         results['teacher_map'] = np.load(path)
@@ -58,7 +57,7 @@ class EViTLoadTeacherMap(BaseTransform):
 
 
 def view_targets(sample: DetDataSample, grid: tuple[int, int]) -> tuple[Tensor, Tensor]:
-    """The teacher's features under each cell of a view, and which cells are not padding."""
+    """Return the teacher's features for each cell of a crop, and which cells are not padding."""
     y, x = torch.meshgrid([(torch.arange(side) + 0.5) * STRIDE for side in grid], indexing='ij')
     is_image = (y < sample.img_shape[0]) & (x < sample.img_shape[1])
     to_stored = torch.tensor(np.linalg.inv(sample.homography_matrix), dtype=torch.float32)

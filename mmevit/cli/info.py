@@ -1,12 +1,20 @@
+"""The commands `configs` and `env`."""
+
 import platform
 from importlib import import_module
 
+from ..config.names import config_names
 from ..utils.console import table, warn
 from ..utils.errors import InputError
 
 
-def run() -> None:
-    """Report the versions, the device, and whose operators are in use."""
+def configs() -> None:
+    """List mmevit's configs. Commands take them by name, and `_base_` as 'mmevit::NAME'."""
+    print('\n'.join(config_names()))
+
+
+def env() -> None:
+    """Show the package versions, the device, and which library provides NMS and RoIAlign."""
     import torch
     from mmengine.device import get_device
 
