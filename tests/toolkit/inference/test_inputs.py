@@ -70,7 +70,7 @@ def test_a_file_of_several_images_is_not_taken_for_its_first(model, name):
 def test_python_and_the_command_have_one_threshold(cli, untrained, shapes):
     checkpoint = untrained()[1]
     said = cli('predict', checkpoint, shapes / 'val2017/val_0001.jpg')
-    assert f'the threshold {mmevit.load(checkpoint).score_thr:g}.' in said
+    assert f'the threshold is {mmevit.load(checkpoint).score_thr:g}.' in said
     cli('publish', checkpoint, '--out', 'm.pth', '--score-thr', 0.4)
     assert mmevit.load('m.pth').threshold_source == 'stored'  # and not tuned
 
