@@ -5,12 +5,15 @@ from collections.abc import Iterator
 import cv2
 import numpy as np
 
-from .hashes import UPRIGHT
+from .hashes import FLAT, UPRIGHT
 
 LONGEST_SIDE = 2048  # of the comparison
-# Saving an image again may change a pixel by NOISE gray levels, and by more along an edge.
-NOISE, EDGE_TOLERANCE = 8, 0.5
+# Saving an image again changes its brightness by a few gray levels, and by more along an edge.
+# JPEG keeps the color less exactly, so that is compared after a wider blur.
+GRAY_TOLERANCE, COLOR_TOLERANCE, EDGE_TOLERANCE = 8, 16, 0.25
 HALF_A_PIXEL = 0.5
+BLACK = 8  # gray levels
+RESIZING = (cv2.INTER_AREA, cv2.INTER_LINEAR, cv2.INTER_NEAREST_EXACT)  # as people may have done it
 
 
 def is_same_image(first: str, second: str, flip: tuple[int, ...] = ()) -> bool:
@@ -18,23 +21,43 @@ def is_same_image(first: str, second: str, flip: tuple[int, ...] = ()) -> bool:
 
     `flip` holds the axes of the first image to reverse.
     """
-    a, b = _at_one_size(np.flip(_read(first), flip), _read(second))
-    return _agree(a, b) and not _has_moved(_gray(a), _gray(b))
+    images = np.flip(_read(first), flip), _read(second)
+    for method in RESIZING if images[0].shape != images[1].shape else RESIZING[:1]:
+        a, b = _at_one_size(*images, method)
+        gray = _gray(a), _gray(b)
+        if _agree(*gray, 1, GRAY_TOLERANCE) and _agree(a, b, 2, COLOR_TOLERANCE):
+            return not _has_moved(*gray)
+    return False
 
 
 def is_augmented_variant(first: str, second: str) -> bool:
     """As `is_same_image`, but the color, the brightness, the angle and the crop may differ too."""
-    a, b = _gray(_read(first)), _gray(_read(second))
-    for warped, target, overlap in _alignments(a, b):
-        if overlap.mean() < 0.25 or min(warped[overlap].std(), target[overlap].std()) < 1:
+    for a, b, overlap in _alignments(_read(first), _read(second)):
+        gray = _gray(a), _gray(b)
+        inside = np.stack([image[overlap] for image in gray])
+        if overlap.mean() < 0.25 or inside.std(1).min() < FLAT or np.corrcoef(inside)[0, 1] < 0.9:
             continue
-        # Give it the other's brightness, level by level, which also undoes clipping.
-        levels = np.linspace(0, 1, 33)
-        curve = [np.quantile(image[overlap], levels) for image in (warped, target)]
-        matched = np.where(overlap, np.interp(warped, *curve), target).astype(np.float32)
-        if np.corrcoef(warped[overlap], target[overlap])[0, 1] > 0.9 and _agree(matched, target):
+        # Brightening clips each channel by itself. A new hue leaves only the gray levels alike.
+        channels = zip(cv2.split(a), cv2.split(b), strict=True)
+        if _agree_at_one_brightness(*gray, overlap) or all(
+            _agree_at_one_brightness(*pair, overlap) for pair in channels
+        ):
             return True
     return False
+
+
+def _agree_at_one_brightness(a: np.ndarray, b: np.ndarray, overlap: np.ndarray) -> bool:
+    """Tries both ways, as either may have clipped highlights."""
+    return any(
+        _agree(_with_brightness_of(image, target, overlap), target, 1, COLOR_TOLERANCE)
+        for image, target in ((a, b), (b, a))
+    )
+
+
+def _with_brightness_of(image: np.ndarray, target: np.ndarray, overlap: np.ndarray) -> np.ndarray:
+    """Match the histograms within `overlap`. Outside it, the result is `target`."""
+    levels = [np.quantile(each[overlap], np.linspace(0, 1, 257)) for each in (image, target)]
+    return np.where(overlap, np.interp(image, *levels), target).astype(np.float32)
 
 
 def _read(path: str) -> np.ndarray:
@@ -52,20 +75,23 @@ def _gray(bgr: np.ndarray) -> np.ndarray:
     return cv2.cvtColor(bgr, cv2.COLOR_BGR2GRAY)
 
 
-def _at_one_size(a: np.ndarray, b: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _at_one_size(
+    a: np.ndarray, b: np.ndarray, method: int = cv2.INTER_AREA
+) -> tuple[np.ndarray, np.ndarray]:
     size = np.minimum(a.shape[1::-1], b.shape[1::-1]).tolist()
-    a, b = (cv2.resize(image, size, interpolation=cv2.INTER_AREA) for image in (a, b))
+    a, b = (cv2.resize(image, size, interpolation=method) for image in (a, b))
     return a, b
 
 
-def _agree(a: np.ndarray, b: np.ndarray) -> bool:
-    difference = np.abs(cv2.GaussianBlur(a - b, (0, 0), 1))
+def _agree(a: np.ndarray, b: np.ndarray, blur: float, tolerance: float) -> bool:
+    difference = np.abs(cv2.GaussianBlur(a - b, (0, 0), blur))
     contrast = np.minimum(_local_range(a), _local_range(b))
-    return bool((difference <= NOISE + EDGE_TOLERANCE * contrast).all())
+    return bool((difference <= tolerance + EDGE_TOLERANCE * contrast).all())
 
 
 def _local_range(image: np.ndarray) -> np.ndarray:
-    return cv2.morphologyEx(image, cv2.MORPH_GRADIENT, np.ones((5, 5), np.uint8))
+    """Over a window as wide as a JPEG block, across which an edge rings."""
+    return cv2.morphologyEx(image, cv2.MORPH_GRADIENT, np.ones((9, 9), np.uint8))
 
 
 def _has_moved(a: np.ndarray, b: np.ndarray) -> bool:
@@ -84,12 +110,13 @@ def _alignments(
     for view in (a, a[:, ::-1]):
         for quarter_turns in range(4):
             warped, target = _at_one_size(np.rot90(view, quarter_turns), b)
-            yield warped, target, np.ones(target.shape, bool)
+            yield warped, target, np.ones(target.shape[:2], bool)
     for view in (a, a[:, ::-1]):
-        if (matrix := _affine_between(view, b)) is not None:
-            # Blurred alike, as a warp blurs. Rotating fills the corners with black.
-            warped = cv2.warpAffine(view, matrix, b.shape[::-1])
-            overlap = cv2.erode(((warped > 0) & (b > 0)).astype(np.uint8), np.ones((7, 7)))
+        if (matrix := _affine_between(_gray(view), _gray(b))) is not None:
+            warped = cv2.warpAffine(view, matrix, b.shape[1::-1])
+            # A rotation fills the corners with black. It also blurs, so both are blurred alike.
+            is_filled = (_gray(warped) > BLACK) & (_gray(b) > BLACK)
+            overlap = cv2.erode(is_filled.astype(np.uint8), np.ones((9, 9)))
             yield cv2.blur(warped, (3, 3)), cv2.blur(b, (3, 3)), overlap.astype(bool)
 
 

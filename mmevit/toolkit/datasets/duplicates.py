@@ -18,7 +18,7 @@ from .hashes import THUMBNAIL, ImageHashes, TrainingImages, hash_images
 FLIPS = ((), (1,), (0,), (0, 1))  # the axes to reverse
 DIMENSIONS = 10  # of the search tree, which is slow in many more
 NEIGHBORS = 32
-THUMBNAIL_TOLERANCE = 16  # gray levels
+THUMBNAIL_TOLERANCE = 12  # gray levels
 MISMATCHES = 2  # after which an image's search ends. Under a fixed camera, all images are near.
 
 

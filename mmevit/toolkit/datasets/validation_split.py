@@ -33,7 +33,7 @@ def draw_validation(split: Split, trained_on: TrainingImages) -> set[Id]:
     for number, keys in groups.items():
         unseen = [key for key in keys if paths[key] not in trained]
         if len(keys) > max(2 * VAL_FRACTION * len(paths), 1):
-            validation.add_end_of(unseen, VAL_FRACTION * len(keys))
+            validation.add_end_of(unseen, round(VAL_FRACTION * len(keys)))
             continue
         wanted += VAL_FRACTION * len(keys)
         if unseen == keys and number not in resembling:
@@ -107,18 +107,15 @@ class _Validation:
             if len(self.keys) < wanted:
                 self._try_to_add(keys)
 
-    def add_end_of(self, keys: Sequence[Id], wanted: float) -> None:
-        """Add the last images of a sequence.
+    def add_end_of(self, keys: Sequence[Id], count: int) -> None:
+        """Add the last `count` images of a sequence.
 
-        Files may be sorted by class, so each class that is still missing gets a run of its own.
+        Files may be sorted by class, so a class that is missing there gives its own last fifth.
         """
-        fraction, has_begun = min(wanted / max(len(keys), 1), 1), False
-        for name, count in sorted(self._count(keys).items(), key=lambda item: (-item[1], item[0])):
-            needed = round(fraction * count) if has_begun else max(round(fraction * count), 1)
-            if has_begun and self.counts[name]:
-                continue
-            has_begun = True
-            last = max(i for i, key in enumerate(keys) if name in self.classes[key])
-            for key in keys[last::-1][: max(round(wanted), 1)]:
-                if needed > 0 and self._try_to_add([key]):
-                    needed -= name in self.classes[key]
+        for key in keys[::-1][: max(count, 1)]:
+            self._try_to_add([key])
+        for name, total in sorted(self._count(keys).items()):
+            if not self.counts[name]:
+                own = [key for key in reversed(keys) if name in self.classes[key]]
+                for key in own[: round(VAL_FRACTION * total)]:
+                    self._try_to_add([key])

@@ -153,9 +153,7 @@ def _is_a_model(source: FilePath) -> bool:
 def _refuse(given: list[str], form: str) -> None:
     if given:
         flag = given[0].replace('_', '-')
-        raise InputError(
-            f'--{flag} works only with `mmevit test {form}`. Remove it.'
-        )
+        raise InputError(f'--{flag} works only with `mmevit test {form}`. Remove it.')
 
 
 def evaluate(
