@@ -11,6 +11,7 @@ from typing import Any
 from ..utils.console import warn
 from ..utils.errors import InputError, first_few
 from .images import Size
+from .metainfo import match_names
 from .notes import Note, Remark
 from .values import Id
 
@@ -87,7 +88,7 @@ class Annotations:
         if respelt := [f'{name!r} as {c!r}' for c, name in pairs if name not in (None, c)]:
             warn(f'{where}: Read the category {first_few(respelt, 8)}.')
         if absent:
-            warn(f'{where}: No category for {first_few(absent, 8)}; results leave them out.')
+            warn(f'{where}: No category for {first_few(absent, 8)}, so AP does not include them.')
         if others:
             warn(f'{where}: Skipped the annotations of {first_few(others, 8)}: not in the config.')
         return [None if name is None else by_name[name] for name in names]
@@ -97,19 +98,6 @@ class Annotations:
         matched = enumerate(self.match_classes(classes))
         by_name = {category['name']: label for label, category in matched if category}
         return {k: by_name[c['name']] for k, c in self.categories.items() if c['name'] in by_name}
-
-
-def match_names(wanted: Sequence[str], present: Sequence[str]) -> list[str | None]:
-    """For each wanted name the same one, or else the only one that differs in case or spacing."""
-    exact = set(wanted) & set(present)
-    free = [name for name in present if name not in exact]
-    offers, asks = (Counter(map(folded, names)) for names in (free, set(wanted) - exact))
-    loose = {folded(name): name for name in free if offers[folded(name)] == asks[folded(name)] == 1}
-    return [name if name in exact else loose.get(folded(name)) for name in wanted]
-
-
-def folded(name: str) -> str:
-    return unicodedata.normalize('NFC', ' '.join(str(name).split())).casefold()
 
 
 def normalize_name(name: str) -> str:

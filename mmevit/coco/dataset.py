@@ -12,13 +12,14 @@ from ..utils.errors import InputError, first_few
 from .annotations import Annotations, Record
 from .files import no_garbage_collection
 from .images import ImageReader
-from .labelled_images import fill_sizes, image_problems, locate_images, reader_for, refuse_images
+from .labelled_images import check_images, image_problems, reader_for, refuse_images
 from .loading import LoadLabelledImage, own_step
 from .options import ImageOptions
+from .paths import locate_images
 from .records import read_coco
 
 
-@DATASETS.register_module()
+@DATASETS.register_module(force=True)  # replaces the stand-in that plugin.py registers
 class EViTCocoDataset(CocoDataset):
     """Takes the arguments of CocoDataset, and the `exif` and `bit_depth` of `ImageReader`."""
 
@@ -62,7 +63,8 @@ class EViTCocoDataset(CocoDataset):
         self._adopt(self.pipeline)
         if self.is_local:
             locate_images(labels, self.data_prefix['img'])
-        fill_sizes(labels, self.data_prefix['img'], self.reader)
+        unsized = [image for image in labels.images.values() if not image['width']]
+        check_images(labels.path, unsized, self.data_prefix['img'], self.reader)
 
     def _samples(self, labels: Annotations) -> list[Record]:
         classes = self.metainfo['classes']

@@ -1,12 +1,10 @@
 """Read the JSON and text files that users give, within the size limits."""
 
 import gc
-import hashlib
 import json
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
 from typing import Any
 
 from ..utils.errors import InputError
@@ -43,29 +41,3 @@ def read_bytes(path: str, limit: Limit = TEXT_SIZE) -> bytes:
             return file.read()
     except OSError as error:
         raise InputError(f'Cannot read {path}: {error.strerror}. Check the path.') from None
-
-
-def read_text(path: str) -> str:
-    try:
-        return read_bytes(path).decode('utf-8-sig')
-    except UnicodeDecodeError as error:
-        raise InputError(f'{path} is not UTF-8 (byte {error.start}). Save it as UTF-8.') from None
-
-
-def read_start(path: str, length: int = 20_000) -> str:
-    """Enough of a file to tell its kind, whatever its encoding."""
-    try:
-        with open(path, 'rb') as file:
-            return file.read(length).decode('ascii', 'ignore').replace('\0', '')
-    except OSError:
-        return ''
-
-
-def read_rows(path: str, comments: bool = True) -> list[str]:
-    """Without blank rows and the space around each. With `comments`, a row with # first is one."""
-    rows = map(str.strip, read_text(path).splitlines())
-    return [row for row in rows if row and not (comments and row.startswith('#'))]
-
-
-def digest(path: str) -> bytes:
-    return hashlib.blake2b(Path(path).read_bytes(), digest_size=16).digest()

@@ -2,7 +2,6 @@
 
 from typing import Any
 
-import cv2
 import numpy as np
 from pycocotools import mask as coco_mask
 
@@ -103,43 +102,3 @@ def as_text(rle: dict[str, Any]) -> dict[str, Any]:
     """A compressed RLE that JSON can hold."""
     counts = rle['counts']
     return {'size': list(rle['size']), 'counts': counts if type(counts) is str else counts.decode()}
-
-
-def rles_by_value(pixels: np.ndarray) -> dict[int, dict[str, Any]]:
-    """The mask of each value, from one pass over the pixels."""
-    flat = pixels.ravel(order='F')
-    starts = np.concatenate([[0], np.flatnonzero(flat[1:] != flat[:-1]) + 1])
-    runs = np.stack([starts, np.append(starts[1:], flat.size)], axis=1)
-    runs = runs[np.argsort(flat[starts], kind='stable')]
-    values, firsts = np.unique(flat[runs[:, 0]], return_index=True)
-    rles = {}
-    for value, own in zip(values.tolist(), np.split(runs, firsts[1:]), strict=True):
-        counts = np.trim_zeros(np.diff(own.ravel(), prepend=0, append=flat.size), 'b')
-        rle = dict(size=list(pixels.shape), counts=counts.tolist())
-        rles[value] = as_text(coco_mask.frPyObjects(rle, *pixels.shape))
-    return rles
-
-
-def outline(segmentation: Segmentation) -> np.ndarray:
-    """One polygon, as (N, 2). Pieces and holes hang on the first by bridges of no width."""
-    if isinstance(segmentation, dict):
-        rings = _rings(to_rle(segmentation, segmentation['size'][::-1]))
-    else:
-        rings = [np.reshape(polygon, (-1, 2)) for polygon in segmentation if len(polygon) >= 6]
-    points = rings[0] if rings else np.zeros((0, 2))
-    for ring in rings[1:]:
-        # Near enough to the closest pair, without comparing all pairs.
-        at = np.linalg.norm(points - ring.mean(axis=0), axis=1).argmin()
-        ring = np.roll(ring, -np.linalg.norm(ring - points[at], axis=1).argmin(), axis=0)
-        points = np.concatenate([points[: at + 1], ring, ring[:1], points[at:]])
-    return points
-
-
-def _rings(rle: dict[str, Any]) -> list[np.ndarray]:
-    """Along the pixels' edges. OpenCV goes through their centers, so it gets them doubled."""
-    x, y, w, h = coco_mask.toBbox(rle).astype(int)
-    if not w:
-        return []
-    doubled = coco_mask.decode(rle)[y : y + h, x : x + w].repeat(2, axis=0).repeat(2, axis=1)
-    contours, _ = cv2.findContours(doubled, cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)
-    return [(contour[:, 0] + 1) // 2 + np.array([x, y]) for contour in contours]

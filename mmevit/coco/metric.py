@@ -15,9 +15,9 @@ from ..utils.console import inform, percent, table, warn
 from ..utils.errors import InputError, check_choice, check_positive
 from ..utils.files import write_text
 from .annotations import Annotations, Record
-from .image_index import ImageIndex
 from .masks import as_text
 from .metainfo import classes_in
+from .paths import fold, parts_of
 from .records import read_coco
 from .scorer import (
     COLUMN_TITLES,
@@ -42,7 +42,7 @@ RECALLS = {
 }
 
 
-@METRICS.register_module()
+@METRICS.register_module(force=True)  # replaces the stand-in that plugin.py registers
 class EViTCocoMetric(CocoMetric):
     """Takes the arguments of CocoMetric. Result files keep the user's image and category ids.
 
@@ -83,10 +83,12 @@ class EViTCocoMetric(CocoMetric):
         positions = labels.labels(self.classes)
         if not self.format_only:
             check_labelled(labels, positions, masks='segm' in self.metrics)
-        pictures, seen = ImageIndex(labels.images), set()
+        names = {key: _parts(image['file_name']) for key, image in labels.images.items()}
+        listed, seen = set(names.values()), set()
         for sample in samples:
             key, path = id_key(sample['img_id']), sample.get('img_path')
-            if key not in labels.images or key in seen or (path and not pictures.can_be(path, key)):
+            is_listed = key in names and (not path or _is_named(path, names[key], listed))
+            if not is_listed or key in seen:
                 raise InputError(
                     f"The evaluator reads {labels.path}, which does not list the loader's image "
                     f'{path} alone under id {sample["img_id"]!r}. Give the evaluator and the '
@@ -183,6 +185,18 @@ class EViTCocoMetric(CocoMetric):
         found = [prediction['bboxes'] for prediction in predictions]
         recalls = eval_recalls(truth, found, self.proposal_nums, self.iou_thrs, logger='silent')
         return {f'AR@{n}': r for n, r in zip(self.proposal_nums, recalls.mean(1), strict=True)}
+
+
+def _parts(path: str) -> tuple[str, ...]:
+    return tuple(parts_of(fold(path)))
+
+
+def _is_named(path: str, name: tuple[str, ...], listed: set[tuple[str, ...]]) -> bool:
+    """Whether `path` is the image of this file name, and not that of another listed name."""
+    parts = _parts(path)
+    endings = {parts[start:] for start in range(len(parts))}
+    # The dataset may have found the image without the leading folders of its name.
+    return name in endings or (name[-1:] in endings and not endings & listed)
 
 
 def _coco_results(

@@ -1,6 +1,5 @@
 """COCO's records, which every format is read into: repair what has one meaning, or refuse it."""
 
-import json
 import os
 from collections import Counter
 from collections.abc import Callable
@@ -9,8 +8,6 @@ from typing import Any
 
 from ..utils.console import progress
 from ..utils.errors import InputError
-from ..utils.files import FilePath, write_text
-from ..version import __version__
 from .annotations import Annotations, Record, normalize_name, size_of
 from .files import no_garbage_collection, read_json
 from .limits import IMAGE_SIZE
@@ -238,41 +235,3 @@ def _is_outside(box: list[float], image: Record) -> bool:
     x, y, w, h = box
     beyond = x + w > image['width'] + 1 or y + h > image['height'] + 1  # a pixel of rounding
     return x < -1 or y < -1 or (beyond and image['width'] > 0)
-
-
-def write_coco(labels: Annotations, path: FilePath) -> None:
-    write_text(path, json.dumps({'mmevit': __version__, **as_coco(labels)}))  # who wrote it
-
-
-def as_coco(labels: Annotations) -> Record:
-    """Ids stay if all are positive integers, and are else numbered from 1."""
-    image_ids = _integer_ids(labels.images)
-    category_ids = _integer_ids(labels.categories)
-    categories = {category_ids[key]: record for key, record in labels.categories.items()}
-    annotations = []
-    for position, record in enumerate(labels.annotations, start=1):
-        ids = dict(
-            image_id=image_ids[record['image_id']], category_id=category_ids[record['category_id']]
-        )
-        annotation = record | ids | {'id': position}
-        polygons = record['segmentation']
-        if isinstance(polygons, list):
-            # pycocotools would take a two-point polygon for a box.
-            annotation['segmentation'] = [polygon for polygon in polygons if len(polygon) >= 6]
-        annotations.append(annotation)
-    return {
-        'info': {},
-        **labels.credits,
-        'images': [record | {'id': image_ids[key]} for key, record in labels.images.items()],
-        'categories': [record | {'id': number} for number, record in categories.items()],
-        'annotations': annotations,
-    }
-
-
-def _integer_ids(table: dict[Id, Record]) -> dict[Id, int]:
-    own = {key: id_key(record['id']) for key, record in table.items()}  # merged keys share one
-    distinct = list(dict.fromkeys(own.values()))
-    if all(isinstance(value, int) and value > 0 for value in distinct):
-        return {key: int(value) for key, value in own.items()}
-    numbers = {value: number for number, value in enumerate(distinct, start=1)}
-    return {key: numbers[value] for key, value in own.items()}

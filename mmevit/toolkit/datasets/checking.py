@@ -4,13 +4,14 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ...coco.annotations import size_of
-from ...coco.labelled_images import Split, image_problems, reader_for
+from ...coco.labelled_images import image_problems, reader_for
 from ...coco.masks import to_rle
 from ...coco.options import ImageOptions
 from ...utils.boxes import from_xywh
 from ...utils.errors import InputError
 from .dataset import Dataset
 from .drawing import draw_objects, image_names, legible_scale, save_image
+from .split import Split
 from .summary import Summary
 
 

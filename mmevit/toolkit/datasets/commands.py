@@ -73,10 +73,10 @@ def convert(
         format: Which labels to read, where the folder holds several kinds.
         force: Replace what an earlier conversion wrote.
     """
-    from ...coco.records import write_coco
     from .converting import Converted, write_whole_set
-    from .layouts.split_names import WHOLE
+    from .formats.coco import write_coco
     from .reading import read_dataset
+    from .split_names import WHOLE
 
     check_choice('to', to, (None, 'coco', 'yolo', 'voc', 'labelme'))
     out, is_file = Path(out), Path(out).suffix.lower() == '.json'

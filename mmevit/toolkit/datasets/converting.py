@@ -5,11 +5,11 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from ...coco.labelled_images import Split
 from ...coco.notes import Remark
 from ...coco.options import ImageOptions
 from ...utils.errors import InputError
 from .dataset import Dataset
+from .split import Split
 from .splits import make_disjoint
 from .writing import check_replaceable, write_set
 

@@ -7,26 +7,21 @@ from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from ...coco.images import check_jpeg_file
-from ...coco.index import parts_of, real_paths, suffix_of
-from ...coco.labelled_images import (
-    Split,
-    check_images,
-    image_problems,
-    joined,
-    reader_for,
-    refuse_images,
-)
+from ...coco.labelled_images import check_images, image_problems, reader_for, refuse_images
 from ...coco.notes import Caution, Remark
 from ...coco.options import ImageOptions
+from ...coco.paths import parts_of
 from ...coco.values import Id
 from ...utils.console import inform, warn
 from ...utils.errors import InputError, first_few
 from .duplicates import find_trained_on
+from .files import real_paths, suffix_of
 from .hashes import NO_IMAGES, TrainingImages
-from .layouts.layout import Origin, Reason, SplitSource
-from .layouts.split_names import STANDARD, WHOLE, split_called, split_in
+from .layouts.layout import Origin, SplitSource
+from .split import Split, joined
+from .split_names import STANDARD, WHOLE, split_called, split_in
 from .splits import check_classes, keys_of, make_disjoint
-from .summary import LABEL_FILES, PICTURES, FileCounts, SetAside, SplitCounts, Summary
+from .summary import LABEL_FILES, PICTURES, FileCounts, Reason, SetAside, SplitCounts, Summary
 
 
 class AllTrainedOn(InputError):
@@ -244,7 +239,8 @@ class Dataset:
     def _checked(self, split: Split) -> Split:
         if self.pictures:
             self._refuse_without_images(split)
-            check_images(split, reader_for(split.labels, self.pictures))
+            labels, reader = split.labels, reader_for(split.labels, self.pictures)
+            check_images(labels.path, list(labels.images.values()), split.images, reader)
         return split
 
     def _refuse_without_images(self, split: Split) -> None:

@@ -7,12 +7,12 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ...coco.annotations import size_of
-from ...coco.image_index import ImageIndex
 from ...coco.images import EXTENSIONS, Size
-from ...coco.index import FileIndex, real_paths, with_suffix
-from ...coco.labelled_images import Split
 from ...coco.values import Id
 from ...utils.errors import InputError, first_few
+from .files import FileIndex, real_paths, with_suffix
+from .name_index import ImageIndex
+from .split import Split
 
 
 class ImageInput(NamedTuple):

@@ -7,18 +7,18 @@ from dataclasses import replace
 
 from ...coco.files import no_garbage_collection
 from ...coco.images import EXTENSIONS
-from ...coco.index import real_paths, suffix_of, with_suffix
-from ...coco.labelled_images import Split
 from ...coco.notes import Caution, Remark
 from ...coco.options import AS_LABELLED, ImageOptions
 from ...utils.errors import InputError, check_choice
 from ...utils.files import FilePath
 from .dataset import Dataset
+from .files import real_paths, suffix_of, with_suffix
 from .formats import FORMATS, format_of
 from .layouts.finding import find_layout, is_labelled
-from .layouts.layout import Layout, Reason, Search, is_voc_mask
-from .layouts.split_names import STANDARD
-from .summary import LABEL_FILES, PICTURES
+from .layouts.layout import Layout, Search, is_voc_mask
+from .split import Split
+from .split_names import STANDARD
+from .summary import LABEL_FILES, PICTURES, Reason
 
 
 def read_dataset(

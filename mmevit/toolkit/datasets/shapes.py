@@ -8,7 +8,8 @@ import numpy as np
 from pycocotools import mask as coco_mask
 
 from ...coco.masks import as_text
-from ...coco.records import parse_coco, write_coco
+from ...coco.records import parse_coco
+from .formats.coco import write_coco
 
 CLASSES = ('circle', 'square', 'triangle', 'star')
 SIZE = 128

@@ -3,15 +3,47 @@
 import os
 from collections import Counter
 from dataclasses import dataclass, replace
+from enum import Enum
 
 from ...coco.annotations import Annotations
 from ...coco.notes import Remark
 from ...utils.console import table
 from ...utils.errors import first_few
 from ...utils.files import without_local_folders
-from .layouts.layout import Origin, Reason
 
 PICTURES, LABEL_FILES = 'pictures', 'label files'
+FORMAT_TITLES = dict(
+    coco='COCO', voc='Pascal VOC', yolo='YOLO', labelme='labelme', masks='PNG mask'
+)
+
+
+class SplitSource(str, Enum):
+    DECLARED = 'declared by'
+    LISTS = 'split by the lists in'
+    NAMES = 'split by the names of its folders or files'
+    WHOLE = 'with no split of its own'
+
+
+class Reason(str, Enum):
+    """Why a file is set aside."""
+
+    NOT_NAMED = 'not named by the layout'
+    NOT_LISTED = 'in no COCO file'
+    NO_LABEL_FILE = 'with no label file'
+    NO_IMAGE = 'with no image'
+    OTHER_FORMAT = 'of another format, or not labels'
+    LINKED = 'linked to a file that is used'
+    LEFT_OUT = 'that no chosen split has'
+
+
+@dataclass(frozen=True)
+class Origin:
+    format: str
+    kind: SplitSource
+    declared_by: str | None
+
+    def __str__(self) -> str:
+        return f'{FORMAT_TITLES[self.format]}, {self.kind.value} {self.declared_by or ""}'.strip()
 
 
 @dataclass(frozen=True)

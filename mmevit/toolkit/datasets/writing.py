@@ -6,14 +6,15 @@ import tempfile
 from collections.abc import Mapping
 from pathlib import Path
 
-from ...coco.files import digest, read_json
-from ...coco.labelled_images import Split
+from ...coco.files import read_json
 from ...coco.notes import Remark
 from ...coco.options import ImageOptions
 from ...utils.errors import InputError
 from ...utils.files import make_folder
+from .files import digest
 from .formats import FORMATS, label_studio
 from .formats.set_writer import SetWriter
+from .split import Split
 
 MANIFEST = '.mmevit-files.json'  # the digest of each file as it was written
 WRITERS = FORMATS | {'label-studio': label_studio}

@@ -14,8 +14,8 @@ import mmevit
 from mmevit import InputError
 from mmevit.coco.notes import Caution, Repair, Skip
 from mmevit.config.loading import load_config
-from mmevit.toolkit.datasets.layouts.layout import Reason
 from mmevit.toolkit.datasets.reading import read_dataset
+from mmevit.toolkit.datasets.summary import Reason
 from tests.coco.coco_cases import RESPELLINGS, clean, plain_pycocotools, save
 from tests.toolkit.datasets.examples import (
     BOX,

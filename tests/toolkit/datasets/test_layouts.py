@@ -10,8 +10,8 @@ import pytest
 from mmevit import InputError
 from mmevit.coco.notes import Caution, Repair
 from mmevit.toolkit.datasets.image_inputs import find_images
-from mmevit.toolkit.datasets.layouts.layout import Reason
 from mmevit.toolkit.datasets.reading import holds_labels, read_dataset
+from mmevit.toolkit.datasets.summary import Reason
 from tests.toolkit.datasets.examples import (
     BOX,
     ROW,

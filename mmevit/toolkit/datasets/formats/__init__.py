@@ -6,7 +6,7 @@ Each has `detect(file)`, `read(search, layout, name, images)` and, but for PNG m
 
 from types import ModuleType
 
-from ....coco.index import suffix_of
+from ..files import suffix_of
 from . import coco, labelme, png_masks, voc, yolo
 
 FORMATS: dict[str, ModuleType] = dict(

@@ -1,5 +1,6 @@
 """COCO: a JSON file for each split, in annotations/, in Roboflow's folders, or named after it."""
 
+import json
 import os
 import re
 from collections import Counter, defaultdict
@@ -7,17 +8,21 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from ....coco.annotations import Annotations
-from ....coco.files import read_json, read_start
-from ....coco.index import fold, parts_of, stem_of, with_suffix
-from ....coco.labelled_images import Split, joined, locate_images
+from ....coco.annotations import Annotations, Record
+from ....coco.files import read_json
 from ....coco.notes import Caution, Note, Remark
 from ....coco.options import ImageOptions
-from ....coco.records import read_coco, write_coco
+from ....coco.paths import fold, locate_images, parts_of
+from ....coco.records import read_coco
+from ....coco.values import Id, id_key
 from ....utils.errors import InputError, first_few
+from ....utils.files import FilePath, write_text
+from ....version import __version__
 from ..dataset import Dataset
-from ..layouts.layout import Item, Layout, Reason, Search, SplitSource
-from ..layouts.split_names import (
+from ..files import read_start, stem_of, with_suffix
+from ..layouts.layout import Item, Layout, Search, SplitSource
+from ..split import Split, joined
+from ..split_names import (
     OTHERS,
     WHOLE,
     Lists,
@@ -29,6 +34,7 @@ from ..layouts.split_names import (
     split_in,
     splits_in,
 )
+from ..summary import Reason
 from .set_writer import SetWriter
 
 ROBOFLOW = '_annotations.coco.json'
@@ -227,3 +233,41 @@ def _splits_of_one_file(
     layout.kind = SplitSource.LISTS if lists else SplitSource.NAMES
     layout.declared_by = folder_of(lists) if lists else ''
     return {split: whole.subset(each) for split, each in keys.items()}
+
+
+def write_coco(labels: Annotations, path: FilePath) -> None:
+    write_text(path, json.dumps({'mmevit': __version__, **as_coco(labels)}))  # who wrote it
+
+
+def as_coco(labels: Annotations) -> Record:
+    """Ids stay if all are positive integers, and are else numbered from 1."""
+    image_ids = _integer_ids(labels.images)
+    category_ids = _integer_ids(labels.categories)
+    categories = {category_ids[key]: record for key, record in labels.categories.items()}
+    annotations = []
+    for position, record in enumerate(labels.annotations, start=1):
+        ids = dict(
+            image_id=image_ids[record['image_id']], category_id=category_ids[record['category_id']]
+        )
+        annotation = record | ids | {'id': position}
+        polygons = record['segmentation']
+        if isinstance(polygons, list):
+            # pycocotools would take a two-point polygon for a box.
+            annotation['segmentation'] = [polygon for polygon in polygons if len(polygon) >= 6]
+        annotations.append(annotation)
+    return {
+        'info': {},
+        **labels.credits,
+        'images': [record | {'id': image_ids[key]} for key, record in labels.images.items()],
+        'categories': [record | {'id': number} for number, record in categories.items()],
+        'annotations': annotations,
+    }
+
+
+def _integer_ids(table: dict[Id, Record]) -> dict[Id, int]:
+    own = {key: id_key(record['id']) for key, record in table.items()}  # merged keys share one
+    distinct = list(dict.fromkeys(own.values()))
+    if all(isinstance(value, int) and value > 0 for value in distinct):
+        return {key: int(value) for key, value in own.items()}
+    numbers = {value: number for number, value in enumerate(distinct, start=1)}
+    return {key: numbers[value] for key, value in own.items()}

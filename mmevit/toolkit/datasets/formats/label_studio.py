@@ -8,7 +8,7 @@ from xml.etree import ElementTree
 import numpy as np
 
 from ....coco.annotations import Record
-from ....coco.masks import outline
+from ..polygons import outline
 from . import coco
 from .set_writer import SetWriter
 

@@ -17,9 +17,8 @@ from pycocotools import mask as coco_mask
 
 from ....coco.annotations import Record
 from ....coco.decoding import open_image
-from ....coco.files import read_json, read_rows, read_start
+from ....coco.files import read_json
 from ....coco.images import EXTENSIONS, Size
-from ....coco.index import stem_of, suffix_of, without_suffix
 from ....coco.limits import IMAGE_SIZE
 from ....coco.masks import as_text, parse_segmentation, to_rle
 from ....coco.notes import Caution, Remark, Repair, Skip
@@ -28,6 +27,7 @@ from ....coco.values import BadRecord, number, numbers
 from ....utils.errors import InputError
 from ....utils.files import atomic
 from ..dataset import Dataset
+from ..files import read_rows, read_start, stem_of, suffix_of, without_suffix
 from ..layouts.layout import Item, Layout, Search
 from ..layouts.pairing import Pairs, as_pairs, find_images
 from .label_file import LabelFile
@@ -72,7 +72,7 @@ def read(search: Search, layout: Layout, name: str, pictures: ImageOptions) -> D
         file = file_near_labels(search, layout, 'labels.txt')
         if not file or not read_start(file, 20).lstrip().startswith(NOT_OBJECTS):
             return []  # labelme's own list starts with those
-        return [name for name in read_rows(file, comments=False) if name not in NOT_OBJECTS]
+        return [name for name in read_rows(file) if name not in NOT_OBJECTS]
 
     def read_file(item: Item) -> LabelFile:
         return read_labelme(item.label_file)

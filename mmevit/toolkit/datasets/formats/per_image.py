@@ -6,15 +6,16 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from ....coco.annotations import Annotations, Record, normalize_name
-from ....coco.index import is_within, suffix_of, without_suffix
-from ....coco.labelled_images import Split, name_from
 from ....coco.notes import Caution, Note, Repair
+from ....coco.paths import is_within, name_from
 from ....coco.records import MAX_LISTED, parse_coco
 from ....coco.values import BadRecord
 from ....utils.console import progress
 from ....utils.errors import InputError
 from ..dataset import Dataset
+from ..files import suffix_of, without_suffix
 from ..layouts.layout import Item, Layout, Search
+from ..split import Split
 from .label_file import LabelFile
 
 

@@ -6,22 +6,24 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from functools import cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import cv2
 import numpy as np
 from PIL import Image
+from pycocotools import mask as coco_mask
 
 from ....coco.decoding import open_image
 from ....coco.files import read_bytes
-from ....coco.index import parts_of, stem_of, suffix_of, with_suffix, without_suffix
 from ....coco.limits import IMAGE_SIZE
-from ....coco.masks import rles_by_value
+from ....coco.masks import as_text
 from ....coco.notes import Caution, Note, Repair
 from ....coco.options import ImageOptions
+from ....coco.paths import parts_of
 from ....coco.values import BadRecord
 from ....utils.errors import InputError
 from ..dataset import Dataset
+from ..files import stem_of, suffix_of, with_suffix, without_suffix
 from ..layouts.layout import Item, Layout, Search, is_voc_mask
 from ..layouts.pairing import Pairs, as_pairs, find_images
 from .label_file import LabelFile
@@ -217,3 +219,18 @@ def mask_files(search: Search, by_name: bool) -> list[str]:
 def only_names_masks(xml_files: Sequence[str], masks: Sequence[str]) -> bool:
     """Whether VOC's XML files add nothing to the masks but their classes."""
     return bool(masks) and set(map(stem_of, xml_files)) <= set(map(stem_of, masks))
+
+
+def rles_by_value(pixels: np.ndarray) -> dict[int, dict[str, Any]]:
+    """Return the mask of each value, from one pass over the pixels."""
+    flat = pixels.ravel(order='F')
+    starts = np.concatenate([[0], np.flatnonzero(flat[1:] != flat[:-1]) + 1])
+    runs = np.stack([starts, np.append(starts[1:], flat.size)], axis=1)
+    runs = runs[np.argsort(flat[starts], kind='stable')]
+    values, firsts = np.unique(flat[runs[:, 0]], return_index=True)
+    rles = {}
+    for value, own in zip(values.tolist(), np.split(runs, firsts[1:]), strict=True):
+        counts = np.trim_zeros(np.diff(own.ravel(), prepend=0, append=flat.size), 'b')
+        rle = dict(size=list(pixels.shape), counts=counts.tolist())
+        rles[value] = as_text(coco_mask.frPyObjects(rle, *pixels.shape))
+    return rles

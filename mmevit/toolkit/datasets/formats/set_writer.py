@@ -11,11 +11,12 @@ import numpy as np
 from PIL import Image
 
 from ....coco.annotations import Record, size_of
-from ....coco.index import fold
-from ....coco.labelled_images import Split, reader_for
+from ....coco.labelled_images import reader_for
 from ....coco.notes import Note, Skip
 from ....coco.options import ImageOptions
+from ....coco.paths import fold
 from ....utils.console import progress
+from ..split import Split
 
 
 class LabelledImage(NamedTuple):

@@ -9,12 +9,13 @@ from xml.etree import ElementTree
 
 import numpy as np
 
-from ....coco.files import read_bytes, read_rows, read_start
+from ....coco.files import read_bytes
 from ....coco.notes import Repair, Skip
 from ....coco.options import ImageOptions
 from ....coco.values import BadRecord, flag, number, rotated_box
 from ....utils.errors import InputError
 from ..dataset import Dataset
+from ..files import read_rows, read_start
 from ..layouts.layout import Item, Layout, Search
 from ..layouts.pairing import Pairs, as_pairs, find_images
 from .label_file import LabelFile
@@ -170,7 +171,7 @@ def _voc_text(picture: LabelledImage) -> str:
 def read_labelmap(file: str) -> list[tuple[str, int]]:
     """CVAT's classes, with their colors. A class may start with #, as a comment does."""
     classes = []
-    for row in read_rows(file, comments=False):
+    for row in read_rows(file):
         if found := LABELMAP_ROW.fullmatch(row):
             red, green, blue = map(int, found.group(2, 3, 4))
             classes.append((found[1], red * 65536 + green * 256 + blue))

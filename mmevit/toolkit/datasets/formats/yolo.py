@@ -10,18 +10,19 @@ import numpy as np
 import yaml
 
 from ....coco.annotations import Record
-from ....coco.files import read_rows, read_start
 from ....coco.images import EXTENSIONS, ImageReader, Size
-from ....coco.index import FileIndex, is_within, parts_of, stem_of, suffix_of, with_suffix
-from ....coco.masks import outline
 from ....coco.notes import Caution, Remark, Skip
 from ....coco.options import ImageOptions
+from ....coco.paths import is_within, parts_of
 from ....coco.values import BadRecord, number
 from ....utils.errors import InputError
 from ..dataset import Dataset
-from ..layouts.layout import ClassList, Item, Layout, Reason, Search, SplitSource
+from ..files import FileIndex, read_rows, read_start, stem_of, suffix_of, with_suffix
+from ..layouts.layout import ClassList, Item, Layout, Search, SplitSource
 from ..layouts.pairing import Pairs, as_pairs, find_images
-from ..layouts.split_names import Lists, in_order, refuse_unmatched, split_called, split_in
+from ..polygons import outline
+from ..split_names import Lists, in_order, refuse_unmatched, split_called, split_in
+from ..summary import Reason
 from .label_file import LabelFile
 from .per_image import read_files
 from .set_writer import SetWriter, corners_of
@@ -94,6 +95,8 @@ def write(writer: SetWriter) -> None:
 def read_yolo(file: str, classes: ClassList, size: Size) -> LabelFile:
     labels = LabelFile(size)
     for row in read_rows(file):
+        if row.startswith('#'):
+            continue
         label, *values = _numbers(row)
         if label % 1 or not 0 <= label < len(classes.names):
             raise BadRecord(
@@ -306,7 +309,7 @@ def listed_images(search: Search, file: str, bases: Sequence[str]) -> tuple[list
     """The images on a list, and the rows that name none."""
     home = os.path.dirname(file)
     pictures, unknown, by_name = [], [], None
-    for row in read_rows(file, comments=False):
+    for row in read_rows(file):
         starts = [home, *bases] if row.startswith(('./', '.\\')) else [*bases, home]
         found = search.index.resolve(row, *starts) if suffix_of(row) in EXTENSIONS else None
         if not found:

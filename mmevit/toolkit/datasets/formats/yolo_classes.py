@@ -8,9 +8,9 @@ from typing import Any
 
 import yaml
 
-from ....coco.files import read_rows, read_start, read_text
-from ....coco.index import is_within, stem_of, suffix_of
+from ....coco.paths import is_within
 from ....utils.errors import InputError, first_few
+from ..files import read_rows, read_start, read_text, stem_of, suffix_of
 from ..layouts.layout import ClassList, Search
 
 NAME_FILES = ('classes.txt', 'labels.txt', '_darknet.labels')
@@ -62,7 +62,7 @@ def classes_in_yaml(file: str, content: dict[str, Any]) -> ClassList | None:
 
 
 def classes_in_rows(file: str) -> ClassList:
-    return ClassList(file, tuple(read_rows(file, comments=False)))
+    return ClassList(file, tuple(read_rows(file)))
 
 
 def class_list(file: str) -> ClassList | None:

@@ -6,9 +6,8 @@ from collections import defaultdict
 from collections.abc import Callable
 from contextlib import nullcontext, suppress
 
-from ....coco.files import read_start
-from ....coco.index import FileIndex, stem_of, suffix_of
 from ....utils.errors import InputError, first_few
+from ..files import FileIndex, read_start, stem_of, suffix_of
 from ..formats import format_of
 from ..formats.coco import coco_layout, declared_files, declaring_root
 from ..formats.png_masks import mask_files
@@ -21,11 +20,11 @@ from ..formats.yolo import (
     read_ultralytics,
 )
 from ..formats.yolo_classes import USUAL_STEMS, YAML, may_be_data_yaml
+from ..split_names import WHOLE, split_called
 from .folders import file_layout, undeclared_layout
 from .image_sets import has_voc_labels, image_sets_layout, image_sets_root, list_layout
 from .label_files import label_files
 from .layout import Layout, Search
-from .split_names import WHOLE, split_called
 
 READERS: dict[str, Callable[[str, FileIndex], Declaration]] = {
     **dict.fromkeys(YAML, read_ultralytics),

@@ -3,12 +3,13 @@
 import os
 from collections.abc import Sequence
 
-from ....coco.index import is_within, parts_of, with_suffix
 from ....coco.notes import Caution, Remark
+from ....coco.paths import is_within, parts_of
+from ..files import with_suffix
 from ..formats import FORMATS, format_of
+from ..split_names import WHOLE, Lists, by_folders, by_lists, folder_of
 from .layout import Item, Layout, Search, SplitSource
 from .pairing import Pairs
-from .split_names import WHOLE, Lists, by_folders, by_lists, folder_of
 
 
 def undeclared_layout(search: Search, format: str, files: Sequence[str]) -> Layout:

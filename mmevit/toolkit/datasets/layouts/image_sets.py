@@ -4,16 +4,17 @@ import os
 from collections import defaultdict
 from collections.abc import Sequence
 
-from ....coco.index import is_within, stem_of, with_suffix
 from ....coco.notes import Caution, Remark
+from ....coco.paths import is_within
 from ....utils.errors import InputError
+from ..files import stem_of, with_suffix
 from ..formats import FORMATS, format_of
 from ..formats.png_masks import mask_files, only_names_masks
+from ..split_names import STANDARD, WHOLE, in_order, refuse_unmatched, split_called, split_in
 from .folders import absent_rows, layout_of, lists_of
 from .label_files import label_files
 from .layout import Item, Layout, Search, SplitSource
 from .pairing import Pairs
-from .split_names import STANDARD, WHOLE, in_order, refuse_unmatched, split_called, split_in
 
 
 def list_layout(search: Search, file: str, asked: str | None) -> Layout:

@@ -3,10 +3,10 @@
 import os
 from collections.abc import Sequence
 
-from ....coco.files import read_start
 from ....coco.images import EXTENSIONS
-from ....coco.index import parts_of, stem_of, with_suffix
+from ....coco.paths import parts_of
 from ....utils.errors import InputError, first_few
+from ..files import read_start, stem_of, with_suffix
 from ..formats import FORMATS, format_of
 from ..formats.png_masks import mask_files, only_names_masks
 from .layout import Search

@@ -2,37 +2,15 @@
 
 import os
 from dataclasses import dataclass, field
-from enum import Enum
 from typing import NamedTuple
 
 from ....coco.images import EXTENSIONS
-from ....coco.index import FileIndex, with_suffix
 from ....coco.notes import Remark
+from ..files import FileIndex, with_suffix
+from ..summary import Origin, Reason, SplitSource
 
-FORMAT_TITLES = dict(
-    coco='COCO', voc='Pascal VOC', yolo='YOLO', labelme='labelme', masks='PNG mask'
-)
 MASK_FOLDERS = ('segmentationclass', 'segmentationobject')
 LEVELS = 2  # of folders above the labels, in which their images and class names may lie
-
-
-class SplitSource(str, Enum):
-    DECLARED = 'declared by'
-    LISTS = 'split by the lists in'
-    NAMES = 'split by the names of its folders or files'
-    WHOLE = 'with no split of its own'
-
-
-class Reason(str, Enum):
-    """Why a file is set aside."""
-
-    NOT_NAMED = 'not named by the layout'
-    NOT_LISTED = 'in no COCO file'
-    NO_LABEL_FILE = 'with no label file'
-    NO_IMAGE = 'with no image'
-    OTHER_FORMAT = 'of another format, or not labels'
-    LINKED = 'linked to a file that is used'
-    LEFT_OUT = 'that no chosen split has'
 
 
 class Item(NamedTuple):
@@ -85,16 +63,6 @@ class Layout:
 
 def is_voc_mask(path: str) -> bool:
     return any(f'{os.sep}{name}{os.sep}' in path.lower() for name in MASK_FOLDERS)
-
-
-@dataclass(frozen=True)
-class Origin:
-    format: str
-    kind: SplitSource
-    declared_by: str | None
-
-    def __str__(self) -> str:
-        return f'{FORMAT_TITLES[self.format]}, {self.kind.value} {self.declared_by or ""}'.strip()
 
 
 class ClassList(NamedTuple):

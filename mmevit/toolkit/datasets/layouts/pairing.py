@@ -10,11 +10,13 @@ from functools import lru_cache
 from operator import attrgetter
 from typing import NamedTuple
 
-from ....coco.index import fold, parts_of, real_paths, stem_of, suffix_of, without_suffix
 from ....coco.notes import Remark
+from ....coco.paths import fold, parts_of
 from ....utils.errors import InputError, first_few
-from .layout import Item, Reason, Search
-from .split_names import in_other_splits, split_called
+from ..files import real_paths, stem_of, suffix_of, without_suffix
+from ..split_names import in_other_splits, split_called
+from ..summary import Reason
+from .layout import Item, Search
 
 IMAGE_FOLDERS = {'images', 'jpegimages'}
 LABEL_FOLDER = re.compile(

@@ -6,11 +6,13 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from functools import lru_cache
+from itertools import takewhile
 from typing import Generic, NamedTuple, TypeVar
 
-from ....coco.files import read_rows
-from ....coco.index import NameIndex, parts_of, shared_length, stem_of
-from ....utils.errors import InputError, first_few
+from ...coco.paths import parts_of
+from ...utils.errors import InputError, first_few
+from .files import read_rows, stem_of
+from .name_index import NameIndex
 
 K = TypeVar('K')
 STANDARD = ('train', 'val', 'test')
@@ -39,7 +41,8 @@ def split_called(name: str) -> str | None:
 
 def splits_in(paths: Sequence[Sequence[str]]) -> list[str | None]:
     """Each path's split, by the outermost of its parts that the paths do not all share."""
-    shared = paths[0][: shared_length(paths)]
+    same = takewhile(lambda column: len(set(column)) == 1, zip(*paths, strict=False))
+    shared = [column[0] for column in same]
     splits = [_first_split(parts[len(shared) :]) for parts in paths]
     return splits if any(splits) else [_first_split(shared[::-1])] * len(paths)
 
@@ -86,7 +89,7 @@ class Lists(Generic[K]):
 
     def read(self, file: str) -> Listed:
         listed = Listed(file, [], [])
-        for row in read_rows(file, comments=False):
+        for row in read_rows(file):
             if keys := self.find(row, file):
                 listed.keys.append(keys[0])
             elif not row.startswith('#'):
@@ -141,7 +144,7 @@ def refuse_unmatched(file: str, rows: Sequence[str]) -> None:
     """For a split's list that names no image: those that it meant would be trained on."""
     if rows:
         raise InputError(
-            f'None of the rows of {file} ({first_few(rows)}) names a labelled image of the dataset. '
+            f'None of the rows of {file} ({first_few(rows)}) names a labelled image. '
             'Correct them, or remove the list.'
         )
 
