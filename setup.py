@@ -18,7 +18,7 @@ SHIPPED = (
     'tools/launch.sh',
     'model-index.yml',
 )
-DATA = ('pretrained/*', 'toolkit/report/templates/*')
+DATA = ('py.typed', 'pretrained/*', 'toolkit/report/templates/*')
 
 # OpenMMLab's tools look for these inside the package. Links keep an editable install current.
 MIM.mkdir(exist_ok=True)

@@ -9,9 +9,8 @@ from mmengine.evaluator import Evaluator
 from mmengine.runner import BaseLoop, TestLoop, ValLoop
 from torch import nn
 
-from ..coco.annotations import match_names
 from ..coco.dataset import EViTCocoDataset
-from ..coco.metainfo import classes_in
+from ..coco.metainfo import classes_in, match_names
 from ..coco.metric import EViTCocoMetric
 from ..coco.scorer import MAX_DETS
 from ..config.detection import detection_limit, raise_limit

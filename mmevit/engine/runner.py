@@ -13,8 +13,7 @@ from ..checkpoints.class_layers import with_classes_moved
 from ..checkpoints.key_names import State, model_state
 from ..checkpoints.pretrained import is_a_name, open_checkpoint
 from ..checkpoints.weights import format_record, load_model
-from ..coco.annotations import match_names
-from ..coco.metainfo import classes_in
+from ..coco.metainfo import classes_in, match_names
 from ..coco.metric import EViTCocoMetric
 from ..config.backbone_fit import check_normalization
 from ..config.building import Task, task_of

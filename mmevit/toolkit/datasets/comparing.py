@@ -10,7 +10,7 @@ from .hashes import FLAT, UPRIGHT
 LONGEST_SIDE = 2048  # of the comparison
 # Saving an image again changes its brightness by a few gray levels, and by more along an edge.
 # JPEG keeps the color less exactly, so that is compared after a wider blur.
-GRAY_TOLERANCE, COLOR_TOLERANCE, EDGE_TOLERANCE = 8, 16, 0.25
+GRAY_TOLERANCE, COLOR_TOLERANCE, EDGE_TOLERANCE = 10, 16, 0.25
 HALF_A_PIXEL = 0.5
 BLACK = 8  # gray levels
 RESIZING = (cv2.INTER_AREA, cv2.INTER_LINEAR, cv2.INTER_NEAREST_EXACT)  # as people may have done it

@@ -5,13 +5,14 @@ from collections import defaultdict
 from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
-from ...coco.annotations import Annotations, match_names
-from ...coco.labelled_images import Split
+from ...coco.annotations import Annotations
+from ...coco.metainfo import match_names
 from ...coco.notes import Caution, Note, Remark
 from ...coco.values import Id
 from ...utils.errors import InputError, first_few
 from .duplicates import find_duplicates, find_trained_on
 from .hashes import NO_IMAGES, TrainingImages
+from .split import Split
 from .validation_split import draw_validation
 
 

@@ -4,12 +4,12 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping, Sequence
 
-from ...coco.labelled_images import Split
 from ...coco.values import Id
 from ...utils.errors import InputError
 from .duplicates import find_duplicates, find_trained_on
 from .hashes import TrainingImages, hash_images
 from .similarity import group_similar
+from .split import Split
 
 VAL_FRACTION = 0.2
 

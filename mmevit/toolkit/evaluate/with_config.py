@@ -8,9 +8,7 @@ from mmengine.config import Config
 from mmengine.evaluator import DumpResults
 
 from ...checkpoints.weights import read_weights
-from ...coco.labelled_images import Split
 from ...coco.options import ImageOptions
-from ...coco.records import write_coco
 from ...config.building import Task, task_of
 from ...config.locations import datasets, metrics
 from ...utils.console import inform
@@ -20,8 +18,10 @@ from ...utils.outputs import OutputGuard
 from ...utils.parameters import ConfigSource
 from ..datasets.dataset import Scored
 from ..datasets.duplicates import find_trained_on
+from ..datasets.formats.coco import write_coco
 from ..datasets.hashes import TrainingImages
 from ..datasets.reading import read_dataset
+from ..datasets.split import Split
 from ..datasets.splits import keys_of
 from ..train.options import ConfigTestOptions
 from ..train.runs import LAUNCHERS, run_config, runner_for

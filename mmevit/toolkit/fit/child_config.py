@@ -8,12 +8,12 @@ from typing import Any
 from mmengine.config import Config
 
 from ...coco.images import Size
-from ...coco.labelled_images import Split
 from ...coco.scorer import check_labelled
 from ...config.detection import detection_limit
 from ...config.loading import escape_templates, load_config
 from ...utils.files import FilePath
 from ...utils.outputs import STAMP
+from ..datasets.split import Split
 from ..datasets.splits import trained_classes
 from .data_profile import check_not_too_thin
 from .model_entries import has_narrow_head, model_entries

@@ -13,9 +13,8 @@ from mmengine.config import Config
 
 from ...checkpoints.upgrade import JOB_FORMAT, upgrade_fit_config, upgrade_job
 from ...coco.files import read_json
-from ...coco.labelled_images import Split
 from ...coco.options import ImageOptions
-from ...coco.records import read_coco, write_coco
+from ...coco.records import read_coco
 from ...config.changes import config_changes
 from ...config.loading import load_config
 from ...config.locations import datasets, metrics
@@ -24,6 +23,8 @@ from ...models.variants import Variant
 from ...utils.errors import InputError
 from ...utils.files import make_folder, write_text
 from ...utils.outputs import NOTHING, Outputs
+from ..datasets.formats.coco import write_coco
+from ..datasets.split import Split
 from .child_config import child_config
 from .job import AnotherJob, Identity, Job
 from .recipe import Recipe

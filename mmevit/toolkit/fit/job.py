@@ -9,10 +9,10 @@ from typing import Any
 
 from ...checkpoints.pretrained import locate
 from ...coco.annotations import Annotations, Record
-from ...coco.files import digest
-from ...coco.labelled_images import Split
 from ...models.variants import variant_named
 from ...utils.errors import InputError
+from ..datasets.files import digest
+from ..datasets.split import Split
 from .options import FitOptions
 from .recipe import Recipe
 

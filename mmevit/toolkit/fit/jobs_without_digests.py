@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import Any
 
 from ...coco.annotations import Annotations
-from ...coco.index import real_paths
-from ...coco.labelled_images import Split
 from ...coco.records import read_coco
+from ..datasets.files import real_paths
+from ..datasets.split import Split
 from .job import Job, described, other_data, other_options
 
 

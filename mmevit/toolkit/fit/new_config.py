@@ -4,12 +4,12 @@ import os
 from collections.abc import Mapping
 from pathlib import Path
 
-from ...coco.labelled_images import Split
-from ...coco.records import write_coco
 from ...utils.console import inform
 from ...utils.errors import InputError
 from ...utils.files import write_text
 from ...utils.outputs import COCO_LABELS, Kind, Outputs
+from ..datasets.formats.coco import write_coco
+from ..datasets.split import Split
 from .child_config import child_config
 from .data_profile import warn_of_tiny_objects
 from .recipe import Recipe

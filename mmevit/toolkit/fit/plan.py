@@ -9,11 +9,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ...checkpoints.pretrained import PREFIX
-from ...coco.labelled_images import Split
 from ...config.loading import load_config
 from ...utils.console import inform
 from ...utils.errors import InputError
 from ...utils.machine import loader_workers
+from ..datasets.split import Split
 from .child_config import VALIDATIONS
 from .data_profile import least_size
 from .folder import FitFolder

@@ -10,12 +10,12 @@ from mmengine.config import Config
 
 from ...checkpoints.pretrained import PREFIX
 from ...checkpoints.stored_config import safe_config
-from ...coco.annotations import match_names
-from ...coco.labelled_images import Split
+from ...coco.metainfo import match_names
 from ...utils.console import inform, percent
 from ...utils.errors import InputError, first_few
 from ..datasets.dataset import Scored
 from ..datasets.hashes import TrainingImages
+from ..datasets.split import Split
 from ..datasets.summary import Summary
 from ..inference.detector import Detector, SplitScore
 from ..inference.load import load

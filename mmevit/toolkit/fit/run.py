@@ -8,7 +8,6 @@ from itertools import count
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from ...coco.labelled_images import Split
 from ...compat.device import running_on
 from ...engine.work_dir import LOCK_PATIENCE
 from ...utils.console import inform
@@ -16,8 +15,9 @@ from ...utils.errors import InputError, Interrupted, TrainingStopped
 from ...utils.files import FilePath
 from ...utils.machine import choose_device, gains_from_amp
 from ...utils.outputs import Outputs
-from ..datasets.layouts.split_names import WHOLE
 from ..datasets.reading import read_dataset
+from ..datasets.split import Split
+from ..datasets.split_names import WHOLE
 from ..distill.commands import distill as distil
 from ..distill.teacher import check_transformers
 from ..train.commands import train

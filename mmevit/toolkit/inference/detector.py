@@ -9,7 +9,6 @@ from mmdet.structures.mask import encode_mask_results
 from mmengine.config import Config
 from torch import nn
 
-from ...coco.labelled_images import Split
 from ...coco.masks import as_text
 from ...coco.scorer import MAX_DETS, results_that_count
 from ...config.detection import final_test_cfg, replace_test_cfg, with_limits
@@ -18,6 +17,7 @@ from ...utils.console import inform
 from ...utils.errors import InputError
 from ...utils.files import FilePath
 from ..datasets.reading import read_dataset
+from ..datasets.split import Split
 from ..scoring.scored_results import ScoredResults
 from .class_filter import choose_classes
 from .images import as_rgb

@@ -12,7 +12,7 @@ import numpy as np
 
 from ...coco.annotations import Record
 from ...coco.images import EXTENSIONS
-from ...coco.labelled_images import Split, reader_for
+from ...coco.labelled_images import reader_for
 from ...coco.options import ImageOptions
 from ...engine.signals import StopRequest
 from ...utils.console import progress, warn
@@ -23,6 +23,7 @@ from ..datasets.drawing import image_names, legible_scale, save_image, save_labe
 from ..datasets.duplicates import find_trained_on
 from ..datasets.image_inputs import ImageInput, find_images, identify_images
 from ..datasets.reading import read_dataset
+from ..datasets.split import Split
 from ..datasets.writing import write_set
 from ..scoring.results_file import category_ids_for
 from .predictor import Predictor

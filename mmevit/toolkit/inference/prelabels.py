@@ -9,8 +9,8 @@ import cv2
 import numpy as np
 
 from ...coco.annotations import Annotations
-from ...coco.labelled_images import Split
 from ...coco.masks import area_of
+from ..datasets.split import Split
 from .results import Detections, Prediction
 
 SMOOTHING = 0.7  # pixels that a polygon may stray from its mask, so that it has few vertices

@@ -5,8 +5,9 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from ...coco.annotations import Record, size_of
-from ...coco.labelled_images import Split, reader_for
+from ...coco.labelled_images import reader_for
 from ...utils.console import progress
+from ..datasets.split import Split
 from ..scoring.results_file import category_ids_for
 from .predictor import Predictor
 from .results import Prediction

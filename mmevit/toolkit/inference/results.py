@@ -11,9 +11,9 @@ import numpy as np
 from PIL import Image
 from pycocotools import mask as coco_mask
 
-from ...coco.masks import outline
 from ...utils.errors import InputError
 from ..datasets.drawing import draw_captions, draw_objects, draw_regions, legible_scale
+from ..datasets.polygons import outline
 
 Self = TypeVar('Self', bound='Prediction')
 SHOWN = 5  # classes in a repr

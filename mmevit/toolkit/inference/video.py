@@ -11,9 +11,9 @@ import av
 import numpy as np
 from av.video.reformatter import ColorRange, Colorspace
 
-from ...coco.index import FileIndex, with_suffix
 from ...coco.limits import IMAGE_SIZE
 from ...utils.errors import InputError
+from ..datasets.files import FileIndex, with_suffix
 
 VIDEO_EXTENSIONS = ('.avi', '.m4v', '.mkv', '.mov', '.mp4', '.mpeg', '.mpg', '.webm', '.wmv')
 TICK = Fraction(1, 90_000)  # seconds, in a written file

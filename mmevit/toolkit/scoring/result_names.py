@@ -5,11 +5,12 @@ from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
-from ...coco.annotations import Annotations, match_names
-from ...coco.image_index import ImageIndex
+from ...coco.annotations import Annotations
+from ...coco.metainfo import match_names
 from ...coco.values import Id
 from ...utils.console import inform
 from ...utils.errors import InputError, first_few
+from ..datasets.name_index import ImageIndex
 from .results_file import unused_category_id
 
 NAMES = ('file_name', 'category_name')

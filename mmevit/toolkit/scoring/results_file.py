@@ -5,14 +5,15 @@ from typing import Any
 
 import numpy as np
 
-from ...coco.annotations import Annotations, Record, match_names, size_of
-from ...coco.image_index import ImageIndex
+from ...coco.annotations import Annotations, Record, size_of
 from ...coco.images import Size
 from ...coco.masks import box_of, parse_segmentation, to_rle
+from ...coco.metainfo import match_names
 from ...coco.records import each_record
 from ...coco.values import BadRecord, Id, id_key, number, numbers
 from ...utils.console import warn
 from ...utils.errors import InputError
+from ..datasets.name_index import ImageIndex
 
 SAME_IDS = 'Run `mmevit predict` with --annotations to get the same ids'
 

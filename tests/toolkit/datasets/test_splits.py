@@ -11,8 +11,8 @@ from PIL import Image
 
 from mmevit import InputError
 from mmevit.coco.notes import Caution
-from mmevit.toolkit.datasets.layouts.layout import Reason
 from mmevit.toolkit.datasets.reading import read_dataset
+from mmevit.toolkit.datasets.summary import Reason
 from tests.toolkit.datasets import examples
 
 
