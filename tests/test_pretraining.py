@@ -20,7 +20,7 @@ from tests.helpers import MINI, ROOT, small_teacher
 
 @pytest.fixture
 def cfg(shapes):
-    """The first leg, on shapes that are said to have been twice as wide."""
+    """The first stage, on shapes that are said to have been twice as wide."""
     labels = json.loads((shapes / 'annotations/instances_train2017.json').read_text())
     labels['images'] = [image | dict(orig_width=2, orig_height=1) for image in labels['images']]
     Path('a.json').write_text(json.dumps(labels))
@@ -80,8 +80,8 @@ def test_the_ready_detector_finds_people(cli, shared):
     Path('val.json').write_text(json.dumps(labels))
     scores = model.evaluate('val.json', images=data / 'val')
     assert scores['bbox_mAP_per_class']['person'] > 0.1
-    picture = data / 'val' / labels['images'][0]['file_name']
-    assert 'Saved 1 images' in cli('predict', 'evit-tiny-coco', picture)
+    image = data / 'val' / labels['images'][0]['file_name']
+    assert 'Saved 1 images' in cli('predict', 'evit-tiny-coco', image)
 
 
 def test_evit_tiny_is_that_detector_s_backbone():

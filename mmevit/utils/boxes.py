@@ -10,7 +10,7 @@ def from_xywh(boxes: object) -> np.ndarray:
 
 
 def iou(first: np.ndarray, second: np.ndarray, are_crowds: np.ndarray | None = None) -> np.ndarray:
-    """(N, M). Against a crowd, it is the share of the first box that lies inside."""
+    """Return the (N, M) IoUs. With a crowd, it is the fraction of the first box inside it."""
     if not len(first) or not len(second):
         return np.zeros((len(first), len(second)))
     a, b = (np.hstack([x[:, :2], x[:, 2:] - x[:, :2]]).astype(float) for x in (first, second))

@@ -1,4 +1,4 @@
-"""What people read while they wait: warnings, progress and tables."""
+"""Console output: messages, warnings, progress bars and tables."""
 
 import logging
 import sys
@@ -14,22 +14,22 @@ from rich.table import Column, Table
 from rich.text import Text
 
 T = TypeVar('T')
-_is_aside = ContextVar('is_aside', default=False)
+_is_outside_run = ContextVar('is_outside_run', default=False)
 
 
 @contextmanager
 def outside_any_run() -> Iterator[None]:
-    """In this thread, only warnings are shown, and nothing goes to a log that is not ours."""
-    token = _is_aside.set(True)
+    """In this thread, show only warnings, and write nothing to the host program's log."""
+    token = _is_outside_run.set(True)
     try:
         yield
     finally:
-        _is_aside.reset(token)
+        _is_outside_run.reset(token)
 
 
 def inform(message: str) -> None:
-    """To the log of the run in progress, or else to the console."""
-    if _is_aside.get():
+    """Write to the log of the run in progress, or else to the console."""
+    if _is_outside_run.get():
         return
     if logger := _run_logger():
         logger.info(message)
@@ -38,7 +38,7 @@ def inform(message: str) -> None:
 
 
 def warn(message: str) -> None:
-    if not _is_aside.get() and (logger := _run_logger()):
+    if not _is_outside_run.get() and (logger := _run_logger()):
         logger.warning(message)
     else:
         show_warning(message)
@@ -50,7 +50,7 @@ def _run_logger() -> logging.Logger | None:
     from mmengine.logging import MMLogger
 
     logger = MMLogger.get_current_instance()
-    return None if logger.instance_name == 'mmengine' else logger  # the stand-in for none
+    return None if logger.instance_name == 'mmengine' else logger  # that name means no run
 
 
 def show_warning(message: str) -> None:
@@ -59,7 +59,7 @@ def show_warning(message: str) -> None:
 
 
 def progress(items: Iterable[T], description: str, total: int | None = None) -> Iterable[T]:
-    """A progress bar on a terminal, and nothing in a log file."""
+    """Iterate with a progress bar, if stderr is a terminal."""
     if not sys.stderr.isatty():
         return items
     return track(items, description, total, console=Console(stderr=True), transient=True)
@@ -68,7 +68,7 @@ def progress(items: Iterable[T], description: str, total: int | None = None) -> 
 def table(
     header: Sequence[str], rows: Iterable[Sequence[object]], justify: JustifyMethod = 'right'
 ) -> str:
-    """Names in the first column, and values in the others. Cells are text, never markup."""
+    """Format a table whose first column holds names. Cells are text, never markup."""
     first, *others = map(Text, header)
     columns = [Column(first), *(Column(title, justify=justify) for title in others)]
     drawn = Table(*columns, box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)

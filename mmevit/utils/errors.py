@@ -4,7 +4,7 @@ from collections.abc import Collection
 
 
 class InputError(ValueError):
-    """Names the file or setting, the cause and the remedy. Commands print it with no traceback."""
+    """Bad input. The message names the file or setting, the cause and the remedy."""
 
 
 class Interrupted(SystemExit, KeyboardInterrupt):
@@ -19,7 +19,7 @@ class Interrupted(SystemExit, KeyboardInterrupt):
 
 
 class TrainingStopped(Interrupted):
-    """Holds the facts too, for a command that continues a run in another way than `--resume`."""
+    """An interrupted training run. Its attributes let `fit` give its own advice on resuming."""
 
     def __init__(self, when: str, checkpoint: str | None, signal_number: int) -> None:
         advice = f'continue from {checkpoint} with --resume'

@@ -1,4 +1,4 @@
-"""Write files whole or not at all."""
+"""Atomic file writes, with clear errors."""
 
 import os
 import tempfile
@@ -38,6 +38,7 @@ def atomic(path: FilePath) -> Iterator[Path]:
 
 @contextmanager
 def explaining_writes(path: FilePath) -> Iterator[None]:
+    """Turn an OSError, such as a full disk, into an InputError that names `path`."""
     try:
         yield
     except OSError as error:

@@ -1,4 +1,4 @@
-"""Types for the parameters of the workflows. Each says how the command line reads its value."""
+"""Types for the parameters of the commands. Each says how the command line reads its value."""
 
 from argparse import REMAINDER, ArgumentTypeError
 from collections.abc import Sequence

@@ -13,7 +13,7 @@ R = TypeVar('R')
 def map_in_threads(
     function: Callable[[T], R], items: Sequence[T], title: str, threads: int
 ) -> list[R]:
-    """With a progress bar. After Ctrl-C or an error, the items that are waiting are dropped."""
+    """Map with a progress bar. After Ctrl-C or an error, the pending items are cancelled."""
     with ThreadPoolExecutor(threads) as pool:
         try:
             return list(progress(pool.map(function, items), title, len(items)))

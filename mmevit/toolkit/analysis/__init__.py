@@ -1,1 +1,1 @@
-"""Measuring a model."""
+"""Attention maps, FLOPs and benchmarks."""

@@ -3,8 +3,7 @@
 import copy
 import os
 import tempfile
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Sequence
 from functools import partial
 from statistics import median
 from typing import Any, NamedTuple
@@ -32,44 +31,37 @@ class Case(NamedTuple):
         return f'{self.scope}, {self.mode}, {self.precision}, {self.batch}x{height}x{width}'
 
 
-@dataclass
-class Measurement:
-    peak_bytes: int
-    seconds: list[float] = field(default_factory=list)
-    busy_share: float | None = None  # the fraction of that time in which a GPU is busy
-    macs: int | None = None  # the multiply-accumulates of a backbone's pass
+def measure(names: Sequence[str], case: Case, repeats: int, device: str) -> list[dict[str, Any]]:
+    """Return a record for each model, as benchmark.json holds it.
 
-    @property
-    def median(self) -> float:
-        return median(self.seconds)
-
-    @property
-    def spread(self) -> float:
-        """The range of the timings, as a fraction of their median."""
-        return (max(self.seconds) - min(self.seconds)) / self.median
-
-
-def measure(
-    names: Sequence[str], cases: Sequence[Case], repeats: int, device: str
-) -> Iterator[tuple[Case, dict[str, Measurement | None]]]:
-    """Yield each case's measurements by model. None means that it ran out of GPU memory."""
+    `spread` is the range of the timings as a fraction of their median, `macs` counts a backbone's
+    multiply-accumulates, and `busy_share` is the fraction of the time in which a GPU is busy.
+    """
     torch.manual_seed(0)
-    for case in cases:
-        with tempfile.TemporaryDirectory() as folder, separate_singletons():
-            detectors = {name: build_detector(name).to(device) for name in names}
-            runs = {n: _workload(detectors[n], n, case, device, folder) for n in names}
-            results = {name: _warm_up(run, device) for name, run in runs.items()}
-            steps = len(STEP_SHAPES) if case.scope == 'step' else 1
-            for name in progress([*names] * repeats, str(case)):
-                if measurement := results[name]:
-                    measurement.seconds.append(seconds_of(runs[name], device) / steps)
-            for name, measurement in results.items():
-                if measurement and case.scope == 'backbone':
-                    measurement.macs = _macs(detectors[name].backbone, case)
-                if measurement and device.startswith('cuda'):
-                    busy = gpu_busy_seconds(runs[name]) / steps
-                    measurement.busy_share = busy / measurement.median
-        yield case, results
+    records = {name: {'model': name, **case._asdict()} for name in names}
+    steps = len(STEP_SHAPES) if case.scope == 'step' else 1
+    with tempfile.TemporaryDirectory() as folder, separate_singletons():
+        detectors = {name: build_detector(name).to(device) for name in names}
+        runs = {name: _workload(detectors[name], name, case, device, folder) for name in names}
+        for name in names:
+            try:
+                records[name]['peak_bytes'] = peak_bytes(runs[name], device)  # also the warm-up
+            except torch.cuda.OutOfMemoryError:
+                records[name]['out_of_memory'] = True
+                del runs[name]
+        timings: dict[str, list[float]] = {name: [] for name in runs}
+        for name in progress([*runs] * repeats, str(case)):
+            timings[name].append(seconds_of(runs[name], device) / steps)
+        for name, seconds in timings.items():
+            middle, on_gpu = median(seconds), device.startswith('cuda')
+            records[name].update(
+                seconds=seconds,
+                median=middle,
+                spread=(max(seconds) - min(seconds)) / middle,
+                macs=_macs(detectors[name].backbone, case) if case.scope == 'backbone' else None,
+                busy_share=gpu_busy_seconds(runs[name]) / steps / middle if on_gpu else None,
+            )
+    return list(records.values())
 
 
 def _macs(backbone: Any, case: Case) -> int:
@@ -87,13 +79,6 @@ def _workload(detector: Any, name: str, case: Case, device: str, folder: str) ->
         return training_steps(detector, case.size, case.batch, case.precision, is_ours, own_folder)
     images = torch.randn(case.batch, 3, *case.size, device=device)
     return single_pass(detector, images, case.scope, case.mode, case.precision)
-
-
-def _warm_up(run: Callable[[], None], device: str) -> Measurement | None:
-    try:
-        return Measurement(peak_bytes(run, device))
-    except torch.cuda.OutOfMemoryError:
-        return None
 
 
 def matmul_rate(precision: str, device: str) -> float:

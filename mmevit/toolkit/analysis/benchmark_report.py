@@ -8,7 +8,6 @@ from typing import Any
 import torch
 from mmengine.device import get_device
 
-from ...utils.allocator import keep_freed_memory
 from ...utils.console import table
 from ...utils.errors import InputError
 from ...utils.files import FilePath, write_text
@@ -18,7 +17,8 @@ from ..datasets.image_inputs import find_images
 from ..inference.images import as_rgb
 from ..inference.load import load
 from ..inference.timing import TIMED_IMAGES, time_models
-from .benchmark import Case, Measurement, matmul_rate, measure
+from .allocator import keep_freed_memory
+from .benchmark import Case, matmul_rate, measure
 from .benchmark_tables import benchmark_table, plot_benchmark
 
 
@@ -45,10 +45,10 @@ def compare_backbones(
     yield f'{machine}\nPeak GMAC/s, in a large matrix product: {speeds}.'
 
     done: dict[str, list[dict[str, Any]]] = {}
-    for case, row in measure([*dict.fromkeys(models)], [*dict.fromkeys(cases)], repeats, device):
-        done[str(case)] = [
-            _record(name, case, result, rates[case.precision]) for name, result in row.items()
-        ]
+    for case in dict.fromkeys(cases):
+        done[str(case)] = measure(list(dict.fromkeys(models)), case, repeats, device)
+        for row in done[str(case)]:  # the fraction of the peak that it reaches
+            row['share'] = row.get('macs') and row['macs'] / row['median'] / rates[case.precision]
         records = [record for rows in done.values() for record in rows]
         content = {'machine': machine, 'matmul_rate': rates, 'results': records}
         write_text(figures, json.dumps(content, indent=1))
@@ -76,11 +76,3 @@ def compare_files(
     ]
     yield f'{machine}\n\n' + table(['', 'ms/image', 'Speed'], rows)
     yield f'Saved benchmark.json in {out}.'
-
-
-def _record(name: str, case: Case, result: Measurement | None, rate: float) -> dict[str, Any]:
-    record = {'model': name, **case._asdict()}
-    if not result:
-        return record | {'out_of_memory': True}
-    of_peak = result.macs and result.macs / result.median / rate
-    return record | vars(result) | dict(median=result.median, spread=result.spread, share=of_peak)

@@ -16,7 +16,7 @@ from ...config.loading import explaining_mistakes
 # mmengine also counts normalization and resizing, which we leave out.
 ATTENTION = 'scaled_dot_product_attention'
 PRODUCTS = ('conv', 'linear', 'addmm', 'mm', 'bmm', 'matmul', 'einsum', ATTENTION)
-PAPER_SHAPES = {  # at which papers count FLOPs
+PAPER_SHAPES = {  # the input sizes at which papers count FLOPs
     Task.DETECTION: (800, 1344),
     Task.CLASSIFICATION: (224, 224),
     Task.SEGMENTATION: (512, 2048),

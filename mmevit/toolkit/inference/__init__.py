@@ -1,1 +1,1 @@
-"""A loaded model, and what it finds."""
+"""Load a model and predict with it."""

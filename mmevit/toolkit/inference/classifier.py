@@ -11,7 +11,7 @@ TOP = 5
 
 
 class Classifier(Predictor):
-    """Gives the five likeliest classes."""
+    """Predicts the five highest-scoring classes."""
 
     score_thr = 0.0
 

@@ -26,18 +26,18 @@ OPTIONAL = {'threshold_source', 'training_images', 'trained_on'}  # which older 
 
 
 class OnnxDetector(Detector):
-    """The file resizes the image and suppresses overlaps itself.
+    """A detector whose graph includes the resizing and NMS.
 
     Args:
-        content: What `export` wrote.
-        name: For messages.
+        content: The bytes of the file that `export` wrote.
+        name: The file's name, for messages.
     """
 
     def __init__(self, content: bytes, name: str) -> None:
         self.name, self.session = name, _open(content, name)
         if [entry.name for entry in self.session.get_inputs()] != ['picture']:
             raise InputError(
-                f'{name} takes prepared tensors, and does not say how to prepare them. '
+                f'{name} takes preprocessed tensors, and not images. '
                 'Export the detector again without --form tensors.'
             )
         stored = self.session.get_modelmeta().custom_metadata_map

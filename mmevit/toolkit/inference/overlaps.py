@@ -1,4 +1,4 @@
-"""Suppress overlapping boxes, even where their classes differ."""
+"""Class-agnostic NMS."""
 
 from collections.abc import Sequence
 from itertools import groupby
@@ -15,12 +15,12 @@ AGNOSTIC_IOU = 0.5  # for a model that has no NMS of its own
 
 
 def without_overlaps(found: Detections, iou_thr: float) -> Detections:
-    """NMS across the classes."""
+    """Apply class-agnostic NMS to the detections of an image."""
     return found[_kept(found.boxes, found.scores, iou_thr)]
 
 
 def records_without_overlaps(records: Sequence[Record], iou_thr: float) -> list[Record]:
-    """The same, for COCO results in which those of an image stand together."""
+    """Apply class-agnostic NMS to COCO results that are grouped by image."""
     kept = []
     for _, group in groupby(records, itemgetter('image_id')):
         own = list(group)

@@ -1,4 +1,4 @@
-"""What a model finds in an image, as plain arrays."""
+"""A model's predictions for one image, as plain arrays."""
 
 import math
 from collections import Counter
@@ -21,7 +21,7 @@ SHOWN = 5  # classes in a repr
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Prediction:
-    """A classifier's top classes, by falling score.
+    """A classifier's top classes, highest score first.
 
     Attributes:
         picture: The pixels that the model was given: (H, W, 3), RGB, upright.
@@ -41,7 +41,7 @@ class Prediction:
         return len(self.scores)
 
     def __getitem__(self: Self, index: Any) -> Self:
-        """Some of the results, by a mask, a slice, or one or more positions."""
+        """Select results by a mask, a slice, or one or more positions."""
         rows = np.atleast_1d(np.arange(len(self))[index])
         chosen: dict[str, Any] = {
             name: [column[row] for row in rows] if isinstance(column, list) else column[rows]
@@ -61,43 +61,43 @@ class Prediction:
         return self._captions()
 
     def _repr_jpeg_(self) -> bytes:
-        """What Jupyter shows."""
+        """Return the drawing that Jupyter displays."""
         file = BytesIO()
         self.draw(legible_scale(self.picture)).save(file, 'JPEG', quality=90)
         return file.getvalue()
 
     def counts(self) -> dict[str, int]:
-        """How many there are of each class, the commonest first."""
+        """Count the results of each class, the most common first."""
         return dict(Counter(self.names.tolist()).most_common())
 
     def to_dict(self) -> dict[str, list]:
-        """Plain lists with an entry for each result, as JSON and pandas take them."""
+        """Return plain lists with an entry for each result, for JSON or pandas."""
         return {
             k: list(x) if isinstance(x, list) else x.tolist() for k, x in self._columns().items()
         }
 
     def draw(self, scale: float = 1.0) -> Image.Image:
-        """The image with the results on it, at `scale` times its size."""
+        """Return the image with the results drawn on it, at `scale` times its size."""
         return draw_captions(self.picture, self.labels.tolist(), self._captions(), scale)
 
     def _captions(self) -> list[str]:
         return [f'{name} {score:.2f}' for name, score in zip(self.names, self.scores, strict=True)]
 
     def above(self: Self, score_thr: float) -> Self:
-        """The results with at least this score."""
+        """Return the results with at least this score."""
         return self[self.scores >= score_thr]
 
     def _columns(self) -> dict[str, Any]:
         return {'scores': self.scores, 'labels': self.labels, 'names': self.names}
 
     def coco_fields(self, index: int) -> dict[str, Any]:
-        """A result's fields in a COCO results file, beside its class and its score."""
+        """Return a result's fields in a COCO results file, other than its class and score."""
         return {}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Detections(Prediction):
-    """The objects in an image, by falling score.
+    """The objects in an image, highest score first.
 
     Attributes:
         boxes: (N, 4), as x1, y1, x2, y2 in the image's pixels.
@@ -109,7 +109,7 @@ class Detections(Prediction):
 
     @cached_property
     def masks(self) -> np.ndarray | None:
-        """(N, H, W) of bool, or None. They are made when asked for, as they can be large."""
+        """(N, H, W) of bool, or None. They are decoded on first use, as they can be large."""
         if self.rles is None:
             return None
         masks = np.empty((len(self), *self.picture.shape[:2]), bool)
@@ -123,15 +123,15 @@ class Detections(Prediction):
         return None if self.rles is None else [outline(rle) for rle in self.rles]
 
     def crops(self) -> list[Image.Image]:
-        """The part of the image in each box."""
-        picture = Image.fromarray(self.picture)
+        """Return the part of the image in each box."""
+        image = Image.fromarray(self.picture)
         return [
-            picture.crop((math.floor(x1), math.floor(y1), math.ceil(x2), math.ceil(y2)))
+            image.crop((math.floor(x1), math.floor(y1), math.ceil(x2), math.ceil(y2)))
             for x1, y1, x2, y2 in self.boxes.tolist()
         ]
 
     def to_supervision(self) -> Any:
-        """As `supervision.Detections`, for that library's trackers, zones and annotators."""
+        """Convert to `supervision.Detections`, for its trackers, zones and annotators."""
         try:
             import supervision
         except ImportError:
@@ -167,7 +167,7 @@ class Detections(Prediction):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Segmentation(Prediction):
-    """The classes in an image, by falling score. A score is the mean over the class's pixels.
+    """The classes in an image, highest score first. A score is the mean over the class's pixels.
 
     Attributes:
         label_map: (H, W), each pixel's position in the model's `classes`. No threshold changes it.

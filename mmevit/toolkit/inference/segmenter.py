@@ -12,13 +12,13 @@ from ...coco.masks import as_text
 from .predictor import Predictor, Prepared
 from .results import Segmentation
 
-MOST_LOGITS = 2**27  # mmseg enlarges those of every class to the image's size
+MOST_LOGITS = 2**27  # mmseg upsamples the logits of every class to the image's size
 
 
 class Segmenter(Predictor):
-    """Gives a class for each pixel."""
+    """Predicts a class for each pixel."""
 
-    score_thr = drawing_thr = 0.0
+    score_thr = 0.0
 
     def prepare(self, pixels: np.ndarray, source: object = None) -> Prepared:
         prepared = super().prepare(pixels, source)

@@ -1,4 +1,4 @@
-"""The choices that decide which objects a detector reports."""
+"""The options that decide which detections a detector reports."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -6,27 +6,17 @@ from numbers import Real
 from typing import Any
 
 from ...utils.errors import InputError, check_choice, check_positive, first_few, positive_ints
-from ...utils.parameters import Fraction, Positive, Sides
 
 
 @dataclass(frozen=True)
 class Selection:
-    """None leaves a choice to the model.
-
-    Attributes:
-        agnostic_nms: Of overlapping boxes keep the best, even if their classes differ. By default
-            as the model stores it.
-        iou_thr: Boxes overlap if their IoU is above this. By default the model's own.
-        classes: The names of the classes to report. By default all.
-        max_dets: The most objects to report in an image. By default the model's own limit.
-        size: The longer and the shorter side to fit images into. By default as in training.
-    """
+    """The detector arguments of `Predictor.__call__`. None keeps the model's own setting."""
 
     agnostic_nms: bool | None = None
-    iou_thr: Fraction | None = None
+    iou_thr: float | None = None
     classes: Sequence[str] | None = None
-    max_dets: Positive | None = None
-    size: Sides | None = None
+    max_dets: int | None = None
+    size: tuple[int, int] | None = None
 
     def __post_init__(self) -> None:
         check_choice('agnostic_nms', self.agnostic_nms, (None, False, True))
@@ -39,14 +29,14 @@ class Selection:
             positive_ints('size', self.size, 2)
 
     def given(self) -> dict[str, Any]:
-        """As the keywords of a model's call."""
+        """Return those that are set, as keyword arguments."""
         return {name: value for name, value in vars(self).items() if value is not None}
 
     def updated(self, **choices: Any) -> 'Selection':
         return replace(self, **{key: x for key, x in choices.items() if x is not None})
 
     def labels_among(self, names: Sequence[str]) -> list[int]:
-        """The positions of the chosen classes in a model's `names`."""
+        """Return the positions of the chosen classes in a model's `names`."""
         if self.classes is None:
             return list(range(len(names)))
         chosen = [self.classes] if isinstance(self.classes, str) else list(self.classes)

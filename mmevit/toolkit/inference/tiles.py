@@ -1,4 +1,4 @@
-"""Cut a large image into overlapping tiles, and join what was found in them."""
+"""Cut a large image into overlapping tiles, and merge their detections."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -23,7 +23,7 @@ class TileDetection(NamedTuple):
 
 
 def tile_windows(width: int, height: int, side: int) -> np.ndarray:
-    """Rows of x1, y1, x2, y2, evenly spread."""
+    """Return evenly spaced tiles as rows of x1, y1, x2, y2."""
     if type(side) is not int or side < 32:
         raise InputError(f'A tile must have a side of 32 pixels or more, not {side!r}.')
 
@@ -51,7 +51,7 @@ def merge_tiles(rgb: np.ndarray, windows: np.ndarray, found: Sequence[Detections
 
 
 def _neighbors(windows: np.ndarray) -> list[list[int]]:
-    """For each tile those that overlap it, itself among them. The tiles form a grid."""
+    """List for each tile of the grid those that overlap it, including itself."""
 
     def overlapping(starts: np.ndarray, side: int) -> list[range]:
         first, last = np.searchsorted(starts, [starts - side + 1, starts + side])
@@ -70,7 +70,7 @@ class _Tiles:
         self.windows, self.found, self.size = windows, found, (width, height)
         self.boxes = [f.boxes + np.tile(w[:2], 2) for f, w in zip(found, windows, strict=True)]
         self.neighbors = _neighbors(windows)
-        # What each tile sees whole. The image's own edges are no seams.
+        # The area in which a box is not cut by a seam. The image's own edges are not seams.
         margin = NEAR * (windows[0, 2:] - windows[0, :2]).max() * np.array([1, 1, -1, -1])
         is_edge = windows == (0, 0, width, height)
         self.interiors = np.where(is_edge, -np.inf * np.sign(margin), windows + margin)
@@ -83,7 +83,7 @@ class _Tiles:
         return np.hstack([boxes[:, :2].min(0), boxes[:, 2:].max(0)])
 
     def groups(self) -> list[list[TileDetection]]:
-        """The detections of each object, at most one from a tile. High scores pair up first."""
+        """Group the detections by object, at most one per tile. High scores pair up first."""
         detections = [
             TileDetection(t, row) for t, f in enumerate(self.found) for row in range(len(f))
         ]
@@ -104,10 +104,10 @@ class _Tiles:
                 yield TileDetection(a, row), TileDetection(b, other)
 
     def parts_to_keep(self, group: list[TileDetection]) -> list[TileDetection]:
-        """A whole view if there is one, and else the pieces."""
+        """Return the best detection that no seam cuts, or else all the pieces."""
         if whole := [part for part in group if self._seen_whole([part], [part.tile])]:
             return [max(whole, key=self.score)]
-        # A scrap at a seam is nothing if a tile that sees all around it has no such object.
+        # A piece at a seam is dropped if a tile that contains it whole did not detect it.
         return [] if self._seen_whole(group, self.neighbors[group[0].tile]) else group
 
     def _seen_whole(self, parts: Sequence[TileDetection], tiles: list[int]) -> bool:
@@ -115,7 +115,7 @@ class _Tiles:
         return bool(((interiors[:, :2] <= box[:2]) & (box[2:] <= interiors[:, 2:])).all(1).any())
 
     def mask(self, parts: Sequence[TileDetection]) -> dict[str, Any]:
-        """Drawn in the strip of columns that its tiles cover, never at the image's full size."""
+        """Merge the masks in the columns that their tiles cover, to save memory."""
         width, height = self.size
         windows = self.windows[[part.tile for part in parts]]
         left, right = windows[:, 0].min(), windows[:, 2].max()

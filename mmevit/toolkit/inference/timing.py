@@ -12,13 +12,13 @@ TIMED_IMAGES = 10
 
 
 def time_models(
-    models: Mapping[str, Callable], pictures: Sequence[np.ndarray], repeats: int
+    models: Mapping[str, Callable], images: Sequence[np.ndarray], repeats: int
 ) -> dict[str, float]:
-    """Each loaded model's median seconds from an image to its results."""
+    """Return each loaded model's median latency in seconds, from an array to its predictions."""
     seconds: dict[str, list[float]] = {name: [] for name in models}
-    for rgb in [pictures[0], *(list(pictures) * repeats)]:
+    for rgb in [images[0], *(list(images) * repeats)]:
         for name, model in models.items():
-            seconds[name].append(seconds_of(partial(model, rgb), 'cpu'))  # the results are there
+            seconds[name].append(seconds_of(partial(model, rgb), 'cpu'))  # it returns CPU arrays
     return {name: median(times[1:]) for name, times in seconds.items()}  # the first warms up
 
 

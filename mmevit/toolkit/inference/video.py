@@ -25,17 +25,17 @@ def is_video(path: str) -> bool:
 
 
 def videos_in(path: str) -> list[str]:
-    """Those anywhere in a folder."""
+    """List the videos in a folder and its subfolders."""
     files = FileIndex().below(os.path.abspath(path)) if os.path.isdir(path) else []
     return with_suffix(files, *VIDEO_EXTENSIONS)
 
 
 class VideoReader:
-    """Gives the frames as upright RGB.
+    """Iterates over a video's frames as upright RGB arrays.
 
     Attributes:
         time: When the latest frame is shown, in seconds from the first.
-        stated_frames: What the file claims, or 0. It counts frames that are never shown too.
+        stated_frames: The frame count in the header, or 0. It includes frames that are not shown.
     """
 
     def __init__(self, path: str) -> None:
@@ -50,11 +50,11 @@ class VideoReader:
         IMAGE_SIZE.check(path, self.stream.width * self.stream.height / 1e6)
         self.fps = float(self.stream.average_rate or self.stream.guessed_rate or 25)
         self.stated_frames = self.stream.frames
-        self._aspect, self._is_turned = self.stream.sample_aspect_ratio or Fraction(1), False
+        self._aspect, self._is_rotated = self.stream.sample_aspect_ratio or Fraction(1), False
 
     def pixel_aspect(self) -> Fraction:
-        """A pixel's width against its height, in the latest frame."""
-        return 1 / self._aspect if self._is_turned else self._aspect
+        """Return the pixel aspect ratio of the latest frame."""
+        return 1 / self._aspect if self._is_rotated else self._aspect
 
     def __iter__(self) -> Iterator[np.ndarray]:
         count, start = 0, None
@@ -65,18 +65,18 @@ class VideoReader:
                 self.time, count = shown - start, count + 1
                 yield np.ascontiguousarray(self._as_shown(frame))
         except (av.FFmpegError, EOFError):
-            raise self._cut_short(count) from None
+            raise self._truncated(count) from None
         if not count or self.time + (start or 0) + 1 < 0.9 * self._tagged_end():
-            raise self._cut_short(count)
+            raise self._truncated(count)
 
     def _as_shown(self, frame: Any) -> np.ndarray:
-        """The display matrix takes (x, y) to (ax + cy, bx + dy): a turn, a mirror or both."""
+        """Rotate or flip a frame by its display matrix: (x, y) to (ax + cy, bx + dy)."""
         rgb, matrix = frame.to_ndarray(format='rgb24'), frame.side_data.get('DISPLAYMATRIX')
         if matrix is None:
             return rgb
         a, b, _, c, d = np.frombuffer(bytes(matrix), np.int32)[:5].tolist()
-        self._is_turned = abs(b) > abs(a)
-        if self._is_turned:
+        self._is_rotated = abs(b) > abs(a)
+        if self._is_rotated:
             rgb, a, d = rgb.swapaxes(0, 1), c, b
         return rgb[:: -1 if d < 0 else 1, :: -1 if a < 0 else 1]
 
@@ -87,11 +87,11 @@ class VideoReader:
             yield from packet.decode()
 
     def _tagged_end(self) -> float:
-        """Matroska ends in silence where it is cut, but tags each track with its length."""
+        """Return the tagged duration, which is the only sign that Matroska is truncated."""
         hours, minutes, seconds = self.stream.metadata.get('DURATION', '0:0:0').split(':')
         return 3600 * float(hours) + 60 * float(minutes) + float(seconds)
 
-    def _cut_short(self, count: int) -> InputError:
+    def _truncated(self, count: int) -> InputError:
         of = f' of its {self.stated_frames}' if self.stated_frames else ''
         return InputError(f'{self.path} ends after {count}{of} frames. Copy it again.')
 

@@ -16,7 +16,7 @@ from tests.helpers import MINI, mini_config
 
 
 @pytest.fixture
-def narrow_head(monkeypatch):
+def light_head(monkeypatch):
     monkeypatch.setattr(peers, 'CONFIG', mini_config('.'))
 
 
@@ -57,7 +57,7 @@ def test_models_take_turns(monkeypatch):
     monkeypatch.setattr(
         benchmark, 'single_pass', lambda m, *_: lambda: calls.append(type(m).__name__)
     )
-    list(benchmark.measure('ab', [Case('detector', 'inference', 'fp32', (8, 8), 1)], 2, 'cpu'))
+    benchmark.measure('ab', Case('detector', 'inference', 'fp32', (8, 8), 1), 2, 'cpu')
     assert ''.join(calls) == 'ababab'
 
 
@@ -69,7 +69,7 @@ def test_the_work_is_counted_as_complexity_counts_it():
     )
 
 
-def test_the_table_gives_ratios_to_the_quickest_pvt():
+def test_the_table_gives_ratios_to_the_fastest_pvt():
     def row(model, median, peak_bytes):
         shares = dict(share=0.2, busy_share=0.5)
         return dict(model=model, median=median, spread=4, peak_bytes=peak_bytes, **shares)
@@ -82,7 +82,7 @@ def test_the_table_gives_ratios_to_the_quickest_pvt():
 
 @pytest.mark.compiled
 @pytest.mark.parametrize(('name', 'checks'), [('evit-small', 3), ('evit-small-stock', 0)])
-def test_a_step_is_the_runners_own(narrow_head, monkeypatch, name, checks):
+def test_a_step_is_the_runners_own(light_head, monkeypatch, name, checks):
     monkeypatch.setitem(peers.BACKBONES, name, dict(type='EViT', arch=MINI))
     monkeypatch.setitem(peers.PEER_WIDTHS, name, MINI['widths'])
     detector, shapes, checked = peers.build_detector(name), [], []
@@ -91,13 +91,13 @@ def test_a_step_is_the_runners_own(narrow_head, monkeypatch, name, checks):
     detector.backbone.register_forward_pre_hook(lambda _, x: shapes.append(tuple(x[0].shape)))
     before = detector.backbone.stem.norm1.bias.clone()
     case = Case('step', 'training', 'fp32', (96, 160), 2)
-    list(benchmark.measure([name], [case], 1, get_device()))
+    benchmark.measure([name], case, 1, get_device())
     assert shapes[:3] == [(2, 3, 96, 160), (2, 3, 96, 128), (2, 3, 96, 160)]
     assert len(checked) * 3 == checks * len(shapes)
     assert not torch.equal(detector.backbone.stem.norm1.bias.cpu(), before)
 
 
-def test_command(cli, narrow_head, device, monkeypatch):
+def test_command(cli, light_head, device, monkeypatch):
     monkeypatch.setitem(peers.BACKBONES, 'evit-small-plain', dict(type='EViT', arch=MINI))
     monkeypatch.setitem(peers.PEER_WIDTHS, 'evit-small-plain', MINI['widths'])
     common = ['benchmark', '--models', 'evit-small-plain', '--shape', 64, 64, '--device', device]

@@ -56,7 +56,7 @@ def test_dinov2_teaches_a_backbone_that_starts_a_detector(shapes):
     losses = [float(x) for x in re.findall(r' loss: ([\d.]+)', run.log.read_text())]
     assert losses[-1] < 0.9 * losses[0]
     assert run.metrics['held_out/similarity'] > 0.3
-    pictures = len(read_dataset(labels).for_training().splits['train'].paths()) - 1  # held out
+    images = len(read_dataset(labels).for_training().splits['train'].paths()) - 1  # held out
     assert Image.open(run.work_dir / 'features.png').width > 300
     assert not run.warnings
 
@@ -64,7 +64,7 @@ def test_dinov2_teaches_a_backbone_that_starts_a_detector(shapes):
     made = file['meta']['mmevit']['distillation']
     assert (made['teacher'], made['pictures'], made['samples']) == (
         options['teacher'],
-        pictures,
+        images,
         480,
     )
     assert str(shapes).encode() not in Path('w.pth').read_bytes()
@@ -132,7 +132,7 @@ def test_the_teacher_sees_the_pixels_of_the_student():
     model = build_model(cfg)
     bgr = torch.randint(256, (3, 64, 64), dtype=torch.uint8)
     (sample,) = model.val_step(dict(inputs=[bgr]))
-    torch.testing.assert_close(sample['picture'], bgr.flip(0) / 255)
+    torch.testing.assert_close(sample['image'], bgr.flip(0) / 255)
     torch.testing.assert_close(sample['teacher'], model.teacher(bgr.flip(0)[None] / 255, (4, 4))[0])
     assert not any('teacher' in key for key in model.state_dict())
 
@@ -185,7 +185,7 @@ def test_a_later_leg_goes_on_from_the_head_with_new_views(shapes, monkeypatch):
 
 @pytest.mark.parametrize('name', ['evit-tiny', 'evit-tiny-coco'])
 @pytest.mark.parametrize(('teacher', 'has_head'), [('facebook/dinov2-small', True), ('t', False)])
-def test_it_adapts_the_shipped_weights(shapes, configs_only, name, teacher, has_head):
+def test_it_adapts_the_pretrained_weights(shapes, configs_only, name, teacher, has_head):
     cfg = configs_only(shapes / 'train2017', pretrained=name, teacher=teacher)
     start = cfg.load_from if has_head else cfg.model.backbone.init_cfg.checkpoint
     assert (start, cfg.model.backbone.arch) == (f'mmevit::{name}', 'tiny')
@@ -207,7 +207,7 @@ def test_a_run_that_began_with_adamw_goes_on_with_it(shapes, configs_only):
     assert 'Tempering' not in stored_config(saved['meta'], 'it').pretty_text
 
 
-def test_the_config_of_the_shipped_weights_is_what_the_command_runs(shared, configs_only):
+def test_the_config_of_the_pretrained_weights_is_what_the_command_runs(shared, configs_only):
     stated = load_config('distill_evit_tiny_photos')
     first_leg = read_weights('evit-tiny').meta['mmevit']['distillation']
     while 'after' in first_leg:
@@ -285,8 +285,8 @@ def test_bad_options_are_refused_before_any_work(shapes, options, message):
 
 
 def test_the_default_length_follows_the_device_and_the_data():
-    def samples(defaults, pictures, variant='tiny'):
-        return default_samples(defaults, pictures, BY_NAME[variant], defaults.size)
+    def samples(defaults, images, variant='tiny'):
+        return default_samples(defaults, images, BY_NAME[variant], defaults.size)
 
     assert samples(CPU, 20) < samples(CPU, 10**5) <= 40_000
     assert samples(CPU, 10**5, 'base') < samples(CPU, 10**5) / 2

@@ -64,20 +64,20 @@ def test_a_path_a_pil_image_and_an_array_agree(trained, photo, detector):
 
 def test_a_batch_gives_what_its_images_give_alone(trained, shapes):
     model = mmevit.load(trained('mask_rcnn')[1])
-    pictures = [Image.open(path) for path in sorted(shapes.glob('val2017/*'))]
-    pictures[1], pictures[3] = pictures[1].resize((200, 70)), pictures[3].resize((50, 160))
+    sources = [Image.open(path) for path in sorted(shapes.glob('val2017/*'))]
+    sources[1], sources[3] = sources[1].resize((200, 70)), sources[3].resize((50, 160))
     batches = []
     model.model.backbone.register_forward_pre_hook(lambda _, x: batches.append(len(x[0])))
-    together = model(pictures, score_thr=0)
+    together = model(sources, score_thr=0)
     assert sorted(batches) == [1, 1, 3]
-    for found, picture in zip(together, pictures, strict=True):
-        assert_same(found, model(picture, score_thr=0))
-        assert found.masks.shape[:0:-1] == picture.size
+    for found, source in zip(together, sources, strict=True):
+        assert_same(found, model(source, score_thr=0))
+        assert found.masks.shape[:0:-1] == source.size
     assert model([]) == []
 
 
 @pytest.mark.parametrize(
-    ('picture', 'options', 'message'),
+    ('source', 'options', 'message'),
     [
         ('absent.jpg', {}, 'Cannot open the image absent.jpg'),
         (np.zeros((9, 9, 3)), {}, r'\(9, 9, 3\) of float64'),
@@ -89,9 +89,9 @@ def test_a_batch_gives_what_its_images_give_alone(trained, shapes):
         ([], dict(batch_size=0), 'positive'),
     ],
 )
-def test_bad_input_is_named(trained, picture, options, message):
+def test_bad_input_is_named(trained, source, options, message):
     with pytest.raises(InputError, match=message):
-        mmevit.load(trained()[1])(picture, **options)
+        mmevit.load(trained()[1])(source, **options)
 
 
 def test_loading_is_quiet_and_leaves_the_generator_alone(trained, capsys, monkeypatch):
@@ -174,9 +174,9 @@ def test_models_with_one_or_four_channels(shapes, mode, color_type):
     labels = json.loads((shapes / 'annotations/instances_val2017.json').read_text())
     os.mkdir('im')
     for image in labels['images']:
-        picture = Image.open(shapes / 'val2017' / image['file_name']).convert(mode)
+        source = Image.open(shapes / 'val2017' / image['file_name']).convert(mode)
         image['file_name'] += '.png'
-        picture.save(path := f'im/{image["file_name"]}')
+        source.save(path := f'im/{image["file_name"]}')
     Path('a.json').write_text(json.dumps(labels))
     extra = f"""
 count = {len(mode)}
@@ -189,7 +189,7 @@ val_evaluator = dict(ann_file='a.json', outfile_prefix='r')
 """
     model = mmevit.load(mmevit.train(mini_config('.', extra=extra)).checkpoint)
     expected = [r['score'] for r in json.loads(Path('r.bbox.json').read_text())][-10:]
-    for same in (path, picture, np.array(picture)):
+    for same in (path, source, np.array(source)):
         found = model(same, score_thr=0)
         assert found.scores.tolist() == pytest.approx(expected)
         assert found.draw().mode == 'RGB'
@@ -200,13 +200,13 @@ def test_a_large_image_gets_its_masks_one_at_a_time(trained, photo, monkeypatch)
     model = mmevit.load(trained('mask_rcnn')[1])
     with torch.no_grad():  # whole boxes, so that the masks have a known shape
         model.model.roi_head.mask_head.conv_logits.bias.fill_(50)
-    picture = Image.open(photo).resize((512, 384))
-    exact = model(picture, score_thr=0)
+    source = Image.open(photo).resize((512, 384))
+    exact = model(source, score_thr=0)
     monkeypatch.setattr(large_images, 'LARGE', 100_000)
     head, pasted = model.model.roi_head.mask_head, []
     paste = head._predict_by_feat_single
     head._predict_by_feat_single = lambda **given: pasted.append(paste(**given)) or pasted[-1]
-    found = model(picture, score_thr=0)
+    found = model(source, score_thr=0)
     assert pasted[0].shape[1:] == (48, 64)
     assert_same(found, exact)
     assert found.masks.shape == exact.masks.shape

@@ -19,14 +19,14 @@ from mmevit.utils.boxes import iou
 
 
 def detections(boxes, names, size=(80, 60)):
-    picture = np.random.default_rng(0).integers(0, 256, (*size[::-1], 3), np.uint8)
+    image = np.random.default_rng(0).integers(0, 256, (*size[::-1], 3), np.uint8)
     masks = np.zeros((*size[::-1], len(boxes)), np.uint8, order='F')
     for i, (x1, y1, x2, y2) in enumerate(boxes):
         masks[y1:y2, x1:x2, i] = 1
     labels = np.unique(names, return_inverse=True)[1]
     rles = [as_text(rle) for rle in coco_mask.encode(masks)]
     scores = np.linspace(0.9, 0.5, len(boxes))
-    return Detections(picture, scores, labels, np.array(names), np.array(boxes, float), rles)
+    return Detections(image, scores, labels, np.array(names), np.array(boxes, float), rles)
 
 
 @pytest.fixture
@@ -40,7 +40,7 @@ def model(trained):
 
 
 @pytest.fixture
-def picture(shapes):
+def image(shapes):
     return shapes / 'val2017/val_0002.jpg'
 
 
@@ -83,33 +83,33 @@ def test_captions_leave_a_crowded_image_visible():
     assert 0.01 < 1 - unchanged.mean() - outlines < 0.07
 
 
-def test_agnostic_nms_leaves_one_class_on_an_object(model, picture):
+def test_agnostic_nms_leaves_one_class_on_an_object(model, image):
     def overlaps(found):
         return int((np.triu(iou(found.boxes, found.boxes), 1) > 0.5).sum())
 
-    everything = model(picture, score_thr=0, max_dets=60)
-    agnostic = model(picture, score_thr=0, max_dets=60, agnostic_nms=True)
+    everything = model(image, score_thr=0, max_dets=60)
+    agnostic = model(image, score_thr=0, max_dets=60, agnostic_nms=True)
     assert overlaps(everything) > overlaps(agnostic) == 0
     assert agnostic.boxes[0].tolist() == everything.boxes[0].tolist()
 
 
-def test_choices_hold_for_one_call(model, picture):
-    plain = model(picture, score_thr=0)
+def test_choices_hold_for_one_call(model, image):
+    plain = model(image, score_thr=0)
     name = str(plain.names[0])
-    chosen = model(picture, score_thr=0, classes=[name.upper()])
+    chosen = model(image, score_thr=0, classes=[name.upper()])
     own = plain.boxes[plain.names == name].tolist()
     assert chosen.boxes.tolist()[: len(own)] == own
     assert len(chosen) > len(own) and set(chosen.names) == {name}  # the others crowd none out
-    assert model(picture, score_thr=0, max_dets=2).scores.tolist() == plain.scores[:2].tolist()
-    assert len(model(picture, score_thr=0, max_dets=12)) == 12 > len(plain)
-    assert len(model(picture, iou_thr=1)) > len(model(picture, iou_thr=0.1)) > 0
-    assert model(picture, score_thr=0, size=(96, 96)).scores.tolist() != plain.scores.tolist()
-    assert model(picture, score_thr=0).scores.tolist() == plain.scores.tolist()
+    assert model(image, score_thr=0, max_dets=2).scores.tolist() == plain.scores[:2].tolist()
+    assert len(model(image, score_thr=0, max_dets=12)) == 12 > len(plain)
+    assert len(model(image, iou_thr=1)) > len(model(image, iou_thr=0.1)) > 0
+    assert model(image, score_thr=0, size=(96, 96)).scores.tolist() != plain.scores.tolist()
+    assert model(image, score_thr=0).scores.tolist() == plain.scores.tolist()
 
 
-def test_choices_reach_the_second_stage(trained, picture):
+def test_choices_reach_the_second_stage(trained, image):
     model = mmevit.load(trained('mask_rcnn')[1])
-    assert len(model(picture, iou_thr=1)) > len(model(picture, iou_thr=0.1)) > 0
+    assert len(model(image, iou_thr=1)) > len(model(image, iou_thr=0.1)) > 0
 
 
 @pytest.mark.parametrize(
@@ -126,10 +126,10 @@ def test_a_bad_choice_is_refused_at_once(model, choices, message):
         model.stream([], **choices)
 
 
-def test_a_stream_takes_a_folder_or_frames_without_end(model, picture):
-    results = list(model.stream(picture.parent))
-    assert [result.path for result in results] == sorted(map(str, picture.parent.iterdir()))
-    assert results[1].scores == pytest.approx(model(picture).scores)
+def test_a_stream_takes_a_folder_or_frames_without_end(model, image):
+    results = list(model.stream(image.parent))
+    assert [result.path for result in results] == sorted(map(str, image.parent.iterdir()))
+    assert results[1].scores == pytest.approx(model(image).scores)
     taken = count()
     camera = (results[1].picture for _ in taken)
     assert [len(result) for result in islice(model.stream(camera), 3)] == [len(results[1])] * 3

@@ -54,9 +54,9 @@ def test_objects_of_any_size_come_out_whole_and_once(seed):
 def test_a_scrap_at_a_seam_is_dropped_if_the_next_tile_sees_nothing_there():
     empty, scrap = np.zeros((80, 80), int), np.zeros((80, 80), int)
     scrap[30:40, 75:] = 1
-    picture, windows = np.zeros((80, 140)), tile_windows(140, 80, 80)
-    assert len(merge_tiles(picture, windows, [oracle(scrap), oracle(empty)])) == 0
-    assert len(merge_tiles(picture, windows, [oracle(empty), oracle(scrap)])) == 1  # a true edge
+    image, windows = np.zeros((80, 140)), tile_windows(140, 80, 80)
+    assert len(merge_tiles(image, windows, [oracle(scrap), oracle(empty)])) == 0
+    assert len(merge_tiles(image, windows, [oracle(empty), oracle(scrap)])) == 1  # a true edge
 
 
 @pytest.mark.parametrize('seed', range(10))
@@ -72,10 +72,10 @@ def test_windows_cover_the_image_and_overlap(seed):
 
 def test_memory_follows_the_number_of_tiles():
     def peak(side):
-        picture, windows = np.zeros((side, side), np.uint8), tile_windows(side, side, 64)
+        image, windows = np.zeros((side, side), np.uint8), tile_windows(side, side, 64)
         found = [oracle(np.zeros((1, 1), int))] * len(windows)
         tracemalloc.start()
-        merge_tiles(picture, windows, found)
+        merge_tiles(image, windows, found)
         most = tracemalloc.get_traced_memory()[1]
         tracemalloc.stop()
         return most
@@ -85,12 +85,12 @@ def test_memory_follows_the_number_of_tiles():
 
 def test_a_model_works_in_tiles(trained):
     model = mmevit.load(trained('mask_rcnn')[1])
-    picture = np.random.default_rng(0).integers(0, 256, (64, 200, 3), np.uint8)
-    whole, one_tile = model(picture, score_thr=0), model(picture, score_thr=0, tile=200)
+    image = np.random.default_rng(0).integers(0, 256, (64, 200, 3), np.uint8)
+    whole, one_tile = model(image, score_thr=0), model(image, score_thr=0, tile=200)
     assert np.array_equal(whole.boxes, one_tile.boxes)
     assert np.array_equal(whole.masks, one_tile.masks)
-    tiled = model(picture, score_thr=0, tile=64)
+    tiled = model(image, score_thr=0, tile=64)
     assert len(tiled) > len(whole)
     assert tiled.masks.shape == (len(tiled), 64, 200)
     with pytest.raises(InputError, match='32 pixels or more'):
-        model(picture, tile=8)
+        model(image, tile=8)

@@ -1,4 +1,4 @@
-"""glibc maps each large tensor afresh, page by page, which can take longer than computing it."""
+"""glibc maps new pages for each large tensor, which can take longer than computing it."""
 
 import ctypes
 import platform
@@ -7,7 +7,7 @@ M_TRIM_THRESHOLD, M_MMAP_MAX = -1, -4  # of malloc.h
 
 
 def keep_freed_memory() -> bool:
-    """For the rest of this process, so only a command may ask for it. False without glibc."""
+    """Make malloc reuse freed memory for the rest of this process. Return False without glibc."""
     if platform.libc_ver()[0] != 'glibc':
         return False
     mallopt = ctypes.CDLL(None).mallopt
