@@ -47,7 +47,7 @@ def test_mask_rcnn_overfits_eight_coco_images(cli, shared, tmp_path):
     (tmp_path / 'eight.json').write_text(json.dumps(coco))
 
     data = ['--train', 'eight.json', '--val', 'eight.json', '--images', root / 'train2017']
-    recipe = ['--detector', 'mask_rcnn', '--light', '--size', 320, 256]
+    recipe = ['--detector', 'mask_rcnn', '--light', '--size', 320, 256, '--epochs', 100]
     cli('new-config', *data, *recipe, '--out', 'light.py')
     (tmp_path / 'small.py').write_text("""
 _base_ = 'light.py'
@@ -63,9 +63,9 @@ model = dict(
         mask_roi_extractor=dict(out_channels=48), mask_head=dict(narrow, conv_out_channels=48),
     ),
 )
-unflipped = [step for step in _base_.train_pipeline if step.type != 'RandomFlip']
+load, resize, labels, pack = _base_.val_dataloader.dataset.pipeline
 train_dataloader = dict(
-    batch_size=1, num_workers=0, persistent_workers=False, dataset=dict(pipeline=unflipped)
+    batch_size=1, num_workers=0, persistent_workers=False, dataset=dict(pipeline=[load, labels, resize, pack])
 )
 train_cfg = dict(max_epochs=100, val_interval=50)
 optim_wrapper = dict(optimizer=dict(lr=1e-3))

@@ -2,11 +2,12 @@
 # batch and the length of training.
 _base_ = ['mmdet::_base_/datasets/coco_detection.py', 'schedule_1x.py']
 
-# For a long run, these go before the resizing.
-augmentation = [
-    dict(type='PhotoMetricDistortion'),
-    dict(type='Expand', mean=(123.675, 116.28, 103.53), ratio_range=(1, 2)),
-    dict(type='MinIoURandomCrop'),
+# The training pipeline that a child writes has this in place of `Resize`.
+scale_jitter = dict(type='EViTScaleJitter', max_ratio=1.65)
+# A long run adds these. Neither changes the hue, by which classes may differ.
+lighting = [
+    dict(type='Brightness', prob=0.5, min_mag=0.75, max_mag=1.25),
+    dict(type='Contrast', prob=0.5, min_mag=0.75, max_mag=1.25),
 ]
 train_dataloader = dict(
     dataset=dict(
@@ -23,4 +24,4 @@ param_scheduler = [
     dict(type='CosineAnnealingLR', convert_to_iter_based=True),
 ]
 default_hooks = dict(checkpoint=dict(max_keep_ckpts=2, save_best='coco/bbox_mAP'))
-recipe = dict(paper=None)
+recipe = None  # neither the paper's settings nor its effective batch size apply

@@ -1,4 +1,4 @@
-# The default of `fit`: a GFL that goes on from `evit-tiny-coco`, or from an earlier model.
+# A GFL whose neck and head are pretrained. The folders of mmevit 0.2 inherit this file itself.
 _base_ = 'fit_gfl.py'
 
 # All else is learnt already, and would wait for the layer that tells the new classes apart.

@@ -1,4 +1,4 @@
-"""All that is known of what earlier releases saved. It is brought to today's form as it is read.
+"""Upgrade the files that earlier releases saved to the current formats, as they are read.
 
 | Saved | Format | Has |
 | --- | --- | --- |
@@ -7,6 +7,7 @@
 | `fit` folder | No job.json | The config as it was first written, in labels/config.original |
 | `fit` folder | 1 | job.json, with what was planned |
 | `fit` folder | 2 | The job's identity too, and what a finished run chose |
+| `fit` folder | 3 | The recipe's `flip` and `masks`, and splits by today's rules |
 
 An identity cannot be made up afterwards, so `fit` knows a job that has none by its labels.
 """
@@ -20,7 +21,7 @@ from mmengine.config import Config
 from ..utils.errors import InputError
 
 FORMAT_VERSION = 2  # of a checkpoint
-JOB_FORMAT = 2  # of job.json
+JOB_FORMAT = 3  # of job.json
 FIRST_CONFIG = 'labels/config.original'
 REMOVED_HOOKS = ('EViTTemperingHook',)
 
@@ -48,7 +49,7 @@ def upgrade_config(cfg: dict[str, Any]) -> dict[str, Any]:
 
 
 def upgrade_distillation(cfg: Config, stored: Config) -> None:
-    """A run that began with AdamW has that optimizer's state, so `cfg` goes on with it."""
+    """A run that began with AdamW has that optimizer's state, so `cfg` is set to resume with it."""
     if stored.optim_wrapper.optimizer.type == 'AdamW':
         adamw = dict(type='AdamW', lr=1e-3, betas=(0.9, 0.95), weight_decay=0.05)
         cfg.optim_wrapper.optimizer = adamw
@@ -60,18 +61,24 @@ def upgrade_job(job: dict[str, Any] | None, folder: Path) -> dict[str, Any] | No
     """What a `fit` folder's job.json holds, or would hold. None if no run has begun there."""
     if job is None and (folder / FIRST_CONFIG).exists():
         job = _job_in_first_config(folder / FIRST_CONFIG)
-    if job is None or job.get('format', 1) != 1:
-        return job
-    recipe = job['recipe']
-    recipe.pop('slows_deep_fovea', None)
-    recipe['pictures'] = {key: recipe.pop(key, None) for key in ('exif', 'bit_depth')}
-    # It held the anchors alone, which the folder's config has too.
-    recipe['whole_model'] = None if recipe.pop('continued', None) is None else {}
-    return job | dict(format=JOB_FORMAT, identity=None, finished={})
+    if job is None:
+        return None
+    recipe, version = job['recipe'], job.get('format', 1)
+    if version == 1:
+        recipe.pop('slows_deep_fovea', None)
+        recipe['pictures'] = {key: recipe.pop(key, None) for key in ('exif', 'bit_depth')}
+        # It held the anchors alone, which the folder's config has too.
+        recipe['whole_model'] = None if recipe.pop('continued', None) is None else {}
+        job |= dict(identity=None, finished={})
+    if version <= 2:
+        recipe['image_options'], job['distill'] = recipe.pop('pictures'), job.pop('distils')
+        job['has_older_splits'] = True
+        recipe.update(flip=True, masks=recipe['detector'] == 'mask_rcnn')
+    return job | dict(format=max(version, JOB_FORMAT))
 
 
 def upgrade_fit_config(cfg: Config, has_weights: bool) -> None:
-    """One that was written before any weights were shipped does not say that it takes none."""
+    """A config from before mmevit had pretrained weights does not say that it uses none."""
     if not has_weights and cfg.model.backbone.get('pretrained') == 'auto':
         cfg.model.backbone.pretrained = False
 

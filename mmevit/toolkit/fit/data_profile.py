@@ -1,4 +1,4 @@
-"""What a config has to know of the data: its classes, its sizes and its crowding."""
+"""The sizes of a dataset's images and objects, and the input sizes and anchors that suit them."""
 
 import math
 from collections import defaultdict
@@ -12,60 +12,72 @@ from ...coco.values import Id
 from ...utils.console import warn
 from ...utils.errors import InputError
 
-LARGEST_SIZE = (1333, 800)
+MAX_SIZE = (1333, 800)
+MIN_SIDE = 192  # the input's longer side, when time is short
+MODEST_SIDE = 256  # large objects alone do not shrink the longer side below this
 STOCK_ANCHOR = 4.0  # RetinaNet's smallest, in strides
 LARGEST_ANCHOR = 128 * 2 ** (2 / 3)  # RetinaNet's, for each unit of octave_base_scale
 PLACEHOLDER = 2  # pixels: a box with a side this short is a stray click, or stands for "nothing"
-CLEAR = 40  # pixels in the network's input: a larger object gains little
-MODEST_SIDE = 256
-TINY = 6  # pixels in the network's input: smaller objects match no anchor
+LARGE_OBJECT = 40  # pixels in the network's input: more gain little
+TINY_OBJECT = 6  # pixels in the network's input: smaller objects are not detected
 
 
 def typical_size(labels: Annotations) -> Size:
-    long, short = np.median(list(_sides(labels).values()), axis=0)
-    shrink = min(1, LARGEST_SIZE[0] / long, LARGEST_SIZE[1] / short)
+    """The median image size, up to MAX_SIZE."""
+    long, short = np.median(list(_image_sides(labels).values()), axis=0)
+    shrink = min(1, MAX_SIZE[0] / long, MAX_SIZE[1] / short)
     return round(long * shrink), round(short * shrink)
 
 
-def size_for_objects(labels: Annotations) -> Size:
-    """The images' own size, or less if even the small objects stay clear at that.
+def small_object_side(labels: Annotations, size: Size) -> float:
+    """The side of a small object at this input size: the 10th percentile, or a class's median.
 
     Each class weighs the same in the AP, so a rare class of small objects counts in full.
     """
-    long, short = typical_size(labels)
-    sides = _object_sides(labels, (long, short))
-    by_class = defaultdict(list)
+    sides, by_class = _object_sides(labels, size), defaultdict(list)
     for annotation, side in zip(_real_objects(labels), sides, strict=True):
         by_class[annotation['category_id']].append(side)
-    small = min(np.percentile(sides, 10), *map(np.median, by_class.values()))
-    shrink = min(max(CLEAR / small, MODEST_SIDE / long), 1)
-    return round(long * shrink), max(round(short * shrink), 1)
+    return min(np.percentile(sides, 10), *map(np.median, by_class.values()))
 
 
-def least_size(labels: Annotations) -> Size:
-    """The smallest at which nine objects in ten can still be found."""
+def candidate_sizes(labels: Annotations) -> list[Size]:
+    """The input sizes worth training at on a CPU, in increasing order.
+
+    The largest is the images' own size, or less if even the small objects stay large at that.
+    """
     long, short = typical_size(labels)
-    zoom = 1.02 * TINY / np.percentile(_object_sides(labels, (long, short)), 10, method='lower')
+    shrink = max(LARGE_OBJECT / small_object_side(labels, (long, short)), MODEST_SIDE / long)
+    largest, least = round(long * min(shrink, 1)), min_size(labels)
+    sides = [*range(MIN_SIDE, largest, 32), largest]
+    sizes = [(side, max(round(short * side / long), 1)) for side in sides]
+    return [size for size in sizes if size >= least] or [least]
+
+
+def min_size(labels: Annotations) -> Size:
+    """The smallest input size at which nine objects in ten can still be detected."""
+    long, short = typical_size(labels)
+    small = np.percentile(_object_sides(labels, (long, short)), 10, method='lower')
+    zoom = 1.02 * TINY_OBJECT / small
     size = math.ceil(long * zoom), math.ceil(short * zoom)
-    if size[0] > 2 * LARGEST_SIZE[0]:
+    if size[0] > 2 * MAX_SIZE[0]:
         raise InputError(
-            f'The objects in {labels.path} are so small that finding them takes a size of '
-            f'{size[0]}x{size[1]}. Cut the images up, or give that --size if the memory allows.'
+            f'The objects in {labels.path} are so small that detecting them takes a size of '
+            f'{size[0]}x{size[1]}. Cut the images into tiles, or give that --size if memory allows.'
         )
     return size
 
 
 def check_not_too_thin(labels: Annotations, size: Size) -> None:
-    for key, (long, short) in _sides(labels).items():
+    for key, (long, short) in _image_sides(labels).items():
         if short * min(size[0] / long, size[1] / short) < 0.5:
             raise InputError(
                 f'{labels.images[key]["file_name"]} in {labels.path} is {long}x{short}, and would '
-                f'shrink to nothing at {size[0]}x{size[1]}. Cut it into pieces, or remove it.'
+                f'shrink to nothing at {size[0]}x{size[1]}. Cut it into tiles, or remove it.'
             )
 
 
 def anchor_scale(labels: Annotations, size: Size) -> float:
-    """RetinaNet's smallest anchor in strides of 8: at most mmdet's 4, and fit for small objects."""
+    """RetinaNet's smallest anchor in strides of 8: mmdet's 4, or less for small objects."""
     small, large = np.percentile(_object_sides(labels, size), [2, 98])
     # An anchor still matches a box 1.4 times its side.
     scale = max(math.floor(small / 8 * 2) / 2, math.ceil(large / 1.4 / LARGEST_ANCHOR * 2) / 2)
@@ -75,25 +87,28 @@ def anchor_scale(labels: Annotations, size: Size) -> float:
 
 def warn_of_tiny_objects(labels: Annotations, size: Size) -> None:
     sides = _object_sides(labels, size)
-    if (tiny := int((sides < TINY).sum())) > 0.1 * len(sides):
+    if (tiny := int((sides < TINY_OBJECT).sum())) > 0.1 * len(sides):
         warn(
             f'At {size[0]}x{size[1]}, {tiny} of the {len(sides)} objects in {labels.path} shrink '
-            f'to under {TINY} pixels, too small to be found. Raise --size, or cut the images up.'
+            f'to under {TINY_OBJECT} pixels, which is too small to detect. Raise --size, or cut '
+            'the images into tiles.'
         )
 
 
-def _sides(labels: Annotations) -> dict[Id, list[int]]:
+def _image_sides(labels: Annotations) -> dict[Id, list[int]]:
     """Each image's longer and shorter side."""
     return {k: sorted((i['width'], i['height']), reverse=True) for k, i in labels.images.items()}
 
 
 def _object_sides(labels: Annotations, size: Size) -> np.ndarray:
-    """The root of each real object's area, once its image is fitted into `size`."""
-    zoom = {k: min(size[0] / long, size[1] / short) for k, (long, short) in _sides(labels).items()}
+    """The square root of each real object's area, once its image is resized to `size`."""
+    sides = _image_sides(labels).items()
+    zoom = {key: min(size[0] / long, size[1] / short) for key, (long, short) in sides}
     real = _real_objects(labels)
     return np.array([math.sqrt(a['bbox'][2] * a['bbox'][3]) * zoom[a['image_id']] for a in real])
 
 
 def _real_objects(labels: Annotations) -> list[dict[str, Any]]:
+    """The annotations that are neither crowds nor placeholders."""
     single = [a for a in labels.annotations if not a['iscrowd']]
     return [a for a in single if min(a['bbox'][2:]) > PLACEHOLDER] or single

@@ -1,11 +1,12 @@
-"""What the folder of a `fit` run keeps, so that the same command continues it."""
+"""The files of a `fit` run, from which the same command resumes it."""
 
 import json
 import os
-import shutil
+import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import asdict, replace
+from itertools import count
 from pathlib import Path
 
 from filelock import FileLock, Timeout
@@ -20,9 +21,11 @@ from ...config.loading import load_config
 from ...config.locations import datasets, metrics
 from ...engine.resume import REPORTED
 from ...models.variants import Variant
+from ...utils.console import inform
 from ...utils.errors import InputError
 from ...utils.files import make_folder, write_text
-from ...utils.outputs import NOTHING, Outputs
+from ...utils.outputs import OutputGuard
+from ..datasets.files import digest
 from ..datasets.formats.coco import write_coco
 from ..datasets.split import Split
 from .child_config import child_config
@@ -30,6 +33,8 @@ from .job import AnotherJob, Identity, Job
 from .recipe import Recipe
 
 SPLITS = ('train', 'val', 'test')
+CHECKPOINT = re.compile(r'(best_\w+_)?(epoch|iter)_\d+\.pth')  # as the checkpoint hook names them
+KEPT_CHECKPOINTS = 2  # `max_keep_ckpts` in configs/_base_/fit.py
 
 
 class FitFolder:
@@ -37,14 +42,15 @@ class FitFolder:
         self.path, self.work_dir = path, path / 'train'
         self.config, self.distilled = path / 'config.py', path / 'pretrained.pth'
         self.model, self.report = path / 'model.pth', path / 'report.html'
-        self._job = path / 'job.json'
+        self.job_file, self.report_json = path / 'job.json', path / 'report.json'
+        self.detections = self.work_dir / 'last_validation'  # the prefix of COCO results files
 
     def labels(self, split: str) -> Path:
         return self.path / f'labels/{split}.json'
 
     @contextmanager
     def claimed(self, patience: float) -> Iterator[None]:
-        """Keep out any other `fit`. The system holds the lock, so it ends with the process."""
+        """Lock the folder against any other `fit`. The lock ends with the process."""
         is_new = not self.path.exists()
         make_folder(self.path)
         lock = FileLock(self.path / '.fit.lock')
@@ -58,28 +64,25 @@ class FitFolder:
         try:
             yield
         finally:
-            if is_new and not self._job.exists():  # refused before it began
+            if is_new and not self.job_file.exists():  # refused before it began
                 with suppress(OSError):
                     Path(lock.lock_file).unlink()
                     self.path.rmdir()
             lock.release()
 
-    def check_is_free(self, outputs: Outputs) -> None:
-        """For a new job: nothing that it will write may be there."""
-        files = (self.config, self.distilled, self.model, self.report, self.path / 'report.json')
-        try:
-            for file in (*files, *map(self.labels, SPLITS)):
-                outputs.check(file, NOTHING)
-        except InputError as error:
-            raise AnotherJob(f'{error} {self.path} is not from `mmevit fit`.') from None
-        for folder in (self.work_dir, self.path / 'distill'):
-            if folder.exists():
-                raise AnotherJob(f'{folder} is not from `mmevit fit`. Choose another --out.')
+    def check_is_free(self) -> None:
+        """Refuse a new job if any file that it would write exists."""
+        files = (self.config, self.distilled, self.model, self.report, self.report_json)
+        for path in (*files, *map(self.labels, SPLITS), self.work_dir, self.path / 'distill'):
+            if os.path.lexists(path):
+                raise AnotherJob(
+                    f'{path} exists, and is not from `mmevit fit`. Choose another --out.'
+                )
 
     def read_job(self) -> Job | None:
-        stored = read_json(self._job) if self._job.exists() else None
-        if self._job.exists() and not (isinstance(stored, dict) and 'recipe' in stored):
-            raise AnotherJob(f'{self._job} is not from `mmevit fit`. Choose another --out.')
+        stored = read_json(self.job_file) if self.job_file.exists() else None
+        if self.job_file.exists() and not (isinstance(stored, dict) and 'recipe' in stored):
+            raise AnotherJob(f'{self.job_file} is not from `mmevit fit`. Choose another --out.')
         if not (job := upgrade_job(stored, self.path)):
             return None
         if job.pop('format') > JOB_FORMAT:
@@ -87,15 +90,15 @@ class FitFolder:
         recipe = job.pop('recipe')
         recipe['variant'] = Variant(*recipe['variant'])
         recipe['size'] = tuple(recipe['size'])
-        recipe['pictures'] = ImageOptions(**recipe['pictures'])
+        recipe['image_options'] = ImageOptions(**recipe['image_options'])
         identity = job.pop('identity')
         return Job(Recipe(**recipe), identity=identity and Identity(**identity), **job)
 
     def write(self, job: Job, splits: Mapping[str, Split]) -> None:
-        """The config comes last, and so shows that the rest is there."""
-        recipe = replace(job.recipe, weights=str(self.distilled)) if job.distils else job.recipe
+        """Write a new job's files. The config comes last, and so shows that the rest is there."""
+        recipe = replace(job.recipe, weights=str(self.distilled)) if job.distill else job.recipe
         files = self.labels('train'), self.labels('val')
-        text = child_config(splits['train'], splits['val'], files, recipe)
+        text = child_config(splits, files, recipe)
         self._write_job(job)
         for name, split in splits.items():
             write_coco(split.labels, self.labels(name))
@@ -105,16 +108,41 @@ class FitFolder:
         """Write a split's labels again if its images have other names now."""
         for name, split in splits.items():
             if Split(read_coco(self.labels(name)), split.images).paths() != split.paths():
+                self._back_up(self.labels(name))
                 write_coco(split.labels, self.labels(name))
 
-    def finish(self, job: Job, epoch: int) -> None:
-        """model.pth has the chosen weights, so no checkpoint is needed any more."""
-        config = self.config.read_text(encoding='utf-8')
-        self._write_job(replace(job, finished=dict(config=config, epoch=epoch)))
-        for folder in (self.work_dir, self.path / 'distill'):
-            for pattern in ('epoch_*.pth', 'iter_*.pth', 'best_*.pth', 'last_checkpoint'):
-                for file in folder.glob(pattern):
-                    file.unlink()
+    def best_checkpoint(self) -> Path:
+        saved = [path for path in self.work_dir.glob('best_*') if CHECKPOINT.fullmatch(path.name)]
+        if not saved:
+            raise InputError(f'{self.config} keeps no best checkpoint. Put its `save_best` back.')
+        return max(saved, key=lambda path: path.stat().st_mtime)
+
+    def is_up_to_date(self, job: Job) -> bool:
+        """Whether model.pth and config.py are as they were when the job finished."""
+        return self.model.exists() and self._result().items() <= job.finished.items()
+
+    def back_up_results(self, job: Job, *others: Path) -> None:
+        """Move the model and its report out of the way, with the config that made them."""
+        backup = self._back_up(self.model, self.report, self.report_json, *others)
+        if backup and job.finished:
+            write_text(backup / self.config.name, job.finished['config'])
+
+    @contextmanager
+    def replacing_report(self) -> Iterator[None]:
+        """The block writes the report. One that the user has edited is moved away first."""
+        guard, files = OutputGuard('fit'), (self.report, self.report_json)
+        self._back_up(*(file for file in files if not guard.can_replace(file)))
+        yield
+        guard.record(*files)
+
+    def finish(self, job: Job, epoch: int, cfg: Config) -> None:
+        """Record the result, and delete the checkpoints unless the config asks to keep more."""
+        self._write_job(replace(job, finished=dict(self._result(), epoch=epoch)))
+        if job.finished or cfg.default_hooks.checkpoint.get('max_keep_ckpts') != KEPT_CHECKPOINTS:
+            return
+        for file in (*self.work_dir.glob('*'), *self.path.glob('distill/*')):
+            if CHECKPOINT.fullmatch(file.name) or file.name == 'last_checkpoint':
+                file.unlink()
 
     def reopened(self, job: Job) -> Job:
         """A finished job as it is, or unfinished if its config now asks for other training."""
@@ -122,14 +150,13 @@ class FitFolder:
         changes = config_changes(before, load_config(self.config), (*REPORTED, 'randomness'))
         if self.model.exists() and all('.test_cfg' in change.key for change in changes):
             return job
-        for log in self.work_dir.glob('*/vis_data'):  # their curves are of the other training
-            shutil.rmtree(log)
+        self.back_up_results(job, self.work_dir)
         unfinished = replace(job, finished={})
         self._write_job(unfinished)
         return unfinished
 
     def load_config(self, job: Job) -> Config:
-        """As the user has edited it, with its files where they are now."""
+        """The config as the user has edited it, with its paths updated if the files have moved."""
         cfg = load_config(self.config)
         for split in ('train', 'val', 'test'):
             name = 'train' if split == 'train' else 'val'
@@ -142,7 +169,7 @@ class FitFolder:
                 if Path(metric.ann_file).parts[-2:] == own:
                     metric.ann_file = str(self.labels(name))
         backbone = cfg.model.backbone
-        weights = str(self.distilled) if job.distils else job.recipe.weights
+        weights = str(self.distilled) if job.distill else job.recipe.weights
         for holder, key in ((cfg, 'load_from'), (backbone.get('init_cfg') or {}, 'checkpoint')):
             written = holder.get(key) or ''
             has_moved = os.path.isabs(written) and not os.path.exists(written)
@@ -151,5 +178,19 @@ class FitFolder:
         upgrade_fit_config(cfg, has_weights=bool(job.recipe.weights))
         return cfg
 
+    def _result(self) -> dict[str, str]:
+        return dict(config=self.config.read_text(encoding='utf-8'), model=digest(self.model).hex())
+
+    def _back_up(self, *paths: Path) -> Path | None:
+        """Move those that exist into a new folder previous-N, and return it."""
+        if not (existing := [path for path in paths if path.exists()]):
+            return None
+        backup = next(p for n in count(1) if not (p := self.path / f'previous-{n}').exists())
+        make_folder(backup)
+        for path in existing:
+            path.rename(backup / path.name)
+        inform(f'Moved the previous {", ".join(path.name for path in existing)} to {backup}.')
+        return backup
+
     def _write_job(self, job: Job) -> None:
-        write_text(self._job, json.dumps({'format': JOB_FORMAT, **asdict(job)}, indent=2))
+        write_text(self.job_file, json.dumps({'format': JOB_FORMAT, **asdict(job)}, indent=2))

@@ -1,4 +1,4 @@
-"""What makes two runs of `fit` the same job: their options, images, labels and weights."""
+"""`fit` resumes a run only if the options, the data and the starting weights are unchanged."""
 
 import hashlib
 import json
@@ -18,13 +18,15 @@ from .recipe import Recipe
 
 
 class AnotherJob(InputError):
-    """The folder is taken."""
+    """The folder belongs to another run."""
 
 
 @dataclass(frozen=True)
 class Identity:
-    options: dict[str, Any]  # those that were given, as JSON holds them
-    splits: dict[str, str]  # the digest of each one's images and labels
+    """What has to be unchanged for a run to be resumed."""
+
+    options: dict[str, Any]  # those that the user gave, as JSON holds them
+    splits: dict[str, str]  # the digest of each split's images and labels
 
     @classmethod
     def of(cls, given: Mapping[str, Any], splits: Mapping[str, Split]) -> 'Identity':
@@ -35,10 +37,14 @@ class Identity:
         digests = {name: _digest_of(split) for name, split in splits.items()}
         return cls(json.loads(json.dumps(options)), digests)
 
-    def check_is(self, begun: 'Identity', folder: object) -> None:
+    def check_options(self, begun: 'Identity', folder: object) -> None:
+        """Raise AnotherJob if the run in `folder` was begun with other options."""
         for name in {**begun.options, **self.options}:
             if begun.options.get(name) != self.options.get(name):
                 raise other_options(folder, name, begun.options.get(name), self.options.get(name))
+
+    def check_splits(self, begun: 'Identity', folder: object) -> None:
+        """Raise AnotherJob if the run in `folder` was begun with other images or labels."""
         for name in {**begun.splits, **self.splits}:
             if begun.splits.get(name) != self.splits.get(name):
                 raise other_data(folder, name)
@@ -46,25 +52,31 @@ class Identity:
 
 @dataclass(frozen=True)
 class Job:
+    """The content of job.json."""
+
     recipe: Recipe
-    distils: bool  # from the recipe's weights, before it trains
+    distill: bool  # whether the backbone is distilled first, from the recipe's weights
     images: dict[str, str]  # for each split, the folder that its file names start from
     minutes: float | None = None
     identity: Identity | None = None  # which the folders of mmevit 0.1 lack
-    finished: dict[str, Any] = field(default_factory=dict)  # its `config` text and chosen `epoch`
+    # The text of its `config`, the digest of its `model` and the chosen `epoch`.
+    finished: dict[str, Any] = field(default_factory=dict)
+    has_older_splits: bool = False  # made by an earlier release, whose rules were different
 
 
 def deciding_options(options: FitOptions) -> dict[str, Any]:
-    """Those that change the model, each in one spelling. None stands for the default."""
+    """The options that change the model, normalized. None stands for the default."""
     return dict(
         size=options.sides,
         epochs=options.epochs,
         light=options.light,
         batch_size=options.batch_size,
+        flip=options.flip,
+        masks=options.masks,
         seed=options.seed or None,
         backbone=options.backbone,
-        exif=options.pictures.exif,
-        bit_depth=options.pictures.bit_depth,
+        exif=options.image_options.exif,
+        bit_depth=options.image_options.bit_depth,
         detector=options.detector,
         time=options.time and float(options.time),
         variant=options.variant and variant_named(options.variant).name,
@@ -77,14 +89,14 @@ def deciding_options(options: FitOptions) -> dict[str, Any]:
 def other_options(folder: object, name: str, begun: Any, asked: Any) -> AnotherJob:
     return AnotherJob(
         f'{folder} holds a run with {_as_typed(name, begun)}, and you ask for '
-        f'{_as_typed(name, asked)}. Repeat its options to continue it, or choose another --out.'
+        f'{_as_typed(name, asked)}. Repeat its options to resume it, or choose another --out.'
     )
 
 
 def other_data(folder: object, split: str) -> AnotherJob:
     return AnotherJob(
         f'{folder} holds a run with other labels or images in its {split} split. Choose another '
-        '--out. To go on from its model, add --pretrained and its model.pth.'
+        '--out. To fine-tune its model, add --pretrained and its model.pth.'
     )
 
 
@@ -100,7 +112,7 @@ def _as_typed(name: str, value: Any) -> str:
 
 
 def described(labels: Annotations, annotations: Iterable[Record]) -> list[str]:
-    """An image's objects, whatever their ids and their order."""
+    """An image's objects as text that does not depend on their ids or their order."""
     rows = []
     for annotation in annotations:
         box = [round(float(value), 3) for value in annotation['bbox']]
@@ -111,8 +123,8 @@ def described(labels: Annotations, annotations: Iterable[Record]) -> list[str]:
 
 def _digest_of(split: Split) -> str:
     objects = split.labels.by_image().values()
-    pictures = [
+    images = [
         [digest(path).hex(), *described(split.labels, own)]
         for path, own in zip(split.paths(), objects, strict=True)
     ]
-    return hashlib.blake2b(json.dumps(sorted(pictures)).encode(), digest_size=16).hexdigest()
+    return hashlib.blake2b(json.dumps(sorted(images)).encode(), digest_size=16).hexdigest()

@@ -1,41 +1,46 @@
-"""Write a config for a user's labelled images."""
+"""Write the files of `new-config`."""
 
-import os
 from collections.abc import Mapping
 from pathlib import Path
 
 from ...utils.console import inform
 from ...utils.errors import InputError
-from ...utils.files import write_text
-from ...utils.outputs import COCO_LABELS, Kind, Outputs
+from ...utils.files import FilePath, write_text
+from ...utils.outputs import OutputGuard
 from ..datasets.formats.coco import write_coco
 from ..datasets.split import Split
 from .child_config import child_config
-from .data_profile import warn_of_tiny_objects
 from .recipe import Recipe
 
 
+def check_config_path(out: FilePath, force: bool, guard: OutputGuard) -> None:
+    if Path(out).suffix != '.py':
+        raise InputError(f'A config is a Python file, so {out} must end in .py.')
+    _check_is_free(Path(out), force, guard)
+
+
 def write_config(
-    out: Path, recipe: Recipe, splits: Mapping[str, Split], force: bool, outputs: Outputs
+    out: FilePath, recipe: Recipe, splits: Mapping[str, Split], force: bool, guard: OutputGuard
 ) -> None:
-    """Training reads COCO files, so other labels are converted to ones beside the config."""
+    """Training reads COCO files, so other labels are converted to such files beside the config."""
+    out = Path(out)
     labels = {name: splits[name].labels for name in ('train', 'val')}
     converted = {
         name: out.with_suffix(f'.{name}.json') for name in labels if not labels[name].is_whole_file
     }
     for file in converted.values():
-        check_is_free(file, COCO_LABELS, force, outputs)
+        _check_is_free(file, force, guard)
     files = [converted.get(name, labels[name].path) for name in labels]
-    recipe = recipe.completed_for(labels['train'])
-    text = child_config(splits['train'], splits['val'], files, recipe)
-    warn_of_tiny_objects(labels['train'], recipe.sides)
+    text = child_config(splits, files, recipe)
     for name, file in converted.items():
         write_coco(labels[name], file)
+        guard.record(file)
         inform(f'Converted the {name} labels of {labels[name].path} to {file}.')
     write_text(out, text)
+    guard.record(out)
 
 
-def check_is_free(path: Path, kind: Kind, force: bool, outputs: Outputs) -> None:
-    if os.path.exists(path) and not force:
+def _check_is_free(path: Path, force: bool, guard: OutputGuard) -> None:
+    if path.exists() and not force:
         raise InputError(f'{path} exists. Choose another name, or pass --force.')
-    outputs.check(path, kind)
+    guard.check(path)

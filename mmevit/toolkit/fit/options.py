@@ -1,63 +1,42 @@
-"""What a user asks of `fit`."""
+"""The training options that `fit` and `new-config` share."""
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from numbers import Real
 from typing import Annotated
 
-from ...coco.options import ImageOptions
-from ...models.variants import VariantName
+from ...coco.options import AS_LABELLED, ImageOptions
 from ...utils.errors import InputError, check_choice, check_positive, positive_ints
-from ...utils.parameters import File, Flag, Folder, LabelFormat, Positive, Sides
+from ...utils.files import FilePath
+from ...utils.parameters import Flag
 
 DETECTORS = {'gfl': 'GFL', 'retinanet': 'RetinaNet', 'mask_rcnn': 'MaskRCNN'}  # and mmdet's types
 DetectorName = Annotated[str, Flag(choices=tuple(DETECTORS))]
+Minutes = Annotated[float, Flag(type=float, metavar='MINUTES')]
+TimmName = Annotated[str, Flag(metavar='timm/NAME')]
 
 
 @dataclass(frozen=True)
 class FitOptions:
-    """None leaves a choice to `fit`.
+    """The arguments of `fit` that decide the training, checked. None stands for the default."""
 
-    Attributes:
-        images: The folder of the images, if it is not found.
-        split: The split to train on. By default train.
-        format: Which labels to read, where the folder holds several kinds.
-        time: The minutes that training may take. By default 30 on a CPU, and no limit on a GPU.
-        size: The sides to fit the images into. By default their own, or what the time allows.
-        light: Freeze the first stage, and make a new head narrow. By default when time is short.
-        epochs: How long to train. By default suited to the number of images and the time.
-        batch_size: The images in a step. By default 4, and 2 at a large size.
-        seed: For the fresh weights, the order and the augmentation. By default 0.
-        variant: The size of EViT. By default that of `pretrained`, or tiny.
-        backbone: One of timm's models in place of EViT, to compare the two.
-        detector: GFL or RetinaNet for boxes, or Mask R-CNN for masks too. By default the GFL
-            that comes with mmevit, or that of `pretrained`; on a bare backbone RetinaNet.
-        pretrained: An earlier model to go on from, or weights for the backbone. By default
-            evit-tiny-coco, which comes with mmevit.
-        from_scratch: Start from random weights.
-        distill: First distil the backbone further, on the training images.
-        device: Such as cpu or cuda:1. By default the best one.
-        amp: Use mixed precision. By default where the device gains by it.
-    """
-
-    images: Folder | None = None
-    split: str | None = None
-    format: LabelFormat | None = None
-    time: Annotated[float, Flag(type=float, metavar='MINUTES')] | None = None
-    size: Sides | None = None
+    time: float | None = None
+    size: tuple[int, int] | None = None
     light: bool | None = None
-    epochs: Positive | None = None
-    batch_size: Positive | None = None
+    epochs: int | None = None
+    batch_size: int | None = None
+    flip: bool | None = None
+    masks: bool | None = None
     seed: int | None = None
-    variant: VariantName | None = None
-    backbone: Annotated[str, Flag(metavar='timm/NAME')] | None = None
-    detector: DetectorName | None = None
-    pretrained: File | None = None
+    variant: str | None = None
+    backbone: str | None = None
+    detector: str | None = None
+    pretrained: FilePath | None = None
     from_scratch: bool = False
     distill: bool = False
     device: str | None = None
     amp: bool | None = None
-    pictures: ImageOptions = field(default_factory=ImageOptions)
+    image_options: ImageOptions = AS_LABELLED
 
     def __post_init__(self) -> None:
         check_choice('detector', self.detector or 'gfl', DETECTORS)
@@ -77,6 +56,10 @@ class FitOptions:
             raise InputError('--distill works on EViT only. Drop it, or --backbone.')
         if self.pretrained and self.from_scratch:
             raise InputError('--pretrained and --from-scratch exclude each other. Drop one.')
+        if self.masks and self.detector == 'retinanet':
+            raise InputError('RetinaNet predicts no masks. Drop --masks, or --detector.')
+        if self.masks is False and self.detector == 'mask_rcnn':
+            raise InputError('Mask R-CNN always predicts masks. Drop --no-masks, or --detector.')
 
     @property
     def sides(self) -> tuple[int, int] | None:

@@ -16,8 +16,6 @@ from ...utils.console import percent
 class EViTProgressHook(Hook):
     """A bar on a terminal, and a line for each epoch elsewhere."""
 
-    priority = 'LOWEST'  # after the best score is updated
-
     def before_train(self, runner: Any) -> None:
         runner.console.setLevel(max(runner.console.level, logging.WARNING))
         console = Console(force_jupyter=False)
@@ -29,6 +27,7 @@ class EViTProgressHook(Hook):
         self.losses: list[float] = []
 
     def before_train_epoch(self, runner: Any) -> None:
+        self._print_epoch(runner)
         self.losses = []
 
     def after_train_iter(self, runner: Any, *args: Any, **options: Any) -> None:
@@ -36,14 +35,16 @@ class EViTProgressHook(Hook):
         if self.bar.console.is_terminal:
             self._draw(self._status(runner, runner.epoch + 1, runner.iter + 1), runner.iter + 1)
 
-    def after_train_epoch(self, runner: Any) -> None:
-        if not self.bar.console.is_terminal:
-            print(self._status(runner, runner.epoch + 1, runner.iter), flush=True)
-
     def after_train(self, runner: Any) -> None:
+        self._print_epoch(runner)
         if self.bar.console.is_terminal and self.losses:
             self._draw(self._status(runner, runner.epoch, runner.iter), runner.iter)
             print()
+
+    def _print_epoch(self, runner: Any) -> None:
+        """Print the line of the epoch that has ended, now that its validation is over too."""
+        if self.losses and not self.bar.console.is_terminal:
+            print(self._status(runner, runner.epoch, runner.iter), flush=True)
 
     def _draw(self, status: str, done: int) -> None:
         self.bar.update(self.task, description=status, completed=done)
@@ -54,6 +55,7 @@ class EViTProgressHook(Hook):
     def _status(self, runner: Any, epoch: int, done: int) -> str:
         pace = (time.monotonic() - self.started) / max(done - self.first_iter, 1)
         left = timedelta(seconds=round(pace * (runner.max_iters - done)))
-        best = percent(runner.message_hub.get_info('best_score'))
+        score = runner.message_hub.get_info('best_score')
+        best = '' if score is None else f'  best AP {percent(score)}'
         loss = fmean(self.losses) if self.losses else float('nan')
-        return f'Epoch {epoch}/{runner.max_epochs}  loss {loss:.3f}  best AP {best}  {left} left'
+        return f'Epoch {epoch}/{runner.max_epochs}  loss {loss:.3f}{best}  {left} left'

@@ -1,5 +1,6 @@
-"""From a labelled folder to a model worth shipping."""
+"""The steps of `fit`: read the dataset, choose a folder, plan, train, and publish the model."""
 
+import copy
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
@@ -8,66 +9,81 @@ from itertools import count
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from mmengine.config import Config
+
 from ...compat.device import running_on
+from ...config.locations import metrics
 from ...engine.work_dir import LOCK_PATIENCE
 from ...utils.console import inform
 from ...utils.errors import InputError, Interrupted, TrainingStopped
 from ...utils.files import FilePath
-from ...utils.machine import choose_device, gains_from_amp
-from ...utils.outputs import Outputs
 from ..datasets.reading import read_dataset
 from ..datasets.split import Split
 from ..datasets.split_names import WHOLE
-from ..distill.commands import distill as distil
+from ..distill.commands import distill
 from ..distill.teacher import check_transformers
 from ..train.commands import train
-from .data_profile import warn_of_tiny_objects
 from .folder import FitFolder
 from .job import AnotherJob, Identity, Job, deciding_options
-from .jobs_without_digests import check_options, kept_splits
+from .older_jobs import check_options, check_same_splits, stored_splits
 from .options import FitOptions
-from .plan import Machine, describe, plan
+from .plan import Machine, describe, machine_for, plan
 from .results import FitResult, conclude, show_earlier_score
-from .starting_weights import starting_recipe, trained_on_by, warn_of_no_weights
+from .starting_point import starting_point
 
 
-def run_fit(data: FilePath, out: FilePath | None, options: FitOptions) -> FitResult:
+def run_fit(
+    data: FilePath,
+    out: FilePath | None,
+    images: FilePath | None,
+    split: str | None,
+    format: str | None,
+    options: FitOptions,
+    arguments: Mapping[str, Any],
+) -> FitResult:
+    """`arguments` are those of `fit`, as the user gave them."""
     root = _root_of(Path(data).resolve())
     if out and Path(out).resolve().is_relative_to(root) and not Path(out, 'config.py').exists():
         raise InputError(f'{out} lies inside {root}, which is never written to. Choose another.')
-    device = choose_device(options.device)
-    machine = Machine(device, gains_from_amp(device) if options.amp is None else options.amp)
-    recipe = starting_recipe(options)
-    found = read_dataset(data, options.images, options.format, image_options=recipe.pictures)
-    dataset = found.for_training(options.split, trained_on_by(recipe))
+    machine, start = machine_for(options), starting_point(options)
+    found = read_dataset(data, images, format, image_options=start.recipe.image_options)
+    dataset = found.for_training(split, start.trained_on)
     summary = dataset.summary()
     inform(f'{summary}\n')
-    declared = found.standard_splits(options.split)
+    declared = found.standard_splits(split)
     request = _Request(deciding_options(options), dataset.splits, declared)
-    outputs = Outputs(data, options.pretrained, *dataset.files())
-    with _claimed_folder(root, out, request, outputs) as (folder, job, splits), running_on(device):
-        if (job.distils if job else options.distill) and not folder.distilled.exists():
+    with _claimed_folder(root, out, request) as (folder, job, splits), running_on(machine.device):
+        if (job.distill if job else options.distill) and not folder.distilled.exists():
             check_transformers()
         if not job:
-            warn_of_no_weights(recipe, options.from_scratch or options.distill)
-            recipe = plan(recipe, splits, options.time, machine, is_size_given=bool(options.size))
+            recipe = plan(start, splits, options, machine)
             job = Job(recipe, options.distill, _folders_of(splits), options.time, request.identity)
-            warn_of_tiny_objects(splits['train'].labels, recipe.sides)
+        elif splits is not request.splits:
+            inform(
+                f'An earlier mmevit began this run, so it keeps its splits in {folder.path}/labels.'
+            )
         if not folder.config.exists():
             folder.write(job, splits)
         elif job.identity:
             folder.follow_renaming(splits)
         job = folder.reopened(job) if job.finished else job
         cfg = folder.load_config(job)
-        try:
-            if not job.finished:
-                _train(folder, job, cfg, splits['val'], machine)
-        except TrainingStopped as stop:
-            if not stop.checkpoint:
-                raise
-            advice = 'To continue, repeat this command as it is.'
-            raise Interrupted(f'{stop.when}. {advice}', stop.signal_number) from None
-        return conclude(folder, job, cfg, splits, summary, device)
+        if not job.finished:
+            inform(describe(job, must_distill=job.distill and not folder.distilled.exists()))
+            if start.classes and not folder.work_dir.exists():
+                show_earlier_score(str(job.recipe.weights), splits['val'], machine.device)
+            _train(folder, job, cfg, machine)
+        given = _non_default(arguments) | dict(light=job.recipe.light)
+        return conclude(folder, job, cfg, splits, summary, machine.device, given)
+
+
+def _non_default(arguments: Mapping[str, Any]) -> dict[str, Any]:
+    off_by_default = ('from_scratch', 'distill')
+    return {
+        name: value
+        for name, value in arguments.items()
+        if value is not None and (value or name not in off_by_default)
+    }
 
 
 @dataclass(frozen=True)
@@ -88,15 +104,13 @@ class _Place(NamedTuple):
 
 
 def _root_of(data: Path) -> Path:
-    """A file that declares a layout stands for its folder."""
+    """The dataset's folder, if `data` is a file such as data.yaml."""
     return data.parent if data.suffix.lower() in ('.data', '.yaml', '.yml') else data
 
 
 @contextmanager
-def _claimed_folder(
-    root: Path, out: FilePath | None, request: _Request, outputs: Outputs
-) -> Iterator[_Place]:
-    """Without `out`, only an unfinished run of the same job continues. Any other gets a new one."""
+def _claimed_folder(root: Path, out: FilePath | None, request: _Request) -> Iterator[_Place]:
+    """Lock `out`, or else the first default folder that is new or holds this job unfinished."""
     candidates = [Path(out).absolute()] if out else _default_folders(root)
     for path in candidates:
         folder = FitFolder(path)
@@ -107,7 +121,7 @@ def _claimed_folder(
                 claim.enter_context(folder.claimed(LOCK_PATIENCE if is_begun else 0))
                 place = _place_in(folder, request, bool(out))  # again, now that it cannot change
                 if not place.job:
-                    folder.check_is_free(outputs)
+                    folder.check_is_free()
             except AnotherJob:
                 if out:
                     raise
@@ -122,12 +136,17 @@ def _place_in(folder: FitFolder, request: _Request, is_named: bool) -> _Place:
         return _Place(folder, None, request.splits)
     if not is_named and (job.finished or (folder.model.exists() and not job.identity)):
         raise AnotherJob(f'{folder.path} holds a finished run.')
+    identity, splits = request.identity, request.splits
     if job.identity:
-        request.identity.check_is(job.identity, folder.path)
-        splits = request.splits
+        identity.check_options(job.identity, folder.path)
+        if job.has_older_splits and identity.splits != job.identity.splits:
+            splits = stored_splits(folder.path, request.declared)
+            identity = Identity.of(request.given, splits)
+        identity.check_splits(job.identity, folder.path)
     else:
         check_options(folder.path, job, request.given, is_named)
-        splits = kept_splits(folder.path, request.declared)
+        splits = stored_splits(folder.path, request.declared)
+        check_same_splits(folder.path, splits, request.declared)
     recipe = replace(job.recipe, weights=request.given['pretrained'] or job.recipe.weights)
     return _Place(folder, replace(job, recipe=recipe, images=_folders_of(splits)), splits)
 
@@ -144,26 +163,35 @@ def _default_folders(data: Path) -> Iterator[Path]:
     return (parent / (name if n == 1 else f'{name}-{n}') for n in count(1))
 
 
-def _train(folder: FitFolder, job: Job, cfg: Any, val: Split, machine: Machine) -> None:
-    recipe, must_distill = job.recipe, job.distils and not folder.distilled.exists()
-    inform(describe(job, must_distill))
-    if must_distill:
-        distil(
-            folder.labels('train'),
-            folder.distilled,
-            variant=recipe.variant.name,
-            pretrained=recipe.weights,
-            images=job.images['train'],
-            split=WHOLE,
-            bit_depth=recipe.pictures.bit_depth,
-            amp=machine.amp,
-            **_continuing(folder.path / 'distill'),
-        )
-    if recipe.whole_model is not None and not folder.work_dir.exists():
-        show_earlier_score(str(recipe.weights), val, machine.device)
+def _train(folder: FitFolder, job: Job, cfg: Config, machine: Machine) -> None:
+    """Distill the backbone if that is still to do, and train. Both resume where they stopped."""
+    recipe, cfg = job.recipe, copy.deepcopy(cfg)
     cfg.custom_hooks = [*(cfg.get('custom_hooks') or ()), dict(type='EViTProgressHook')]
-    train(cfg, amp=machine.amp, **_continuing(folder.work_dir))
+    # The report reuses the last validation, so that is saved, and runs in fp32 as model.pth does.
+    for metric in metrics(cfg, 'val'):
+        metric.setdefault('outfile_prefix', str(folder.detections))
+    if machine.amp:
+        cfg.optim_wrapper.type = 'AmpOptimWrapper'
+    try:
+        if job.distill and not folder.distilled.exists():
+            distill(
+                folder.labels('train'),
+                folder.distilled,
+                variant=recipe.variant.name,
+                pretrained=recipe.weights,
+                images=job.images['train'],
+                split=WHOLE,
+                bit_depth=recipe.image_options.bit_depth,
+                amp=machine.amp,
+                **_resuming(folder.path / 'distill'),
+            )
+        train(cfg, **_resuming(folder.work_dir))
+    except TrainingStopped as stop:
+        if not stop.checkpoint:
+            raise
+        advice = 'To resume, repeat this command as it is.'
+        raise Interrupted(f'{stop.when}. {advice}', stop.signal_number) from None
 
 
-def _continuing(work_dir: Path) -> dict[str, Any]:
+def _resuming(work_dir: Path) -> dict[str, Any]:
     return dict(work_dir=work_dir, resume=any(work_dir.glob('*.pth')))

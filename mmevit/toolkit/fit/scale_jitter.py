@@ -36,13 +36,19 @@ class EViTScaleJitter(BaseTransform):
         zoomed = tuple(max(round(side * ratio), 1) for side in size)
         results = Resize(scale=zoomed)(results)
 
-        width, height = (math.ceil(side / PAD_DIVISOR) * PAD_DIVISOR for side in size)
+        width, height = canvas_size(size)
         objects = results['gt_bboxes'].numpy()[~results['gt_ignore_flags']]
         # With no object, the whole image takes its place.
         x1, y1, x2, y2 = np.random.permutation(objects)[0] if len(objects) else (0, 0, *zoomed)
         x = _random_offset(zoomed[0], width, x1, x2)
         y = _random_offset(zoomed[1], height, y1, y2)
         return _place_on_canvas(results, x, y, width, height)
+
+
+def canvas_size(size: tuple[int, int]) -> tuple[int, int]:
+    """The size after padding."""
+    width, height = (math.ceil(side / PAD_DIVISOR) * PAD_DIVISOR for side in size)
+    return width, height
 
 
 def _random_offset(length: int, canvas: int, start: float, end: float) -> int:

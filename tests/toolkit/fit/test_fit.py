@@ -3,6 +3,7 @@
 import json
 import os
 import random
+import re
 import shutil
 from functools import partial
 from pathlib import Path
@@ -19,6 +20,7 @@ import mmevit
 from mmevit import InputError
 from mmevit.checkpoints.files import load_from_local
 from mmevit.config.building import build_model
+from mmevit.config.changes import config_changes
 from mmevit.config.detection import scale_of
 from mmevit.config.loading import load_config
 from mmevit.models.timm_backbone import EViTTimmBackbone
@@ -30,6 +32,7 @@ from mmevit.toolkit.fit.timing import time_a_step
 from mmevit.toolkit.inference.publishing import save_published
 from mmevit.toolkit.inference.records import Predicted
 from mmevit.utils.errors import TrainingStopped
+from tests.checkpoints.test_upgrade import four_images
 from tests.engine import faults  # noqa: F401
 from tests.engine.runs import fault
 from tests.helpers import MINI, ROOT, classifier_config, small_teacher
@@ -47,7 +50,7 @@ optim_wrapper = dict(optimizer=dict(lr=8e-3))
 train_cfg.update(val_interval=10)
 default_hooks = dict(checkpoint=dict(interval=10))
 """
-NARROW_HEADS = dict(
+MINI_HEADS = dict(
     retinanet="model['bbox_head'].update(in_channels=16, feat_channels=16)",
     mask_rcnn="""
 model['rpn_head'].update(in_channels=16, feat_channels=16)
@@ -64,11 +67,6 @@ model['test_cfg'] = dict(rpn=few)
 )
 
 
-@pytest.fixture(autouse=True)
-def a_step_takes_a_second(monkeypatch):
-    monkeypatch.setattr('mmevit.toolkit.fit.plan.time_a_step', lambda *_: 1.0)
-
-
 class Planned(Exception):
     pass
 
@@ -76,7 +74,7 @@ class Planned(Exception):
 def planned(cli, *flags, command=COMMAND):
     """The calls that `fit` makes, up to the start of training."""
     calls = mock.Mock(**{'train.side_effect': Planned})
-    patches = dict(train=calls.train, distil=calls.distil, check_transformers=calls.check)
+    patches = dict(train=calls.train, distill=calls.distill, check_transformers=calls.check)
     with mock.patch.multiple('mmevit.toolkit.fit.run', **patches), pytest.raises(Planned):
         cli(*command, *flags)
     return calls
@@ -105,12 +103,12 @@ def test_a_detector_learns_through_fit(cli, detector, kind):
     before = sorted(Path('d').rglob('*'))
     planned(cli, '--from-scratch', '--epochs', 20, '--detector', detector)
     config = Path('out/config.py')  # a rerun takes it as it is edited
-    config.write_text(config.read_text() + MINIATURE + NARROW_HEADS[detector])
+    config.write_text(config.read_text() + MINIATURE + MINI_HEADS[detector])
     options = dict(light=True, size=(64, 64), epochs=20, from_scratch=True, detector=detector)
     fitted = mmevit.fit('d', 'out', **options)
     assert fitted.scores['test'][f'{kind}_mAP_50'] > 0.9, fitted.scores
-    found = mmevit.load(fitted.checkpoint)(picture := next(Path('d/images/test').iterdir()))
-    assert found.boxes[0].tolist() == pytest.approx(Image.open(picture).getbbox(), abs=6)
+    found = mmevit.load(fitted.checkpoint)(image := next(Path('d/images/test').iterdir()))
+    assert found.boxes[0].tolist() == pytest.approx(Image.open(image).getbbox(), abs=6)
     assert 'The validation split chose' in fitted.report.read_text(encoding='utf-8')
     assert os.getcwd().encode() not in fitted.checkpoint.read_bytes()
     assert sorted(Path('d').rglob('*')) == before
@@ -121,11 +119,11 @@ def test_from_a_folder_to_a_model_and_a_report(cli, shapes, monkeypatch):
     pytest.importorskip('transformers')
     small_teacher('teacher')
     brief = partial(mmevit.distill, teacher='teacher', size=64, samples=16)
-    monkeypatch.setattr('mmevit.toolkit.fit.run.distil', brief)
+    monkeypatch.setattr('mmevit.toolkit.fit.run.distill', brief)
     shutil.copytree(shapes / 'train2017', 'd')
     shutil.copy(shapes / 'annotations/instances_train2017.json', 'd/labels.json')
     said = cli(*COMMAND, '--distill', '--epochs', 1)
-    steps = ['10 images found', 'Distil the backbone', 'Write model.pth', 'Epoch 1/1  loss']
+    steps = ['10 images found', 'Distill the backbone', 'Write model.pth', 'Epoch 1/1  loss']
     assert sorted(steps, key=said.index) == steps
     assert 'Nothing to resume' not in said
     assert Path('out/model.pth').stat().st_size < 60e6
@@ -162,7 +160,7 @@ def test_the_weights_that_fit_starts_from(cli, capsys, flags, start, distilled_f
     assert cfg.model.type == ('GFL' if not flags or 'gfl' in flags else 'RetinaNet')
     file = backbone.get('init_cfg') and os.path.relpath(backbone.init_cfg.checkpoint, 'out')
     assert (cfg.load_from or file or backbone.pretrained) == start
-    assert [call.kwargs['pretrained'] for call in calls.distil.mock_calls] == distilled_from
+    assert [call.kwargs['pretrained'] for call in calls.distill.mock_calls] == distilled_from
     assert ('has no weights for' in capsys.readouterr().out) == ('evit2024-large' in flags)
 
 
@@ -192,8 +190,8 @@ def test_the_schedule_ends_within_the_time(cli):
     squares()
     cfg = planned(cli, '--time', 3, '--batch-size', 2).train.call_args.args[0]
     assert cfg.train_dataloader.batch_size == 2
-    assert 0.6 * 180 < cfg.train_cfg.max_epochs * 8 < 0.8 * 180  # a second for each of 8 steps
-    assert 'Give --time 1 or more' in cli('fit', 'd', '--out', 'o', '--time', 0.4, status=1)
+    assert 0.8 * 180 < cfg.train_cfg.max_epochs * 8 < 0.9 * 180  # a second for each of 8 steps
+    assert 'Give --time 1 or more' in cli('fit', 'd', '--out', 'o', '--time', 0.3, status=1)
 
 
 @pytest.mark.parametrize('format', [1, 2])
@@ -208,7 +206,7 @@ def test_a_released_folder_continues_where_it_is_moved(cli, format):
         first = json.loads(Path(loader.dataset.ann_file).read_text())['images'][0]
         assert Path(loader.dataset.data_prefix.img, first['file_name']).is_file()
     assert cfg.val_evaluator.ann_file == cfg.val_dataloader.dataset.ann_file
-    assert calls.distil.called == (format == 1)  # as that release did by default
+    assert calls.distill.called == (format == 1)  # as that release did by default
     if format == 1:
         assert cfg.model.backbone.init_cfg.checkpoint == os.path.abspath('out/pretrained.pth')
     assert cfg.model.backbone.pretrained == (False if format == 1 else 'auto')
@@ -216,8 +214,41 @@ def test_a_released_folder_continues_where_it_is_moved(cli, format):
     assert 'you ask for --epochs 2' in cli(*COMMAND, '--epochs', 2, status=1)
 
 
+def test_a_stopped_folder_of_0_2_keeps_its_splits_and_its_recipe(cli):
+    four_images()
+    shutil.copytree(ROOT / 'tests/fixtures/format3_fit', 'out')
+    os.remove('out/model.pth')
+    job, labels = json.loads(Path('out/job.json').read_text()), Path('out/labels/val.json')
+    Path('out/job.json').write_text(json.dumps(job | dict(finished={})))
+    before = labels.read_text()
+    examples.picture('d/images/skipped.png')  # today's splits differ from the folder's
+    examples.write('d/labels/skipped.txt', '0 .5 .5 .5 .5')
+    start = ROOT / 'tests/fixtures/format2_published.pth'
+    command = ['fit', 'd', '--out', 'out', '--pretrained', start, '--epochs', 1]
+    cfg = planned(cli, command=command).train.call_args.args[0]
+    assert labels.read_text() == before
+    assert [step.type for step in cfg.train_dataloader.dataset.pipeline[2:4]] == [
+        'Resize',
+        'RandomFlip',
+    ]
+    examples.write('d/labels/0.txt', '0 .5 .5 .4 .4')
+    assert 'other labels or images' in cli(*command, status=1)
+    four_images()
+    shutil.copy('d/images/1.bmp', 'd/images/0.bmp')
+    assert 'other labels or images' in cli(*command, status=1)
+
+
+def test_a_stopped_folder_of_the_current_format_resumes(cli):
+    four_images()
+    shutil.copytree(ROOT / 'tests/fixtures/format4_fit', 'out')
+    cfg = planned(cli, '--epochs', 2, '--flip').train.call_args.args[0]
+    assert cfg.train_dataloader.dataset.ann_file == os.path.abspath('out/labels/train.json')
+    assert type(build_model(cfg).bbox_head.assigner).__name__ == 'EViTATSSAssigner'
+    assert 'with --flip, and you ask for no --flip' in cli(*COMMAND, '--epochs', 2, status=1)
+
+
 @pytest.mark.integration
-def test_it_goes_on_from_a_model_and_knows_its_classes_by_name(cli, shapes):
+def test_it_fine_tunes_a_model_and_knows_its_classes_by_name(cli, capsys, shapes):
     options = ['--epochs', 1, '--batch-size', 10]
     cli('fit', shapes, '--out', 'first', *COMMAND[4:], '--detector', 'retinanet', *options)
     shutil.copytree(shapes, 'd')
@@ -228,6 +259,7 @@ def test_it_goes_on_from_a_model_and_knows_its_classes_by_name(cli, shapes):
         file.write_text(json.dumps(labels))
     command = ['fit', 'd', '--out', 'second', '--pretrained', 'first/model.pth', *options]
     planned(cli, command=command)
+    assert 'are dropped from the new model: star.' in capsys.readouterr().out
     with open('second/config.py', 'a') as config:
         config.write('optim_wrapper = dict(optimizer=dict(lr=0.0))\n')
     assert 'over the 3 class(es) that it knows. New: comet.' in cli(*command)
@@ -247,7 +279,7 @@ def test_a_backbone_of_timm_runs_the_same_recipe(cli, shapes):
     cli(*command, '--backbone', 'timm/test_resnet', '--from-scratch')
     assert mmevit.load('out/model.pth').model.backbone.model_name == 'test_resnet'
     assert not EViTTimmBackbone('test_resnet', pretrained=True).train().network.bn1.training
-    assert time_a_step(load_config('out/config.py'), 'cpu', amp=False) > 0
+    assert time_a_step(load_config('out/config.py'), 'cpu', amp=False, seconds=0) > 0
     assert 'Weights   random' in next(Path('out/train').glob('*/*.log')).read_text()
 
 
@@ -356,7 +388,7 @@ def test_a_light_run_spares_norms_and_biases_and_slows_the_backbone(cli):
 
 
 @pytest.mark.integration
-def test_it_goes_on_from_any_detector_by_its_stored_config(cli, trained, shapes):
+def test_it_fine_tunes_any_detector_by_its_stored_config(cli, trained, shapes):
     command = [
         'fit',
         shapes,
@@ -372,14 +404,33 @@ def test_it_goes_on_from_any_detector_by_its_stored_config(cli, trained, shapes)
     assert model.model.backbone.out_channels == tuple(MINI['widths'])
     assert len(model.trained_on) == 10
     assert scale_of(model.cfg) == (64, 64)  # its own, and not the images' 128
+    first = {name: Path('out', name).read_bytes() for name in ('model.pth', 'config.py')}
+    Path('out/train/epoch_9.pth').write_text('a file of the user')
     assert 'Epoch 1/1' not in cli(*command)
+    assert not list(Path('out').glob('previous-*'))
+    Path('out/report.html').write_text('annotated')
+    cli(*command)
+    assert Path('out/previous-1/report.html').read_text() == 'annotated'
+
     with open('out/config.py', 'a') as config:
         config.write('train_cfg.update(max_epochs=2)\n')
-    assert 'Epoch 2/2' in cli(*command)
+    said = cli(*command)
+    assert first == {name: Path('out/previous-2', name).read_bytes() for name in first}
+    assert Path('out/previous-2/train/epoch_9.pth').exists()
+    logs = next(Path('out/train').glob('*/*.log')).read_text()
+    best = max(map(float, re.findall(r'coco/bbox_mAP: ([\d.]+)', logs)))
+    assert re.search(rf'Epoch 2/2 .* best AP {100 * best:.1f} ', said)
+
+    second = Path('out/model.pth').read_bytes()
+    with open('out/config.py', 'a') as config:
+        config.write("model['test_cfg']['rcnn'].update(max_per_img=7)\n")
+    assert 'Epoch' not in cli(*command)
+    assert mmevit.load('out/model.pth').max_dets == 7
+    assert Path('out/previous-3/model.pth').read_bytes() == second
 
 
 @pytest.mark.integration
-def test_the_shipped_detector_learns_continues_and_is_scored_on_new_images(cli, monkeypatch):
+def test_the_pretrained_detector_learns_resumes_and_is_scored_on_new_images(cli, monkeypatch):
     squares()
     os.remove('d/data.yaml'), examples.write('d/classes.txt', 'square')
     for kind in ('images', 'labels'):  # a dataset with no splits
@@ -388,12 +439,15 @@ def test_the_shipped_detector_learns_continues_and_is_scored_on_new_images(cli, 
     command = ['fit', 'd', '--size', 64, 64, '--epochs', 12]
     planned(cli, command=command)
     with open('work_dirs/d/config.py', 'a') as config:
+        config.write('train_cfg.update(val_interval=12)\n')
         config.write('default_hooks = dict(checkpoint=dict(interval=12))\n' + fault('Signal', at=3))
     with pytest.raises(SystemExit):
         cli(*command)
     text = Path('work_dirs/d/config.py').read_text()
     Path('work_dirs/d/config.py').write_text(text.replace(fault('Signal', at=3), ''))
-    said = cli(*command)
+    with mock.patch('mmevit.toolkit.inference.detector.records_for') as second_pass:
+        said = cli(*command)
+    assert not second_pass.called  # the report reuses the last validation
     assert 'resumed from' in said and 'WARNING' not in said
     report = json.loads(Path('work_dirs/d/report.json').read_text())
     ap, training = report['splits']['val']['bbox']['scores']['mAP'], report['training']
@@ -411,7 +465,7 @@ def test_the_shipped_detector_learns_continues_and_is_scored_on_new_images(cli, 
     assert planned(cli, command=command).train.call_args.kwargs['work_dir'].parent.name == 'd-2'
 
 
-def test_what_the_starting_weights_have_learnt_is_not_validated_on(cli):
+def test_what_the_starting_weights_were_trained_on_is_not_validated_on(cli):
     squares()
     val = read_dataset('d').split('val')
     record = dict(format=2, **TrainingImages.of(val.paths()[:1]).metadata())
@@ -421,9 +475,38 @@ def test_what_the_starting_weights_have_learnt_is_not_validated_on(cli):
     assert [image['id'] for image in kept] == list(val.labels.images)[1:]
 
 
-def test_a_refusal_names_the_users_labels(cli):
+@pytest.mark.integration
+def test_masks_are_learned_on_the_pretrained_detector_and_fine_tuned_again(cli, capsys):
+    squares()
+    planned(cli, '--epochs', 1)
+    assert 'The labels have masks. Add --masks' in capsys.readouterr().out
+    fitted = mmevit.fit('d', 'masks', masks=True, size=(64, 64), epochs=10)
+    assert min(fitted.scores['test'][f'{kind}_mAP_50'] for kind in ('bbox', 'segm')) > 0.9
+    again = ['fit', 'd', '--pretrained', fitted.checkpoint, '--epochs', 1]
+    kept, dropped = (
+        planned(cli, *flags, command=again).train.call_args.args[0]
+        for flags in ([], ['--no-masks'])
+    )
+    assert (kept.model.type, kept.val_evaluator.metric) == ('EViTMaskGFL', ['bbox', 'segm'])
+    assert (dropped.model.type, dropped.val_evaluator.metric) == ('GFL', 'bbox')
+    assert kept.load_from == dropped.load_from == str(fitted.checkpoint)
+    assert not hasattr(build_model(dropped), 'mask_head')
+
+
+def test_new_config_writes_what_fit_trains(cli):
+    squares()
+    planned(cli, command=['fit', 'd', '--out', 'out'])
+    cli('new-config', '--train', 'd', '--out', 'c.py')
+    changes = config_changes(
+        *map(load_config, ('out/config.py', 'c.py')), list(load_config('c.py'))
+    )
+    assert {change.key.rpartition('.')[2] for change in changes} == {'ann_file'}
+
+
+@pytest.mark.parametrize('flags', [['--detector', 'mask_rcnn'], ['--masks']])
+def test_a_refusal_names_the_users_labels(cli, flags):
     examples.voc(*'pqr', train='pq', val='r')
-    error = cli(*COMMAND, '--detector', 'mask_rcnn', status=1)
+    error = cli(*COMMAND, *flags, status=1)
     assert 'error: d has 2 annotation(s) with no segmentation' in error
     assert not os.path.exists('out')
 
@@ -431,7 +514,13 @@ def test_a_refusal_names_the_users_labels(cli):
 def test_a_rerun_must_be_the_same_job(cli):
     examples.voc(*'pqrs', train='pq', val='r', test='s')
     planned(cli), planned(cli)
-    for flags in (['--epochs', 2], ['--from-scratch'], ['--exif', 'apply'], ['--seed', 1]):
+    for flags in (
+        ['--epochs', 2],
+        ['--from-scratch'],
+        ['--exif', 'apply'],
+        ['--flip'],
+        ['--seed', 1],
+    ):
         assert f'you ask for {" ".join(map(str, flags))}.' in cli(*COMMAND, *flags, status=1)
     assert 'with --light, and you ask for --no-light' in cli(*COMMAND, '--no-light', status=1)
     examples.write('d/Annotations/s.xml', examples.voc_text([('a', [1, 1, 9, 9])]))
@@ -448,6 +537,7 @@ def test_a_rerun_must_be_the_same_job(cli):
         (dict(out='set/out'), 'never written to'),
         (dict(pretrained='w.pth', from_scratch=True), 'exclude each other'),
         (dict(detector='yolo'), 'retinanet'),
+        (dict(masks=True, detector='retinanet'), 'predicts no masks'),
         (dict(epochs=0), 'epochs'),
         (dict(epochs=3, time=5), 'both set the length'),
         (dict(time=float('nan')), 'minutes above 0'),
@@ -464,12 +554,12 @@ def test_bad_input_is_refused_before_anything_is_written(options, message):
 
 
 def test_a_published_model_keeps_its_results_and_gains_a_threshold(cli, trained, shapes):
-    checkpoint, pictures = trained('mask_rcnn')[1], shapes / 'val2017'
-    picture = pictures / 'val_0001.jpg'
-    found = mmevit.load(checkpoint)(picture, score_thr=0)
+    checkpoint, images = trained('mask_rcnn')[1], shapes / 'val2017'
+    image = images / 'val_0001.jpg'
+    found = mmevit.load(checkpoint)(image, score_thr=0)
     # Labels by which its first three results are right.
     labels = dict(
-        images=[dict(id=1, file_name=picture.name)],
+        images=[dict(id=1, file_name=image.name)],
         annotations=[
             dict(image_id=1, category_id=int(label), bbox=found.coco_fields(index)['bbox'])
             for index, label in enumerate(found.labels[:3])
@@ -479,23 +569,23 @@ def test_a_published_model_keeps_its_results_and_gains_a_threshold(cli, trained,
         ],
     )
     Path('val.json').write_text(json.dumps(labels))
-    cli('publish', checkpoint, '--out', 'm.pth', '--annotations', 'val.json', '--images', pictures)
+    cli('publish', checkpoint, '--out', 'm.pth', '--annotations', 'val.json', '--images', images)
     assert set(load_from_local('m.pth')) == {'state_dict', 'meta'}
     for path in (shapes, checkpoint.parent):
         assert str(path).encode() not in Path('m.pth').read_bytes()
-    kept = mmevit.load('m.pth')(picture)
+    kept = mmevit.load('m.pth')(image)
     assert np.array_equal(kept.boxes, found.boxes[:3])
     assert np.array_equal(kept.masks, found.masks[:3])
 
     cli('publish', 'm.pth', '--out', 'strict.pth', '--score-thr', 0.99)
-    assert 'the threshold 0.99' in cli('predict', 'strict.pth', picture)
+    assert 'the threshold 0.99' in cli('predict', 'strict.pth', image)
     assert 'm.pth' in cli('publish', 'm.pth', '--out', 'm.pth', status=1)
 
 
 def test_a_classifier_is_published(cli, class_folders):
     run = mmevit.train(classifier_config(), data_root=class_folders)
     cli('publish', run.checkpoint, '--out', 'm.pth')
-    picture = next(class_folders.rglob('*.jpg'))
-    before, after = (mmevit.load(file)(picture) for file in (run.checkpoint, 'm.pth'))
+    image = next(class_folders.rglob('*.jpg'))
+    before, after = (mmevit.load(file)(image) for file in (run.checkpoint, 'm.pth'))
     assert before.names.tolist() == after.names.tolist()
     assert before.scores.tolist() == after.scores.tolist()

@@ -53,6 +53,25 @@ def test_every_variant_fits_its_neck(cli, name, detector):
     assert tuple(model.neck.in_channels) == BY_NAME[name].widths
 
 
+@pytest.mark.parametrize(('detector', 'shift'), [('retinanet', 0), ('mask_rcnn', 1)])
+def test_a_light_neck_starts_from_the_pretrained_detector(cli, detector, shift):
+    write(cli, '--detector', detector, segmentation=[[9, 9, 70, 9, 70, 70]])
+    neck, state = build_model(load_config('c.py')).neck, read_weights('evit-tiny-coco').state
+    with DefaultScope.overwrite_default_scope('mmdet'):
+        neck.init_weights()
+    for name in ('lateral_convs', 'fpn_convs'):
+        for level, layer in enumerate(getattr(neck, name)[shift:]):
+            assert layer.conv.weight.equal(state[f'neck.{name}.{level}.conv.weight'].float())
+
+
+def test_force_keeps_a_config_that_was_edited(cli):
+    write(cli)
+    with open('c.py', 'a') as config:
+        config.write('randomness = dict(seed=5)\n')
+    assert 'is not replaced' in write(cli, status=1)
+    assert load_config('c.py').randomness.seed == 5
+
+
 def test_pretrained_weights_choose_the_variant(cli):
     source = mmevit.EViT2024('tiny')
     torch.save(source.state_dict(), 'w.pth')
@@ -79,7 +98,7 @@ def test_image_flags_and_background_images_reach_the_dataset(cli):
 
 
 def test_placeholders_do_not_shrink_the_anchors(cli):
-    write(cli, train=[[BOX], [[0, 0, 1, 1]], [[0, 0, 0, 0]]])
+    write(cli, '--detector', 'retinanet', train=[[BOX], [[0, 0, 1, 1]], [[0, 0, 0, 0]]])
     assert load_config('c.py').model.bbox_head.anchor_generator.octave_base_scale == 4
 
 
@@ -109,10 +128,10 @@ def model_and_rates():
 
 @pytest.mark.parametrize(
     ('flags', 'head_rate', 'is_frozen'),
-    [([], 3e-4, False), (['--light'], 1e-3, True), (['--light', '--from-scratch'], 1e-3, False)],
+    [(['--no-light'], 3e-4, False), ([], 1e-3, True), (['--light', '--from-scratch'], 1e-3, False)],
 )
 def test_a_light_head_learns_faster_over_a_frozen_first_stage(cli, flags, head_rate, is_frozen):
-    write(cli, *flags)
+    write(cli, '--detector', 'retinanet', *flags)
     model, rates = model_and_rates()
     first, second = (stage.blocks[0].bfsa.sfa.q.weight for stage in model.backbone.stages[:2])
     assert (first.requires_grad, second.requires_grad) == (not is_frozen, True)
@@ -120,8 +139,8 @@ def test_a_light_head_learns_faster_over_a_frozen_first_stage(cli, flags, head_r
     assert rates[model.bbox_head.retina_cls.weight] == pytest.approx(head_rate)
 
 
-def test_it_starts_from_the_shipped_weights_where_there_are_some(cli):
-    assert 'no weights' not in write(cli)
+def test_it_starts_from_the_pretrained_weights_where_there_are_some(cli):
+    assert 'no weights' not in write(cli, '--detector', 'retinanet')
     backbone = build_model(load_config('c.py')).backbone
     backbone.init_weights()
     pretrained_files = read_weights('evit-tiny').state['backbone.stem.conv1.weight']
@@ -135,7 +154,7 @@ def test_it_starts_from_the_shipped_weights_where_there_are_some(cli):
     ('flags', 'expected'),
     [([], ['p', 'r']), (['--val', 'd'], ['p', 'r']), (['--val-split', 'test'], ['p', 'q'])],
 )
-def test_one_set_gives_both_splits(cli, flags, expected):
+def test_one_dataset_gives_both_splits(cli, flags, expected):
     examples.voc(*'pqr', train='pq', val='r', test='q')
     cli('new-config', '--train', 'd', '--out', 'c.py', *flags)
     for split, stem in zip(('train', 'val'), expected, strict=True):
@@ -157,7 +176,7 @@ def test_the_advice_names_the_flag_that_chooses_the_validation(cli, flags, statu
 
 
 def test_tiny_objects_add_anchors_no_closer_than_twice_their_spacing(cli):
-    write(cli, train=[[[9, 9, 8, 8]]])
+    write(cli, '--detector', 'retinanet', train=[[[9, 9, 8, 8]]])
     anchors = build_model(load_config('c.py')).bbox_head.prior_generator.base_anchors[0]
     sides = (anchors[:, 2:] - anchors[:, :2]).prod(1).sqrt()
     assert (sides.min(), sides.max()) == pytest.approx((16, 45), abs=0.5)

@@ -2,7 +2,7 @@
 
 import pytest
 
-from mmevit.toolkit.fit.timing import usual_seconds
+from mmevit.toolkit.fit.timing import median_seconds
 
 
 @pytest.mark.parametrize(
@@ -12,8 +12,8 @@ from mmevit.toolkit.fit.timing import usual_seconds
         ([90, 30, 31, 32], 31),  # slow steps are timed only a few times
     ],
 )
-def test_the_usual_step_sets_the_pace(monkeypatch, durations, usual):
+def test_the_median_step_is_taken(monkeypatch, durations, usual):
     waiting, past = list(durations), []
     monkeypatch.setattr('mmevit.toolkit.fit.timing.time.perf_counter', lambda: sum(past))
-    assert usual_seconds(lambda: past.append(waiting.pop(0))) == usual
+    assert median_seconds(lambda: past.append(waiting.pop(0)), 20) == usual
     assert not waiting

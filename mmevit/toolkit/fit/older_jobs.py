@@ -1,4 +1,4 @@
-"""Recognize a job that has no `Identity`, by its plan and the labels in its folder."""
+"""Recognize the job of an earlier release, by its plan and the labels in its folder."""
 
 import os
 from collections import Counter
@@ -14,7 +14,7 @@ from .job import Job, described, other_data, other_options
 
 
 def check_options(folder: Path, job: Job, given: Mapping[str, Any], is_named: bool) -> None:
-    """Refuse options that differ from the job's plan, which is all that it records.
+    """For a job with no `Identity`: refuse options that differ from its plan.
 
     In a folder that the user names, an option that is left out keeps its value.
     """
@@ -22,11 +22,11 @@ def check_options(folder: Path, job: Job, given: Mapping[str, Any], is_named: bo
     is_own_file = recipe.weights and not recipe.backbone and '::' not in recipe.weights
     begun: dict[str, Any] = (
         vars(recipe)
-        | vars(recipe.pictures)
+        | vars(recipe.image_options)
         | dict(
             time=job.minutes,
             variant=recipe.variant.name,
-            distill=job.distils or None,
+            distill=job.distill or None,
             from_scratch=not recipe.weights or None,
             pretrained=recipe.weights if is_own_file or given['pretrained'] else None,
         )
@@ -40,24 +40,31 @@ def check_options(folder: Path, job: Job, given: Mapping[str, Any], is_named: bo
             raise other_options(folder, name, begun[name], value)
 
 
-def kept_splits(folder: Path, declared: Mapping[str, Split]) -> dict[str, Split]:
-    """Those of the folder, if they hold the very labels of the dataset. Its images may have moved."""
+def stored_splits(folder: Path, declared: Mapping[str, Split]) -> dict[str, Split]:
+    """The folder's own splits, if the dataset has all of their labels. Images may have moved."""
     files = {name: folder / f'labels/{name}.json' for name in ('train', 'val', 'test')}
-    kept = {name: read_coco(file) for name, file in files.items() if file.exists()}
-    found = {name: _contents(split.labels) for name, split in declared.items()}
-    for name, labels in kept.items():
-        if _contents(labels) - found.get(name, found['train']):
-            raise other_data(folder, name)
-    every = sum(map(_contents, kept.values()), Counter())
-    for name, contents in found.items():
-        if contents - every:
+    stored = {name: read_coco(file) for name, file in files.items() if file.exists()}
+    for name, labels in stored.items():
+        if _contents(labels) - _all_contents(declared):
             raise other_data(folder, name)
     paths = [path for split in declared.values() for path in split.paths()]
-    return {name: _located(folder, name, labels, paths) for name, labels in kept.items()}
+    return {name: _located(folder, name, labels, paths) for name, labels in stored.items()}
+
+
+def check_same_splits(
+    folder: Path, stored: Mapping[str, Split], declared: Mapping[str, Split]
+) -> None:
+    """For a job with no `Identity`: refuse a dataset with more images, or with other splits."""
+    for name, split in stored.items():
+        if _contents(split.labels) - _contents(declared.get(name, declared['train']).labels):
+            raise other_data(folder, name)
+    for name, split in declared.items():
+        if _contents(split.labels) - _all_contents(stored):
+            raise other_data(folder, name)
 
 
 def _located(folder: Path, name: str, labels: Annotations, paths: list[str]) -> Split:
-    """With the folder from which their file names lead to some of `paths`."""
+    """The split, with the image folder from which its file names lead to some of `paths`."""
     first = os.path.normpath(next(iter(labels.images.values()))['file_name'])
     tail, real = os.sep + first, set(real_paths(paths))
     if os.path.isabs(first):
@@ -75,3 +82,7 @@ def _contents(labels: Annotations) -> Counter:
         (os.path.basename(labels.images[key]['file_name']), *described(labels, annotations))
         for key, annotations in labels.by_image().items()
     )
+
+
+def _all_contents(splits: Mapping[str, Split]) -> Counter:
+    return sum((_contents(split.labels) for split in splits.values()), Counter())
