@@ -1,1 +1,1 @@
-"""Reading, upgrading and writing weights, and those that come with mmevit."""
+"""Read, upgrade, load and save checkpoints, including the pretrained weights."""

@@ -16,22 +16,23 @@ FOR_EACH_ANCHOR = re.compile(r'\.(retina_cls|conv_cls|atss_cls|gfl_cls)\.')
 
 def with_classes_moved(
     state: Mapping[str, Tensor],
-    fresh: Mapping[str, Tensor],
+    initial: Mapping[str, Tensor],
     sources: Sequence[int | None],
     count: int,
 ) -> dict[str, Tensor]:
-    """`state`, which had `count` classes, in the order of the model whose weights are `fresh`.
+    """Return `state`, which has `count` classes, with its class layers in a new class order.
 
-    `sources` holds the old position of each class, or None for one that starts fresh.
+    `sources` holds the old index of each new class, or None for a class that keeps its values
+    in `initial`, the new model's state.
     """
     moved = dict(state)
     for key, old in state.items():
         is_by_class = CLASS_LAYERS.search(key) and not key.startswith('rpn_head.')
-        if not is_by_class or key not in fresh or old.shape[1:] != fresh[key].shape[1:]:
+        if not is_by_class or key not in initial or old.shape[1:] != initial[key].shape[1:]:
             continue
-        if nesting := _nesting(key, len(old), len(fresh[key]), count, len(sources)):
+        if nesting := _nesting(key, len(old), len(initial[key]), count, len(sources)):
             anchors, has_background, values = nesting
-            new = fresh[key].clone().unflatten(0, (anchors, -1, values))
+            new = initial[key].clone().unflatten(0, (anchors, -1, values))
             old = old.to(new).unflatten(0, (anchors, -1, values))
             rows = [*sources, count] if has_background else sources
             for label, source in enumerate(rows):
@@ -42,9 +43,9 @@ def with_classes_moved(
 
 
 def _nesting(key: str, old: int, new: int, before: int, after: int) -> tuple[int, int, int] | None:
-    """How the rows nest: anchors, then classes and perhaps the background, then values.
+    """Return the anchors, background classes and values per class that make up a layer's rows.
 
-    None if the layer serves all classes alike.
+    Return None if the layer is class-agnostic.
     """
     values = 4 if '.fc_reg.' in key else 1
     for has_background in (0, 1):

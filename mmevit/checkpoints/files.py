@@ -29,7 +29,7 @@ HEADER_LIMIT = 10**8  # bytes, as in safetensors
 
 
 class DamagedCheckpoint(InputError):
-    """The file is cut short, corrupted, or no checkpoint at all."""
+    """The file is truncated, corrupted, or no checkpoint at all."""
 
 
 def load_from_local(filename: str, map_location: Any = 'cpu') -> Any:
@@ -56,7 +56,7 @@ def load_from_url(url: str, map_location: Any = 'cpu') -> Any:
 
 
 def _cached_file(path: Path, url: str) -> Path:
-    """Under torch's own name, unless another address that ends in that name has taken it."""
+    """Download to torch's cache, under another name if a different URL has taken this one."""
     source = path.with_name(f'{path.name}.source')
     digest = hashlib.sha256(url.encode()).hexdigest()[:8]
     if path.exists() and source.exists() and source.read_text() != digest:
@@ -66,7 +66,7 @@ def _cached_file(path: Path, url: str) -> Path:
             torch.hub.download_url_to_file(url, str(path))
         except OSError as error:
             raise InputError(
-                f'Cannot download {url} ({error}). Check the address, or give a local file.'
+                f'Cannot download {url} ({error}). Check the URL, or give a local file.'
             ) from None
         source.write_text(digest)
     return path
@@ -77,7 +77,7 @@ def load_from_bucket(url: str, map_location: Any = 'cpu') -> Any:
 
 
 def _read(file: IO[bytes], name: str) -> Any:
-    start, is_whole = file.read(64), False
+    start, is_intact = file.read(64), False
     file.seek(0)
     try:
         if start[8:10] == b'{"':  # a header's length, then its JSON
@@ -86,7 +86,7 @@ def _read(file: IO[bytes], name: str) -> Any:
             return {'state_dict': state, 'meta': meta} if record else state
         if start.startswith(b'PK'):
             _check_archive(file)
-            is_whole = True
+            is_intact = True
         return torch.load(file, 'cpu', pickle_module=safe_pickle, weights_only=False)
     except safe_pickle.ForbiddenObject as error:
         if start.startswith((b'PK', b'\x80')):  # plain text can read as a pickle by chance
@@ -99,16 +99,16 @@ def _read(file: IO[bytes], name: str) -> Any:
     except MemoryError:
         raise
     except Exception as error:  # damaged bytes fail with errors of every type
-        if is_whole:
+        if is_intact:
             raise InputError(
-                f'{name} is whole, but this torch cannot load it ({error}). Upgrade torch, or '
+                f'{name} is intact, but this torch cannot load it ({error}). Upgrade torch, or '
                 'ask its author for a state dict or a safetensors file.'
             ) from None
         raise _damaged(name, start, error) from None
 
 
 def safetensors_record(file: IO[bytes]) -> dict[str, Any]:
-    """What mmevit has recorded in the header. The library reads headers only from a path."""
+    """Return mmevit's record in the header. The library reads headers only from a path."""
     header = json.loads(file.read(min(int.from_bytes(file.read(8), 'little'), HEADER_LIMIT)))
     file.seek(0)
     text = header.get('__metadata__', {}).get('mmevit', '{}')
@@ -142,7 +142,7 @@ def _damaged(name: str, start: bytes, error: Exception) -> DamagedCheckpoint:
 
 
 def read_checkpoint(name: str) -> Any:
-    """Onto the CPU, from a path or any address that mmengine knows."""
+    """Read a checkpoint onto the CPU, from a path or any URL that mmengine knows."""
     if name.startswith(('http://', 'https://')):
         return load_from_url(name)
     if '://' not in name:

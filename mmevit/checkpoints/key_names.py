@@ -1,4 +1,4 @@
-"""Bring every checkpoint layout to one: `backbone.*`, `neck.*` and the heads, as mmengine saves."""
+"""Rename the keys of any checkpoint layout to mmengine's: `backbone.*`, `neck.*` and the heads."""
 
 import re
 from collections.abc import Mapping
@@ -37,7 +37,7 @@ def from_authors(key: str) -> str:
 
 
 def model_state(checkpoint: Any, name: str, prefix: str | None = None) -> State:
-    """The weights in a checkpoint under mmengine's names, or only those below `prefix`."""
+    """Return a checkpoint's weights under mmengine's names, or only those below `prefix`."""
     stored = _tensors(checkpoint, name)
     state = _renamed(stored)
     if not prefix:

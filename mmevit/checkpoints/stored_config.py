@@ -78,7 +78,7 @@ DROPPED = ('_scope_', 'init_cfg', 'pretrained', 'backend_args')  # each leads to
 
 
 def stored_config(meta: dict[str, Any], name: str) -> Config:
-    """The config that a checkpoint was trained with. Read values from it, but build nothing."""
+    """Return the config that a checkpoint was trained with. It is not safe to build from."""
     if not isinstance(meta.get('cfg'), str):
         raise InputError(
             f'{name} holds no config. Pass the one it was trained with: --config FILE.'
@@ -88,7 +88,7 @@ def stored_config(meta: dict[str, Any], name: str) -> Config:
 
 
 def safe_config(stored: Config, name: str) -> Config:
-    """A stored config's model and test pipeline, checked so that they are safe to build."""
+    """Return a stored config's model and test pipeline, checked so that they are safe to build."""
     if scope_of(stored) == 'mmseg':
         require_mmseg()
     with _refusing(name):

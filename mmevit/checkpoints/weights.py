@@ -3,11 +3,12 @@
 import io
 import json
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import safetensors.torch
 import torch
+from mmengine.registry import WEIGHT_INITIALIZERS
 from torch import nn
 
 from ..models.arch import STAGES
@@ -23,7 +24,7 @@ from .upgrade import FORMAT_VERSION
 
 
 def format_record(backbone: nn.Module | None) -> dict[str, Any]:
-    """What a checkpoint records under meta['mmevit']."""
+    """Return what a checkpoint records under meta['mmevit']."""
     describe = getattr(backbone, 'architecture', dict)
     return {'format': FORMAT_VERSION, 'architecture': describe()}
 
@@ -35,7 +36,7 @@ class Weights(NamedTuple):
 
     @property
     def record(self) -> dict[str, Any]:
-        """What mmevit has noted in the file."""
+        """What mmevit has recorded in the file."""
         return self.meta.get('mmevit', {})
 
 
@@ -46,7 +47,7 @@ def read_weights(name: str, prefix: str | None = None) -> Weights:
 
 
 def save_torch(content: object, path: FilePath) -> None:
-    """Through memory, since torch's own writer hides that the disk is full."""
+    """Save atomically. It goes through memory, since torch's writer hides a full disk."""
     buffer = io.BytesIO()
     torch.save(content, buffer)
     with atomic(path) as partial:
@@ -54,21 +55,33 @@ def save_torch(content: object, path: FilePath) -> None:
 
 
 def save_safetensors(state: State, record: Mapping[str, Any], path: FilePath) -> None:
-    """`record` is read back as `Weights.record`."""
+    """Save atomically. `record` is read back as `Weights.record`."""
     with atomic(path) as partial:
         partial.write_bytes(safetensors.torch.save(state, {'mmevit': json.dumps(record)}))
 
 
+@WEIGHT_INITIALIZERS.register_module()
+class EViTPretrained:
+    """The initializer that an EViT backbone uses for an `init_cfg` of the type 'Pretrained'."""
+
+    def __init__(
+        self, checkpoint: FilePath, prefix: str | None = None, map_location: str = 'cpu'
+    ) -> None:
+        self.checkpoint, self.prefix = str(checkpoint), prefix
+
+    def __call__(self, backbone: nn.Module) -> None:
+        load_trunk(backbone, *read_weights(self.checkpoint, self.prefix))
+
+
 def load_trunk(backbone: nn.Module, state: State, meta: Mapping[str, Any], name: str) -> None:
-    """Load the backbone alone, and leave whatever was trained on top of it."""
-    holder = nn.ModuleDict({'backbone': backbone})
+    """Load the backbone's weights, and ignore those of any neck or head."""
     if (channels := getattr(backbone, 'in_channels', 3)) != 3:
         state, meta = _for_channels(state, meta, channels)
-    _load(holder, state, meta, name, may_differ=lambda key: False)
+    load_model(nn.ModuleDict({'backbone': backbone}), state, meta, name)
 
 
 def _for_channels(state: State, meta: Mapping[str, Any], channels: int) -> tuple[State, Any]:
-    """Color weights for another number of channels, by timm's rule."""
+    """Adapt the first convolution from RGB to another number of channels, by timm's rule."""
     key = 'backbone.stem.conv1.weight'
     if key not in state or state[key].shape[1] != 3:
         return state, meta
@@ -84,47 +97,20 @@ def _for_channels(state: State, meta: Mapping[str, Any], channels: int) -> tuple
 def load_model(
     model: nn.Module, state: State, meta: Mapping[str, Any], name: str, new_classes: bool = False
 ) -> None:
-    """Load a whole model.
+    """Load a whole model, or raise an `InputError` that says what does not fit.
 
     `new_classes` is for fine-tuning: class layers of another size keep their initial values, and
     so does a mask head if the file has none.
     """
-    if new_classes and not any('mask_head.' in key for key in state):
-        state = state | {k: x for k, x in model.state_dict().items() if k.startswith('mask_head.')}
-    _load(model, state, meta, name, lambda key: new_classes and bool(CLASS_LAYERS.search(key)))
-
-
-def _load(
-    model: nn.Module,
-    state: State,
-    meta: Mapping[str, Any],
-    name: str,
-    may_differ: Callable[[str], bool],
-) -> None:
     for path, module in list(model.named_modules()):
         if isinstance(module, BFSA):
             module.match_norms_to(state, f'{path}.')
     wanted = model.state_dict()
-    resized = [k for k in wanted if k in state and state[k].shape != wanted[k].shape]
-    reset = [k for k in resized if may_differ(k) and state[k].shape[1:] == wanted[k].shape[1:]]
-    parts = {_part(key) for key in wanted}
-    faults = {
-        'missing': [k for k in wanted if k not in state and 'num_batches_tracked' not in k],
-        'of another shape': [
-            f'{k} ({_shape(state, k)}, not {_shape(wanted, k)})' for k in resized if k not in reset
-        ],
-        # A whole unused part is harmless. A part with extra layers computes something else.
-        'with no place': [k for k in state if k not in wanted and _part(k) in parts],
-    }
-    if any(faults.values()):
-        lines = [
-            f'  {len(keys)} {kind}: {first_few(keys)}' for kind, keys in faults.items() if keys
-        ]
-        cause = _cause(state, wanted, [key for keys in faults.values() for key in keys])
-        raise InputError('\n'.join([f'Cannot load {name}: {cause}', *lines]))
+    new = _new_keys(state, wanted) if new_classes else []
+    _check_keys(state, wanted, new, name)
     _check_architecture(getattr(model, 'backbone', None), meta, name)
 
-    loaded = {key: value for key, value in state.items() if key in wanted and key not in reset}
+    loaded = {key: value for key, value in state.items() if key in wanted and key not in new}
     if broken := [key for key, value in loaded.items() if value.isnan().any()]:
         raise InputError(
             f'{name} holds NaN in {first_few(broken)}: its run had diverged. Use an earlier one.'
@@ -134,21 +120,48 @@ def _load(
     message = f'Loaded {len(loaded)} tensors from {name}.'
     if not getattr(getattr(model, 'backbone', None), 'fovea_norms', True):
         message += ' They were trained without fovea_norms, so EViT runs without them.'
-    if left := [key for key in state if key not in wanted]:
-        tops = set(map(_top, wanted))
-        names = {_part(key) if _top(key) in tops else _top(key) for key in left}
-        message += f' Left {len(left)} on purpose: {", ".join(sorted(names))}.'
-    if reset:
-        message += f' Left out for another class count: {", ".join(reset)}.'
+    if new:
+        layers = dict.fromkeys('mask_head' if key not in state else key for key in new)
+        message += f' Randomly initialized: {", ".join(layers)}.'
     inform(message)
 
 
-def _top(key: str) -> str:
-    return key.partition('.')[0]
+def _new_keys(state: State, wanted: State) -> list[str]:
+    """Return the keys that fine-tuning does not load."""
+    resized = [
+        key
+        for key in filter(CLASS_LAYERS.search, wanted)
+        if key in state
+        and len(state[key]) != len(wanted[key])
+        and state[key].shape[1:] == wanted[key].shape[1:]
+    ]
+    if any('mask_head.' in key for key in state):
+        return resized
+    return resized + [key for key in wanted if key.startswith('mask_head.')]
+
+
+def _check_keys(state: State, wanted: State, new: list[str], name: str) -> None:
+    needed, parts = [key for key in wanted if key not in new], set(map(_part, wanted))
+    faults = {
+        'missing': [k for k in needed if k not in state and 'num_batches_tracked' not in k],
+        'of another shape': [
+            f'{k} ({_shape(state, k)}, not {_shape(wanted, k)})'
+            for k in needed
+            if k in state and state[k].shape != wanted[k].shape
+        ],
+        # A whole unused part is harmless. A part with extra layers computes something else.
+        'unexpected': [k for k in state if k not in wanted and _part(k) in parts],
+    }
+    if any(faults.values()):
+        lines = [
+            f'  {len(keys)} {kind}: {first_few(keys)}' for kind, keys in faults.items() if keys
+        ]
+        cause = _cause(state, wanted, [key for keys in faults.values() for key in keys])
+        raise InputError('\n'.join([f'Cannot load {name}: {cause}', *lines]))
 
 
 def _part(key: str) -> str:
-    """The stem, a stage, or a top-level piece of a neck or head."""
+    """Return the key's part: the stem, a stage, or a direct child of a neck or head."""
     return '.'.join(key.split('.')[: 3 if key.startswith('backbone.stages.') else 2])
 
 
@@ -203,10 +216,11 @@ def _check_architecture(backbone: nn.Module | None, meta: Mapping[str, Any], nam
 
 
 def variant_of(weights: Weights, asked: str | None) -> Variant:
+    """Return the variant that the weights are for. It must be `asked`, if that is given."""
     held, name = identify(weights.state), weights.name
     found = next((variant for variant in BY_NAME.values() if held == variant.name), None)
     if not found:
-        raise InputError(f'{name} holds {held}, which is no variant. Write its config yourself.')
+        raise InputError(f'{name} holds {held}, which matches no variant. Use a config file.')
     if asked and variant_named(asked) != found:
         raise InputError(f'{name} holds {held}, not the variant {asked}. Drop --variant.')
     return found

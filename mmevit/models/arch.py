@@ -26,10 +26,12 @@ class Arch:
         expansion: float | Sequence[float],
         heads: Sequence[int] = (1, 2, 4, 8),
     ) -> 'Arch':
-        """Check the sizes. One expansion serves all four stages."""
+        """Return the checked sizes. A single `expansion` applies to all four stages."""
         ratios = (expansion,) * STAGES if not isinstance(expansion, Sequence) else tuple(expansion)
         if len(ratios) != STAGES or not all(type(r) in (int, float) and r >= 1 for r in ratios):
-            raise InputError(f'expansion must be a number from 1 up, or four, not {expansion!r}.')
+            raise InputError(
+                f'expansion must be a number >= 1, or four of them, not {expansion!r}.'
+            )
         arch = cls(
             positive_ints('stem_widths', stem_widths, 3),
             positive_ints('widths', widths, STAGES),

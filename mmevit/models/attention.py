@@ -2,31 +2,37 @@
 
 from contextlib import ExitStack
 
+import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from .kernels import attention, is_compiling
+from .kernels import Linear, attention, is_compiling
 from .key_pooling import pooled, pooled_for_any_size
+
+torch.fx.wrap('pooled')  # its window depends on the input's size, which torch.fx cannot trace
 
 
 def split_heads(x: Tensor, heads: int) -> Tensor:
-    """(B, H, W, C) to (B, heads, HW, D), as a view: the fused kernels need only D dense."""
+    """Return (B, H, W, C) as a (B, heads, HW, D) view."""
     return x.flatten(1, 2).unflatten(2, (heads, -1)).transpose(1, 2)
 
 
 def merge_heads(x: Tensor, like: Tensor) -> Tensor:
-    """(B, heads, HW, D) to (B, H, W, C)."""
+    """Return (B, heads, HW, D) as (B, H, W, C)."""
     return x.transpose(1, 2).reshape(like.shape)
 
 
 def multi_head_attention(q: Tensor, k: Tensor, v: Tensor, heads: int) -> Tensor:
-    """softmax(QK^T / sqrt(D)) V in each head."""
+    """Return softmax(QK^T / sqrt(D)) V of each head (Eq. 5-6), concatenated."""
     queries, keys, values = (split_heads(x, heads) for x in (q, k, v))
     return merge_heads(attention(queries, keys, values), like=q)
 
 
 class FoveaAttention(nn.Module):
-    """Every position attends to the smaller map that `reduce` makes. SFA and DFA differ in that."""
+    """Attention from every position to the smaller map that `reduce` makes.
+
+    SFA and DFA are both this class, with different reduction ratios.
+    """
 
     def __init__(
         self, dim: int, heads: int, reduce: nn.Module, max_keys: int | None = None
@@ -35,15 +41,15 @@ class FoveaAttention(nn.Module):
         self.heads, self.max_keys = heads, max_keys
         self.kernel = multi_head_attention
         self.reduce = reduce
-        self.q = nn.Linear(dim, dim)
-        self.k = nn.Linear(dim, dim)
-        self.v = nn.Linear(dim, dim)
-        self.proj = nn.Linear(dim, dim)
+        self.q = Linear(dim, dim)
+        self.k = Linear(dim, dim)
+        self.v = Linear(dim, dim)
+        self.proj = Linear(dim, dim)
 
     def attend(self, x: Tensor) -> Tensor:
-        """The heads, concatenated (Eq. 5)."""
+        """Return the concatenated heads, before the output projection."""
         reduced = self.reduce(x)
-        if self.max_keys and is_compiling():
+        if self.max_keys and (is_compiling() or torch.jit.is_tracing()):
             return self._attend_at_any_size(x, *pooled_for_any_size(reduced, self.max_keys))
         if self.max_keys:
             reduced = pooled(reduced, self.max_keys)
@@ -54,13 +60,13 @@ class FoveaAttention(nn.Module):
         return merge_heads(F.scaled_dot_product_attention(q, k, v, is_used[None]), like=x)
 
     def forward(self, x: Tensor) -> Tensor:
-        return self.proj(self.attend(x))
+        return self.proj(self.attend(x))  # Eq. 4
 
 
 def queries_and_keys(
     backbone: nn.Module, images: Tensor
 ) -> dict[FoveaAttention, tuple[Tensor, Tensor]]:
-    """Run the backbone, and keep those of each fovea, as (B, H, W, C)."""
+    """Run the backbone, and return each fovea's queries and keys as (B, H, W, C)."""
     foveae = [module for module in backbone.modules() if isinstance(module, FoveaAttention)]
     outputs: dict[nn.Module, Tensor] = {}
 

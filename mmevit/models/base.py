@@ -10,20 +10,18 @@ import mmdet.registry
 import mmengine.registry
 import mmpretrain.registry
 import torch
-import torch.nn.functional as F
 from mmengine.model import BaseModule, initialize
 from torch import Tensor, nn
 
-from ..checkpoints.pretrained import MEAN, PREFIX, STD, no_weights, pretrained_for, pretrained_like
-from ..checkpoints.weights import load_trunk, read_weights
 from ..utils.console import warn
 from ..utils.errors import InputError, check_choice
 from ..utils.files import FilePath
 from ..utils.modules import freeze_statistics
 from .arch import STAGES, resolve_arch
-from .layers import to_nchw, to_nhwc
+from .layers import OutputNorm, to_nhwc
 from .stage import Stage
 from .variants import VARIANTS, Variant
+from .zoo import MEAN, PREFIX, STD, no_weights, pretrained_for, pretrained_like
 
 Network = TypeVar('Network', bound='type[EViTBase]')
 
@@ -35,21 +33,21 @@ class EViTBase(BaseModule):
         arch: A variant's name, or a dict of `stem_widths`, `widths`, `depths`, `expansion` and
             optionally `heads`.
         in_channels: Channels of the input image.
-        out_indices: The stages to emit, in increasing order. Later stages are not built.
+        out_indices: The stages to output, in increasing order. A negative index counts from the
+            fourth stage. Stages after the last output are not built.
         drop_path_rate: The last block's drop-path rate. It rises linearly from 0 at the first.
         frozen_stages: -1 freezes nothing, 0 the stem, and n the stem and the first n stages.
         norm_eval: Keep BatchNorm's statistics fixed during training.
-        with_cp: Recompute each block in the backward pass, to save memory.
-        pretrained: Weights to load at once: True for those that come with mmevit, or a name, a
-            file or an address. 'auto' makes mmevit's the `init_cfg`, if there are some for this
-            architecture and no other `init_cfg` is given.
+        with_cp: Use gradient checkpointing in each block, to save memory.
+        pretrained: Weights to load now: True for mmevit's pretrained weights, or a name, a file
+            or a URL. 'auto' loads mmevit's in `init_weights()`, if it has some for this
+            architecture and no `init_cfg` is given.
         init_cfg: `dict(type='Pretrained', checkpoint=FILE)` loads weights in `init_weights()`.
 
     Attributes:
-        out_channels: The channels of each emitted map.
-        out_strides: The stride of each emitted map.
-        mean, std: For each channel of an RGB image from 0 to 255, what mmevit's weights expect
-            to be subtracted from it, and what it is then divided by.
+        out_channels: The channels of each output.
+        out_strides: The stride of each output.
+        mean, std: The normalization that mmevit's weights expect, for RGB pixels from 0 to 255.
     """
 
     network: ClassVar[str]  # its name in VARIANTS
@@ -103,6 +101,7 @@ class EViTBase(BaseModule):
             )
             for i in range(built)
         )
+        self.out_norms = nn.ModuleList(OutputNorm(dim, self.eps) for dim in widths[1 : built + 1])
         self.train()
         if pretrained and pretrained != 'auto':
             self._load_now(pretrained)
@@ -120,7 +119,7 @@ class EViTBase(BaseModule):
         self.is_init = False  # the `init_cfg` of a model around it may yet overwrite its layers
 
     def weights_advice(self, option: str = '--pretrained ') -> str:
-        """For one that starts from random weights."""
+        """Return the advice for a randomly initialized backbone. `option` takes the weights."""
         if name := pretrained_like(self.architecture()):
             name = name.removeprefix(PREFIX)
             return f'Pass {option}{name if option.startswith("-") else repr(name)}.'
@@ -128,7 +127,7 @@ class EViTBase(BaseModule):
         return f'{no_weights(self._description())} {making}'
 
     def _description(self) -> str:
-        """For a message: the variant's name, and whether it has been altered."""
+        """Return the variant's name for a message, and say if its options were changed."""
         variants = [
             Variant(self.network, name)
             for name, arch in VARIANTS[self.network].items()
@@ -140,15 +139,15 @@ class EViTBase(BaseModule):
 
     @abstractmethod
     def make_stem(self) -> nn.Module:
-        """The layers from the image to stride 2, on (B, C, H, W)."""
+        """Build the layers from the image to stride 2, which work on (B, C, H, W)."""
 
     @abstractmethod
     def make_embed(self, in_dim: int, dim: int) -> nn.Conv2d:
-        """The stride-2 convolution that opens a stage."""
+        """Build the patch embedding: the stride-2 convolution at the start of a stage."""
 
     @abstractmethod
     def make_block(self, stage: int, drop_path_rate: float) -> nn.Module:
-        """One block of the given stage."""
+        """Build one block of the given stage."""
 
     def stem_convs(self, bias: bool) -> list[nn.Conv2d]:
         widths = (self.in_channels, *self.arch.stem_widths)
@@ -158,11 +157,11 @@ class EViTBase(BaseModule):
         ]
 
     def architecture(self) -> dict[str, Any]:
-        """All that decides the function computed from the weights, as checkpoints record it."""
+        """Return the options that affect the outputs. Checkpoints record them."""
         return {'network': self.network, 'in_channels': self.in_channels, **asdict(self.arch)}
 
     def get_layer_depth(self, param_name: str, prefix: str = '') -> tuple[int, int]:
-        """A parameter's layer and the number of layers, for layer-wise rate decay.
+        """Return a parameter's layer and the number of layers, for layer-wise learning rate decay.
 
         The stem is layer 0, each block is one more, and all outside `prefix` is the last.
         """
@@ -181,14 +180,13 @@ class EViTBase(BaseModule):
         """Apply `init_cfg`. Unlike mmengine's, a pretrained file that does not fit is an error."""
         if self.is_init:
             return
-        steps = self._init_steps()
         if not self.pretrained_file:
             warn(f'{self.network} starts from random weights. {self.weights_advice("pretrained=")}')
+        steps = self._init_steps()
         initialize(self, [step for step in steps if step['type'] != 'Pretrained'])
         for step in steps:
             if step['type'] == 'Pretrained':
-                weights = read_weights(str(step['checkpoint']), step.get('prefix'))
-                load_trunk(self, *weights)
+                initialize(self, {**step, 'type': 'EViTPretrained'})  # see checkpoints/weights.py
                 self.is_loaded = True
         self.is_init = True
 
@@ -201,14 +199,13 @@ class EViTBase(BaseModule):
         return [self.init_cfg] if isinstance(self.init_cfg, dict) else self.init_cfg or []
 
     def forward(self, images: Tensor) -> tuple[Tensor, ...]:
+        """Return a (B, C, H, W) feature map for each of `out_indices`."""
         x = to_nhwc(self.stem(images.contiguous(memory_format=torch.channels_last)))
         maps = []
         for i, stage in enumerate(self.stages):
             x = stage(x)
             if i in self.out_indices:
-                out = F.layer_norm(x, (self.arch.widths[i],), eps=self.eps)
-                # Necks keep their input's layout, and mmcv's RoIAlign misreads channels-last.
-                maps.append(to_nchw(out).contiguous())
+                maps.append(self.out_norms[i](x))
         return tuple(maps)
 
     def train(self, mode: bool = True) -> 'EViTBase':
@@ -221,7 +218,7 @@ class EViTBase(BaseModule):
 
 
 def register_backbone(network: Network) -> Network:
-    """mmengine's registry is the parent of mmseg's, which so needs no import."""
+    """Register a backbone with mmdet, mmpretrain and mmengine. mmseg inherits mmengine's."""
     for registry in (mmdet.registry, mmpretrain.registry, mmengine.registry):
         registry.MODELS.register_module(module=network)
     return network
@@ -235,9 +232,11 @@ def _by_channel(rgb: tuple[float, ...], channels: int) -> tuple[float, ...]:
 
 def _stage_indices(out_indices: int | Sequence[int]) -> tuple[int, ...]:
     indices = list(out_indices) if isinstance(out_indices, Sequence) else [out_indices]
-    known = [i for i in range(STAGES) if i in indices]
-    if not indices or indices != known:
-        raise InputError(
-            f'out_indices must be some of 0, 1, 2, 3, in increasing order, not {out_indices!r}.'
-        )
-    return tuple(known)
+    if all(index in range(-STAGES, STAGES) for index in indices):
+        stages = [int(index) % STAGES for index in indices]
+        if stages and stages == sorted(set(stages)):
+            return tuple(stages)
+    raise InputError(
+        'out_indices must be some of 0, 1, 2, 3, in increasing order (or -4 to -1, counted from '
+        f'the end), not {out_indices!r}.'
+    )

@@ -1,4 +1,4 @@
-"""Bi-Fovea Self-Attention (Eq. 7-9), and the two wirings that Table 6 compares it with."""
+"""Bi-Fovea Self-Attention (Eq. 7-9), and the two connections that Table 6 compares it with."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -7,7 +7,8 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from .attention import FoveaAttention
-from .bands import in_bands
+from .kernels import Linear
+from .kernels.bands import in_bands
 from .layers import DWConv, to_nchw, to_nhwc
 
 CONNECTIONS = ('bifovea', 'parallel', 'cascade')
@@ -18,23 +19,23 @@ class LIA(nn.Module):
 
     def __init__(self, dim: int, hidden_dim: int) -> None:
         super().__init__()
-        self.fc1 = nn.Linear(dim, hidden_dim)
+        self.fc1 = Linear(dim, hidden_dim)
         self.dwconv = DWConv(hidden_dim)
-        self.fc2 = nn.Linear(hidden_dim, dim)
+        self.fc2 = Linear(hidden_dim, dim)
 
     def forward(self, x: Tensor) -> Tensor:
-        return in_bands(self.local, x, self.fc1.out_features, reach=1)
+        return in_bands(self._forward, x, self.fc1.out_features, reach=1)
 
-    def local(self, x: Tensor) -> Tensor:
+    def _forward(self, x: Tensor) -> Tensor:
         h = F.gelu(self.fc1(x))
         return self.fc2(F.gelu(h + self.dwconv(h)))
 
 
 class BFSA(nn.Module):
-    """The shallow fovea (SFA) surveys the scene, and the deep fovea (DFA) looks closer.
+    """Shallow Fovea Attention (SFA), then LIA, then Deep Fovea Attention (DFA).
 
-    The paper's equations omit their normalizations. Without the two here, the DFA's input starts
-    near zero, so that it hardly learns, and nothing bounds it once it does.
+    The paper's equations omit the normalizations. Without the two here, the DFA's input starts
+    near zero and gets almost no gradient, and nothing bounds it once it grows.
     """
 
     lia_norm: Any
@@ -48,26 +49,28 @@ class BFSA(nn.Module):
         self.sfa = sfa
         self.lia = lia
         if connection == 'bifovea':
-            self.mix = nn.Linear(dfa.q.in_features, dfa.q.in_features)
+            self.mix = Linear(dfa.q.in_features, dfa.q.in_features)
         self.dfa = dfa
         self._set_norms(norms)
 
     def forward(self, x: Tensor) -> Tensor:
-        s = self.sfa(x)
+        shallow = self.sfa(x)
         if self.connection == 'parallel':
-            return s + self.deep(self.local(x))
+            return shallow + self.deep(self.local(x))
         if self.connection == 'cascade':
-            return self.deep(self.local(x + s))
-        return s + self.deep(self.mix(s + self.local(x + s)))  # Eq. 8-9
+            return self.deep(self.local(x + shallow))
+        mixed = self.mix(shallow + self.local(x + shallow))  # Eq. 8
+        return shallow + self.deep(mixed)  # Eq. 9
 
     def local(self, x: Tensor) -> Tensor:
-        """The BatchNorm stays outside LIA's bands: its statistics are those of the whole map."""
+        """Apply LIA, then its BatchNorm."""
         y, norm = to_nchw(self.lia(x)), self.lia_norm
         if self.has_norms and norm.training and _is_one_cell(y):  # which has no variance
             return to_nhwc(F.batch_norm(y, norm.running_mean, norm.running_var))
         return to_nhwc(norm(y))
 
     def deep(self, x: Tensor) -> Tensor:
+        """Apply a LayerNorm, then the DFA."""
         return self.dfa(self.dfa_norm(x))
 
     @property
@@ -75,7 +78,7 @@ class BFSA(nn.Module):
         return not isinstance(self.lia_norm, nn.Identity)
 
     def _set_norms(self, norms: bool) -> None:
-        """Neither has parameters, so an optimizer that is already built fits both forms."""
+        """Add or remove both. Neither has parameters, so an existing optimizer stays valid."""
         weight = self.lia.fc2.weight
         batch_norm = nn.BatchNorm2d(len(weight), affine=False).to(weight).train(self.training)
         self.lia_norm = batch_norm if norms else nn.Identity()
@@ -84,7 +87,7 @@ class BFSA(nn.Module):
         )
 
     def match_norms_to(self, state: Mapping[str, Tensor], prefix: str) -> None:
-        """Add or remove the normalizations, as these weights were trained."""
+        """Add or remove the normalizations, to match the weights in `state`."""
         norms = f'{prefix}lia_norm.running_mean' in state
         if f'{prefix}lia.fc2.weight' in state and norms != self.has_norms:
             self._set_norms(norms)

@@ -3,11 +3,12 @@
 from torch import Tensor, nn
 from torchvision.ops import StochasticDepth
 
-from .kernels import quickest_linears
 from .layers import DWConv
 
 
 class BEVBlock(nn.Module):
+    """A convolutional positional embedding (CPE), then BFSA, then the feed-forward network."""
+
     def __init__(
         self, dim: int, bfsa: nn.Module, cffn: nn.Module, drop_path_rate: float, eps: float
     ) -> None:
@@ -24,7 +25,6 @@ class BEVBlock(nn.Module):
                 nn.init.zeros_(layer.bias)
 
     def forward(self, x: Tensor) -> Tensor:
-        with quickest_linears(x):
-            x = x + self.cpe(x)
-            x = x + self.drop_path(self.bfsa(self.norm1(x)))
-            return x + self.drop_path(self.cffn(self.norm2(x)))
+        x = x + self.cpe(x)  # Eq. 1
+        x = x + self.drop_path(self.bfsa(self.norm1(x)))  # Eq. 2
+        return x + self.drop_path(self.cffn(self.norm2(x)))  # Eq. 3

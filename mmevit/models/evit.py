@@ -19,18 +19,18 @@ REDUCTIONS = {'tif': TIF, 'csr': csr}
 
 @register_backbone
 class EViT(EViTBase):
-    """The Eagle Vision Transformer: images in, maps at strides 4, 8, 16 and 32 out.
+    """The Eagle Vision Transformer: it returns feature maps at strides 4, 8, 16 and 32.
 
     Args:
         arch: 'tiny', 'small', 'base', 'large', or a dict of sizes.
-        connection: How the two foveae are wired: 'bifovea', 'parallel' or 'cascade' (Table 6).
-        reduction: How keys and values are shrunk: 'tif' or 'csr' (Table 6).
+        connection: How the two foveae are connected: 'bifovea', 'parallel' or 'cascade' (Table 6).
+        reduction: How keys and values are reduced: 'tif' or 'csr' (Table 6).
         shallow_ratios: SFA's reduction ratio c in each stage.
         deep_ratios: DFA's reduction ratio f in each stage.
         fovea_norms: Normalize LIA's output and the DFA's input. Loading weights sets this to
             what they were trained with.
-        max_keys: Where a fovea would have more keys, its reduced map is pooled first. None is the
-            paper's network.
+        max_keys: Cap each fovea's key/value tokens at this number, by average pooling. None is
+            the paper's network.
         **options: The arguments of `EViTBase`.
     """
 

@@ -4,16 +4,17 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from .attention import FoveaAttention
-from .bands import in_bands
 from .base import EViTBase, register_backbone
 from .block import BEVBlock
+from .kernels import Linear
+from .kernels.bands import in_bands
 from .layers import DWConv, PatchConv, chain, to_nchw, to_nhwc
 
 RATIOS = (8, 4, 2, 1)
 
 
 class BFSA2024(nn.Module):
-    """Two foveae at one ratio. The second looks at the first's output."""
+    """Two foveae with the same reduction ratio. The DFA attends to the SFA's output."""
 
     def __init__(self, dim: int, heads: int, ratio: int) -> None:
         super().__init__()
@@ -33,16 +34,16 @@ class BFSA2024(nn.Module):
 
 
 class CFFN2024(nn.Module):
-    """Two depthwise steps between the 1x1s, summed."""
+    """A feed-forward network that sums the outputs of two successive depthwise convolutions."""
 
     def __init__(self, dim: int, hidden_dim: int) -> None:
         super().__init__()
-        self.fc1 = nn.Linear(dim, hidden_dim)
+        self.fc1 = Linear(dim, hidden_dim)
         self.dwconv1 = DWConv(hidden_dim)
         self.norm1 = nn.BatchNorm2d(hidden_dim)
         self.dwconv2 = DWConv(hidden_dim)
         self.norm2 = nn.BatchNorm2d(hidden_dim)
-        self.fc2 = nn.Linear(hidden_dim, dim)
+        self.fc2 = Linear(hidden_dim, dim)
 
     def forward(self, x: Tensor) -> Tensor:
         if self.norm1.training:  # its statistics are those of the whole map

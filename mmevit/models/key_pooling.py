@@ -1,4 +1,4 @@
-"""Bound a fovea's keys, so that its cost grows with the pixels and not with their square.
+"""`max_keys`: cap the key/value tokens, so that attention is linear in the number of pixels.
 
 This is not in the paper. It has no parameters, so any weights run with it.
 """
@@ -11,11 +11,11 @@ from torch import Tensor
 
 from .layers import to_nchw, to_nhwc
 
-WIDEST = 1024  # window that a traced graph tries
+MAX_WINDOW = 1024  # the largest that a traced graph tries
 
 
 def pooled(x: Tensor, max_keys: int) -> Tensor:
-    """Average (B, H, W, C) over the least window that leaves at most `max_keys` cells."""
+    """Average (B, H, W, C) over the smallest window that leaves at most `max_keys` cells."""
     height, width, window = int(x.shape[1]), int(x.shape[2]), 1
     while math.ceil(height / window) * math.ceil(width / window) > max_keys:
         window += 1
@@ -26,12 +26,12 @@ def pooled(x: Tensor, max_keys: int) -> Tensor:
 
 
 def pooled_for_any_size(x: Tensor, max_keys: int) -> tuple[Tensor, Tensor]:
-    """The same cells, for a compiled or exported graph, in which a window cannot follow the size.
+    """Pool as `pooled` does, in a form that a traced or compiled graph can hold for any size.
 
-    Returns (B, 1, max_keys, C), and which of those cells are in use.
+    Returns the cells as (B, 1, max_keys, C), and a mask of those that are in use.
     """
     rows, columns = (torch.arange(side, device=x.device) for side in x.shape[1:3])
-    windows = torch.arange(1, WIDEST + 1, device=x.device)
+    windows = torch.arange(1, MAX_WINDOW + 1, device=x.device)
     down, across = rows[-1:] // windows + 1, columns[-1:] // windows + 1
     window = (down * across > max_keys).sum() + 1
     cells = (rows[:, None] // window) * (columns[-1:] // window + 1) + columns // window

@@ -1,15 +1,15 @@
-"""Small layers for (B, H, W, C) tensors. A 1x1 convolution is an `nn.Linear`."""
+"""Small layers for (B, H, W, C) tensors. A 1x1 convolution is a `Linear`."""
 
 from collections import OrderedDict
 
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from .kernels import convolve
+from .kernels import Linear, convolve
 
 
 def to_nchw(x: Tensor) -> Tensor:
-    """(B, H, W, C) to (B, C, H, W), as a view: the memory stays channels-last."""
+    """Return (B, H, W, C) as a (B, C, H, W) view, whose memory stays channels-last."""
     return x.permute(0, 3, 1, 2)
 
 
@@ -40,10 +40,21 @@ class PatchConv(Conv):
         return super().forward(F.pad(x, (0, 0, 0, extra, 0, extra)))
 
 
+class OutputNorm(nn.LayerNorm):
+    """A LayerNorm without parameters that returns (B, C, H, W), as necks and Grad-CAM expect."""
+
+    def __init__(self, dim: int, eps: float) -> None:
+        super().__init__(dim, eps, elementwise_affine=False)
+
+    def forward(self, x: Tensor) -> Tensor:
+        # Necks keep their input's memory layout, and mmcv's RoIAlign misreads channels-last.
+        return to_nchw(super().forward(x)).contiguous()
+
+
 def chain(**layers: nn.Module) -> nn.Sequential:
-    """Layers in sequence, under names that checkpoints keep."""
+    """Return an `nn.Sequential` with named layers."""
     return nn.Sequential(OrderedDict(layers))
 
 
 def mlp(in_dim: int, hidden_dim: int, dim: int) -> nn.Sequential:
-    return chain(fc1=nn.Linear(in_dim, hidden_dim), act=nn.GELU(), fc2=nn.Linear(hidden_dim, dim))
+    return chain(fc1=Linear(in_dim, hidden_dim), act=nn.GELU(), fc2=Linear(hidden_dim, dim))

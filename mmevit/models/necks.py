@@ -1,4 +1,4 @@
-"""What a classifier puts between the last map and its linear head. Detectors carry none of it."""
+"""The necks of the classifiers, between the last feature map and the linear head."""
 
 import torch
 import torch.nn.functional as F
@@ -8,7 +8,7 @@ from torch import Tensor, nn
 
 @MODELS.register_module()
 class EViTNeck(nn.Module):
-    """The 1x1 projection of Table 1, then the mean over positions."""
+    """The 1x1 projection of Table 1, then global average pooling."""
 
     def __init__(self, in_channels: int, out_channels: int = 1280) -> None:
         super().__init__()
@@ -21,7 +21,7 @@ class EViTNeck(nn.Module):
 
 @MODELS.register_module()
 class EViT2024Neck(nn.Module):
-    """The mean over positions, with the scale and shift that the backbone's last LN leaves out."""
+    """Global average pooling, with the scale and shift that the backbone's last LN leaves out."""
 
     def __init__(self, in_channels: int) -> None:
         super().__init__()

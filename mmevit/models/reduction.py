@@ -1,4 +1,4 @@
-"""Two ways to shrink the map that gives keys and values: a side n becomes ceil(n / ratio)."""
+"""Two ways to reduce the map that gives keys and values: a side n becomes ceil(n / ratio)."""
 
 import torch
 import torch.nn.functional as F

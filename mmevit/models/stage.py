@@ -1,4 +1,4 @@
-"""One level of the pyramid."""
+"""A stage of the backbone, and its gradient checkpointing."""
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, nullcontext
@@ -24,21 +24,21 @@ class Stage(nn.Module):
     def forward(self, x: Tensor) -> Tensor:
         x = self.norm(self.embed(x))
         for block in self.blocks:
-            x = _recomputed(block, x) if self.with_cp and torch.is_grad_enabled() else block(x)
+            x = _checkpointed(block, x) if self.with_cp and torch.is_grad_enabled() else block(x)
         return x
 
 
-def _recomputed(block: nn.Module, x: Tensor) -> Tensor:
+def _checkpointed(block: nn.Module, x: Tensor) -> Tensor:
     if is_compiling():  # a compiled graph updates its buffers once anyway
         return checkpoint(block, x, use_reentrant=False)
     # The reentrant form breaks under DDP, and drops gradients after a frozen stage.
     return checkpoint(
-        block, x, use_reentrant=False, context_fn=lambda: (nullcontext(), _statistics_held(block))
+        block, x, use_reentrant=False, context_fn=lambda: (nullcontext(), _statistics_frozen(block))
     )
 
 
 @contextmanager
-def _statistics_held(block: nn.Module) -> Iterator[None]:
+def _statistics_frozen(block: nn.Module) -> Iterator[None]:
     """Keep BatchNorm from counting a batch again when the backward pass recomputes it."""
     norms = [m for m in block.modules() if isinstance(m, _BatchNorm)]
     before = [(norm.momentum, norm.num_batches_tracked) for norm in norms]

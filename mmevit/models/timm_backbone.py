@@ -1,4 +1,4 @@
-"""Any of timm's pyramids in EViT's place, to compare the two under one recipe."""
+"""Any of timm's pyramid backbones in EViT's place, to compare the two under one recipe."""
 
 from importlib.util import find_spec
 from typing import Any
@@ -58,7 +58,7 @@ def timm_channels(model_name: str) -> list[int]:
 
 
 def timm_normalization(model_name: str) -> dict[str, list[float]]:
-    """What its weights expect, for pixels from 0 to 255."""
+    """Return the mean and std that the model's weights expect, for pixels from 0 to 255."""
     expected = _create(model_name, pretrained=False).pretrained_cfg
     return {key: [round(255 * x, 3) for x in expected[key]] for key in ('mean', 'std')}
 

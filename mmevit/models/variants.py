@@ -36,12 +36,12 @@ class Variant(NamedTuple):
 
     @property
     def relative_cost(self) -> float:
-        """Its time against EViT-Tiny's, roughly: a block costs the same in every stage."""
+        """Its run time relative to EViT-Tiny's, if a block costs the same in every stage."""
         own, tiny = VARIANTS[self.network][self.arch], VARIANTS['EViT']['tiny']
         return sum(own.depths) * own.widths[0] / (sum(tiny.depths) * tiny.widths[0])
 
 
-# As commands take them: 'tiny' is the paper's network, and 'evit2024-tiny' the revision.
+# The names that commands take: 'tiny' is the paper's network, and 'evit2024-tiny' the revision.
 BY_NAME = {arch: Variant('EViT', arch) for arch in VARIANTS['EViT']} | {
     f'evit2024-{arch}': Variant('EViT2024', arch) for arch in VARIANTS['EViT2024']
 }

@@ -144,7 +144,7 @@ def test_a_download_is_read_the_same_way(tmp_path, monkeypatch):
             assert [f['a'] for f in ranks.map(read, [f'{address}/other/good.pth'] * 4)] == [0] * 4
         assert read(f'{address}/good.pth')['a'] == 1
         assert len(downloads) == 1
-        with monkeypatch.context() as broken, pytest.raises(InputError, match='is whole'):
+        with monkeypatch.context() as broken, pytest.raises(InputError, match='is intact'):
             broken.setattr(torch, 'load', lambda *_, **__: 1 / 0)
             read(f'{address}/good.pth')
         assert Path('cache/hub/checkpoints/good.pth').exists()

@@ -1,13 +1,19 @@
 """The weights that come with mmevit."""
 
+from pathlib import Path
+
+import mmpretrain
+import numpy as np
 import pytest
 import torch
 import torch.nn.functional as F
 
+import mmevit
 from mmevit import EViT, EViT2024, InputError
 from mmevit.checkpoints import pretrained
 from mmevit.checkpoints.weights import read_weights
 from mmevit.config.loading import load_config
+from mmevit.models import zoo
 from mmevit.models.attention import queries_and_keys, split_heads
 from tests.helpers import MINI, assert_same_tensors, photographs
 
@@ -35,14 +41,36 @@ def test_a_name_works_where_a_file_does(tiny, name):
 
 @pytest.mark.parametrize(('name', 'most_bytes'), [('evit-tiny', 28e6), ('evit-small', 50e6)])
 def test_the_file_is_small_and_says_how_it_was_made(name, most_bytes):
-    assert pretrained.pretrained_files()[name].stat().st_size < most_bytes
+    assert zoo.pretrained_files()[name].stat().st_size < most_bytes
     made = read_weights(name).meta['mmevit']['distillation']
     assert made['teacher'] == 'facebook/dinov2-small'
-    card, views = (pretrained.FOLDER / 'README.md').read_text(encoding='utf-8'), 0
-    while made:  # each leg, from the last
+    card, views = (zoo.FOLDER / 'README.md').read_text(encoding='utf-8'), 0
+    while made:  # each stage, from the last
         assert '--samples {samples} --size {size} --teacher {teacher}'.format(**made) in card
         views, made = views + made['samples'], made.get('after')
     assert f'{views:,} views' in card
+
+
+def test_mmpretrain_extracts_features_and_reports_no_mismatch(tiny, capsys):
+    bgr = np.random.default_rng(0).integers(0, 256, (256, 300, 3), np.uint8)
+    (maps,) = mmpretrain.FeatureExtractor('evit-tiny', pretrained=True, device='cpu')(bgr)
+    assert 'do not match' not in capsys.readouterr().out
+    crop = (bgr[16:240, 38:262, ::-1] - zoo.MEAN) / zoo.STD
+    expected = tiny(torch.from_numpy(crop).float().permute(2, 0, 1)[None])
+    torch.testing.assert_close(maps[-1], expected[-1][0], atol=1e-3, rtol=0)
+
+
+def test_mmdets_inferencer_opens_the_detector(shapes, capsys):
+    from mmdet.apis import DetInferencer
+
+    image = str(shapes / 'val2017/val_0001.jpg')
+    inferencer = DetInferencer(weights='mmevit::evit-tiny-coco', device='cpu', show_progress=False)
+    (found,) = inferencer(image, out_dir='drawn')['predictions']
+    assert 'do not match' not in capsys.readouterr().out
+    assert Path('drawn/vis/val_0001.jpg').exists()
+    expected = mmevit.load('evit-tiny-coco', device='cpu')(image, score_thr=0)
+    assert found['labels'][:3] == expected.labels[:3].tolist() != []
+    assert found['scores'][:3] == pytest.approx(expected.scores[:3], abs=1e-4)
 
 
 def test_a_file_of_that_name_comes_first(tmp_path):

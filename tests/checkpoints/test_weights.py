@@ -58,7 +58,7 @@ def test_the_authors_training_file(shared, module):
     )
 
 
-def test_a_prefix_is_honoured(state):
+def test_a_prefix_is_honored(state):
     both = under('teacher.', state) | under('backbone.', EViT(MINI).state_dict())
     assert_same_tensors(loaded(both, prefix='teacher'), state)
     assert_same_tensors(loaded(under('module.backbone.', state), prefix='backbone.'), state)
@@ -66,13 +66,12 @@ def test_a_prefix_is_honoured(state):
         loaded(both, prefix='student')
 
 
-def test_what_is_left_is_logged(state, capsys):
+def test_unused_parts_are_skipped(state, capsys):
     extra = {'neck.proj.weight': torch.ones(1), 'head.fc.bias': torch.ones(1)}
     partial = loaded(under('backbone.', state) | extra, out_indices=(2,))
-    left = len(state) - len(partial) + 2
     out = capsys.readouterr().out
     assert f'Loaded {len(partial)} tensors from w.pth.' in out
-    assert f'Left {left} on purpose: backbone.stages.3, head, neck.' in out
+    assert_same_tensors(partial, {k: x for k, x in state.items() if not k.startswith('stages.3.')})
 
 
 def test_the_other_network_is_named():
@@ -84,14 +83,14 @@ def test_the_other_network_is_named():
     ('build', 'message'),
     [
         (lambda: EViT('tiny'), 'this is EViT-Tiny, the config builds EViT .widths'),
-        (lambda: EViT(dict(MINI, depths=[1, 1, 2, 1])), r'depths \(1, 1, 2, 1\)(.|\n)*no place'),
+        (lambda: EViT(dict(MINI, depths=[1, 1, 2, 1])), r'depths \(1, 1, 2, 1\)(.|\n)*unexpected'),
         (lambda: EViT(MINI, reduction='csr'), "with reduction='csr', the config"),
         (lambda: EViT(MINI, connection='cascade'), "'cascade', the config(.|\n)*8 missing"),
         (lambda: EViT(MINI, in_channels=1), r'conv1.weight \(4x1x3x3, not 4x3x3x3\)'),
         (lambda: torch.nn.Linear(1, 1), 'this is a network other than EViT'),
     ],
 )
-def test_a_misfit_is_an_error_with_its_cause(build, message):
+def test_a_mismatch_is_an_error_with_its_cause(build, message):
     with pytest.raises(InputError, match=message):
         loaded(build().state_dict())
 
@@ -137,7 +136,7 @@ def test_weights_that_have_lost_their_statistics_are_refused(state):
         loaded(dict(state_dict=stripped, meta=dict(mmevit=format_record(EViT(MINI)))))
 
 
-def test_files_that_cannot_serve(state):
+def test_unusable_files_are_refused(state):
     with pytest.raises(InputError, match='holds no weights'):
         loaded([1, 2])
     with pytest.raises(InputError, match='Upgrade mmevit'):
@@ -147,11 +146,12 @@ def test_files_that_cannot_serve(state):
         loaded(state)
 
 
-def test_pretrained_flag_takes_the_trunk_of_another_detector(cli, trained, shapes, tmp_path):
+def test_pretrained_flag_takes_the_backbone_of_another_detector(cli, trained, shapes, tmp_path):
     source = trained('mask_rcnn')[1]
     options = ['--data-root', shapes, '--pretrained', source, '--no-validate']
     out = cli('train', mini_config(tmp_path), *options)
-    assert 'on purpose: neck, roi_head, rpn_head.' in out
+    backbone = [key for key in read_weights(str(source)).state if key.startswith('backbone.')]
+    assert f'Loaded {len(backbone)} tensors from {source}' in out
     assert 'random weights' not in out
     error = cli(
         'train', mini_config(tmp_path), *options, '--cfg-options', 'load_from=a.pth', status=1
@@ -179,7 +179,7 @@ def test_classes_keep_their_weights_by_name_only_for_training(cli, trained, shap
 
     torch.save(old, 'nameless.pth')
     out = cli('train', *common, '--no-validate', '--cfg-options', 'load_from=nameless.pth')
-    assert 'Left out for another class count: roi_head.bbox_head.fc_cls.weight' in out
+    assert 'Randomly initialized: roi_head.bbox_head.fc_cls.weight' in out
     assert 'another number of classes' in cli('test', *common, source, status=1)
 
 

@@ -7,6 +7,7 @@ import mmdet.registry
 import mmpretrain.registry
 import pytest
 import torch
+from mmengine.utils.dl_utils import is_norm
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_flatten
 
@@ -61,6 +62,22 @@ def test_out_indices_leave_no_parameter_unused(network, out_indices):
     x = torch.randn(2, 3, 40, 40)
     assert [out.shape[1] for out in model(x)] == [MINI['widths'][i] for i in out_indices]
     assert list(backward(model, x)) == [name for name, _ in model.named_parameters()]
+
+
+@pytest.mark.parametrize(('given', 'stages'), [(-1, (3,)), ((-3, -2), (1, 2)), ([0, -1], (0, 3))])
+def test_negative_out_indices_count_from_the_fourth_stage(network, given, stages):
+    model = network(MINI, out_indices=given)
+    assert model.out_indices == stages
+    maps = model(torch.randn(2, 3, 64, 64))
+    assert [out.shape[1] for out in maps] == [MINI['widths'][i] for i in stages]
+
+
+@pytest.mark.parametrize('out_indices', [(0, 1, 2, 3), (1,)])
+def test_the_last_norm_gives_the_last_map_as_vis_cam_expects(network, out_indices):
+    model, seen = network(MINI, out_indices=out_indices).eval(), []
+    layer = [module for module in model.modules() if is_norm(module)][-1]
+    layer.register_forward_hook(lambda module, inputs, output: seen.append(output))
+    assert model(torch.randn(1, 3, 96, 160))[-1] is seen[0]
 
 
 @pytest.mark.parametrize('frozen_stages', [-1, 1])
@@ -186,6 +203,9 @@ def test_initialization():
         (dict(shallow_ratios=8), '4 positive integers'),
         (dict(out_indices=(3, 2)), '0, 1, 2, 3, in increasing order'),
         (dict(out_indices=(4,)), '0, 1, 2, 3'),
+        (dict(out_indices=(-5,)), '-4 to -1'),
+        (dict(out_indices=(3, -1)), 'in increasing order'),
+        (dict(out_indices=('3',)), '0, 1, 2, 3'),
         (dict(out_indices=()), '0, 1, 2, 3'),
         (dict(out_indices=(0, 1), frozen_stages=3), '-1, 0, 1, 2, not 3'),
         (dict(drop_path_rate=1), 'from 0 to below 1'),

@@ -142,7 +142,7 @@ def test_fovea_attention(heads, ratio):
 
 @pytest.mark.parametrize('height', [13, 24, 41])
 def test_lia_whole_and_in_bands(monkeypatch, height):
-    monkeypatch.setattr('mmevit.models.bands.BAND', 2 * 8 * 10 * 20)  # 8 rows
+    monkeypatch.setattr('mmevit.models.kernels.bands.BAND', 2 * 8 * 10 * 20)  # 8 rows
     lia, calls = LIA(8, 20), []
     lia.fc1.register_forward_hook(lambda *args: calls.append(args))
     check(lia, plain_lia, (height, 10))
@@ -168,6 +168,6 @@ def test_bfsa_block_and_network(connection, reduction):
 
 @pytest.mark.parametrize('norms', [True, False])
 def test_bfsa_in_either_form_and_in_bands(monkeypatch, norms):
-    monkeypatch.setattr('mmevit.models.bands.BAND', 2 * 8 * 10 * 32)  # 8 rows
+    monkeypatch.setattr('mmevit.models.kernels.bands.BAND', 2 * 8 * 10 * 32)  # 8 rows
     bfsa = EViT(MINI, fovea_norms=norms).stages[1].blocks[0].bfsa
     check(bfsa, lambda m, x: plain_bfsa(m, x, 1, 'bifovea', 'tif', norms), (41, 10), dim=16)

@@ -109,6 +109,6 @@ def test_bands_change_neither_the_result_nor_the_flops(monkeypatch, training):
         return counter.get_total_flops()
 
     whole, whole_flops = cffn(x), flops()
-    monkeypatch.setattr('mmevit.models.bands.BAND', 16 * 5 * 6)
+    monkeypatch.setattr('mmevit.models.kernels.bands.BAND', 16 * 5 * 6)
     torch.testing.assert_close(cffn(x), whole)
     assert flops() == whole_flops > 0

@@ -1,6 +1,7 @@
 """The tuned paths against the plain equations."""
 
 import copy
+import pickle
 
 import pytest
 import torch
@@ -9,8 +10,9 @@ from mmengine.structures import InstanceData
 
 from mmevit import EViT, EViT2024
 from mmevit.engine import assigner
-from mmevit.models import cpu_attention, kernels
-from mmevit.models.cpu_linear import OneDNNLinear
+from mmevit.models import kernels
+from mmevit.models.kernels import cpu_attention
+from mmevit.models.kernels.cpu_linear import OneDNNLinear
 
 pytestmark = pytest.mark.compiled  # they call torch's private kernels
 
@@ -102,8 +104,6 @@ def test_the_linear_layer_through_onednn(inner, outer):
 @pytest.mark.parametrize('network', [EViT, EViT2024])
 @pytest.mark.parametrize('in_bf16', [False, True])
 def test_a_tuned_backbone_is_the_plain_one(monkeypatch, network, in_bf16):
-    model, images = network('tiny', out_indices=(0, 1)), torch.randn(2, 3, 97, 130)
-
     def run(is_tuned, in_bf16):
         with monkeypatch.context() as patch:
             patch.setattr(kernels, 'is_intercepted', lambda: not is_tuned)
@@ -117,12 +117,27 @@ def test_a_tuned_backbone_is_the_plain_one(monkeypatch, network, in_bf16):
         pytest.skip('emulated bf16 takes minutes')
     for module in (kernels, cpu_attention):
         monkeypatch.setattr(module, 'cpu_prefers_onednn', lambda: True)
-        monkeypatch.setattr(module, 'LARGE', 1000)
+        monkeypatch.setattr(module, 'LARGE_HEAD', 1000)
+    model, images = network('tiny', out_indices=(0, 1)), torch.randn(2, 3, 97, 130)
     runs = run(True, in_bf16), run(False, in_bf16), run(False, False)
     for tuned, plain, truth in zip(*runs, strict=True):
         # In bf16 the measure is the rounding of torch's own kernels.
         allowed = 1.2 * (plain - truth).norm() if in_bf16 else 1e-4 * truth.norm()
         assert 0 < (tuned - truth).norm() < allowed
+
+
+@needs_onednn
+def test_onednn_linear_layers_can_be_copied_pickled_and_quantized(monkeypatch):
+    monkeypatch.setattr(kernels, 'cpu_prefers_onednn', lambda: True)
+    monkeypatch.setattr(torch.cuda, 'is_available', lambda: False)
+    layers, x = torch.nn.Sequential(kernels.Linear(256, 256)), torch.randn(64, 256)
+    for twin in (copy.deepcopy(layers), pickle.loads(pickle.dumps(layers))):
+        torch.nn.init.zeros_(twin[0].weight)
+        assert 'OneDNNLinear' in twin(x).grad_fn.name()
+        torch.testing.assert_close(twin(x), layers[0].bias.expand(64, -1))
+    quantized = torch.ao.quantization.quantize_dynamic(layers, {torch.nn.Linear})
+    assert not isinstance(quantized[0], torch.nn.Linear)
+    assert 0 < (quantized(x) - layers(x)).norm() < 0.05 * layers(x).norm()
 
 
 def boxes(count):

@@ -1,28 +1,14 @@
 """A linear layer whose three products all go through oneDNN."""
 
-from collections.abc import Callable
 from typing import Any
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor
 from torch.autograd.function import once_differentiable
-from torch.overrides import TorchFunctionMode
 
-from ..compat.kernels import onednn_linear
+from ...compat.kernels import onednn_linear
 
-WORTHWHILE = 2**22  # multiply-adds
-
-
-class LinearsOnOneDNN(TorchFunctionMode):
-    """Inside this context, each large `nn.Linear` is a `OneDNNLinear`."""
-
-    def __torch_function__(
-        self, func: Callable, types: Any, args: tuple = (), kwargs: dict | None = None
-    ) -> Any:
-        if func is F.linear and not kwargs and args[0].numel() * len(args[1]) >= WORTHWHILE:
-            return OneDNNLinear.apply(*args)
-        return func(*args, **(kwargs or {}))
+LARGE_PRODUCT = 2**22  # multiply-adds from which oneDNN is worth its overhead
 
 
 class OneDNNLinear(torch.autograd.Function):
@@ -45,7 +31,7 @@ class OneDNNLinear(torch.autograd.Function):
 
 
 def _transposed_product(a: Tensor, b: Tensor) -> Tensor:
-    """a^T b. oneDNN copies its first operand, so that is the narrower one."""
+    """Return a^T b. oneDNN copies its first operand, so the narrower one goes first."""
     if a.shape[1] <= b.shape[1]:
         return onednn_linear(a.T, b.T)
     return onednn_linear(b.T, a.T).T

@@ -1,4 +1,4 @@
-"""Attention in tiles that fit the cache.
+"""Attention kernels for the CPU. Each returns softmax(QK^T / sqrt(D)) V for (B, heads, N, D).
 
 torch's fused CPU kernel multiplies through MKL, which is slow in bf16, and on AMD in fp32 too.
 """
@@ -7,35 +7,53 @@ from collections.abc import Iterator
 from typing import Any
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 from torch.autograd.function import once_differentiable
 
-from ..compat.kernels import onednn_linear, softmax_backward
-from ..utils.machine import cpu_prefers_onednn
+from ...compat.kernels import onednn_linear, softmax_backward
+from ...utils.machine import cpu_prefers_onednn
 
 TILE = 2**20  # attention weights in a tile
-LARGE = 2**17  # from this many, a head is worth products of its own
+LARGE_HEAD = 2**17  # attention weights from which a head gets matrix products of its own
+VECTOR = 16
+
+
+def plain_attention(q: Tensor, k: Tensor, v: Tensor) -> Tensor:
+    """Compute Eq. 6 as it is written. The backward pass reuses the attention weights."""
+    scaled_keys = k * k.shape[-1] ** -0.5
+    return (q @ scaled_keys.mT).softmax(-1) @ v
+
+
+def padded_attention(q: Tensor, k: Tensor, v: Tensor) -> Tensor:
+    """Call torch's fused kernel with the keys padded to whole vectors, which suits AMX."""
+    count = k.shape[2]
+    if not (extra := -count % VECTOR):
+        return F.scaled_dot_product_attention(q, k, v)
+    k, v = F.pad(k, (0, 0, 0, extra)), F.pad(v, (0, 0, 0, extra))
+    is_key = torch.arange(count + extra) < count
+    return F.scaled_dot_product_attention(q, k, v, is_key[None])
 
 
 def tiled_attention(q: Tensor, k: Tensor, v: Tensor) -> Tensor:
-    """softmax(QK^T / sqrt(D)) V on (B, heads, N, D). The backward pass recomputes each tile."""
+    """Work in tiles that fit the cache. The backward pass recomputes each tile."""
     scaled_keys = k * k.shape[-1] ** -0.5
     out = _TiledAttention.apply(*(x.flatten(0, 1).contiguous() for x in (q, scaled_keys, v)))
     return out.view(q.shape)
 
 
 def _tiles(q: Tensor, k: Tensor) -> Iterator[tuple[slice, slice]]:
-    """Several whole heads at a time, or some queries of one head."""
+    """Yield the heads and queries of each tile: several whole heads, or a part of one."""
     count, queries, keys = len(q), q.shape[1], k.shape[1]
     rows = min(max(TILE // keys, 1), queries)
-    heads = 1 if rows * keys >= LARGE else max(TILE // (rows * keys), 1)
+    heads = 1 if rows * keys >= LARGE_HEAD else max(TILE // (rows * keys), 1)
     for head in range(0, count, heads):
         for row in range(0, queries, rows):
             yield slice(head, head + heads), slice(row, row + rows)
 
 
 def _times(a: Tensor, b: Tensor) -> Tensor:
-    """a @ b through oneDNN, which torch itself chooses only for bf16."""
+    """Return a @ b through oneDNN, which torch itself chooses only for bf16."""
     if a.dtype == torch.float32 and len(a) == 1 and cpu_prefers_onednn():
         return onednn_linear(a[0], b[0].T)[None]
     return a @ b

@@ -1,7 +1,7 @@
 """On the CPU, wide layers take a large map a few rows at a time.
 
-A band's hidden features stay in the cache and reuse their memory. A whole map's would be mapped
-afresh, page by page, at every step.
+A band's hidden features stay in the cache and reuse their memory. Those of a whole map would be
+allocated again, page by page, at every step.
 """
 
 from collections.abc import Callable
@@ -9,13 +9,13 @@ from collections.abc import Callable
 import torch
 from torch import Tensor
 
-from .kernels import is_tuned_for_cpu
+from . import is_tuned_for_cpu
 
 BAND = 2**21  # hidden values in a band
 
 
 def in_bands(layer: Callable[[Tensor], Tensor], x: Tensor, hidden_dim: int, reach: int) -> Tensor:
-    """`layer(x)`, for a layer whose output depends only on the rows within `reach`."""
+    """Return `layer(x)`, for a layer whose output depends only on the rows within `reach`."""
     if not is_tuned_for_cpu(x):
         return layer(x)
     batch, height, width, _ = x.shape
