@@ -1,7 +1,7 @@
 """The boxes of RetinaNet's and GFL's heads, in a form that ONNX can hold for any input size."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 import torch.nn.functional as F
@@ -9,12 +9,24 @@ from torch import Tensor, nn
 
 from ...utils.errors import InputError
 from .graph import Graph
-from .onnx_model import IMAGE_AXES, TRACED, random_images, trace
+from .masks import MaskBranch, has_plain_masks
+from .onnx_model import IMAGE_AXES, TRACED_SHAPE, random_images, trace
+
+
+class Candidates(NamedTuple):
+    """The names of a graph's values after class-wise NMS."""
+
+    boxes: str  # (B, N, 4)
+    scores: str  # (B, N), with 0 for the suppressed boxes
+    labels: str  # (B, N)
+    maps: Sequence[str]  # the feature maps that a mask head reads
 
 
 def is_dense(detector: Any) -> bool:
     from mmdet.models import GFLHead, RetinaHead  # slow to import
 
+    if hasattr(detector, 'mask_head') and not has_plain_masks(detector):
+        return False
     return type(getattr(detector, 'bbox_head', None)) in (RetinaHead, GFLHead)
 
 
@@ -26,33 +38,42 @@ def check_nms(test_cfg: Any) -> None:
         )
 
 
-class DenseCandidates(nn.Module):
-    """Everything before NMS."""
+class DenseBoxes(nn.Module):
+    """Return the boxes, scores and labels before NMS, and then the maps that a mask head reads."""
 
     def __init__(self, detector: Any) -> None:
         super().__init__()
         self.detector = detector
+        extractor = getattr(detector, 'mask_roi_extractor', None)
+        self.mask_levels = extractor.num_inputs if extractor else 0
 
     def forward(self, images: Tensor, sizes: Tensor) -> tuple[Tensor, ...]:
         maps = self.detector.extract_feat(images)
         boxes, scores, labels, _ = anchor_candidates(self.detector.bbox_head, maps, sizes)
-        return boxes, scores, labels, apart(boxes, labels, sizes)
+        return boxes, scores, labels, *maps[: self.mask_levels]
 
 
-class DenseParts:
+class TracedDenseDetector:
     def __init__(self, detector: Any, is_batched: bool) -> None:
-        self.detector, batch = detector, TRACED[0] if is_batched else 1
+        self.detector, batch = detector, TRACED_SHAPE[0] if is_batched else 1
         axes = {axis: name for axis, name in IMAGE_AXES.items() if axis or is_batched}
-        images = random_images((batch, *TRACED[1:]), detector.backbone.in_channels)
+        images = random_images((batch, *TRACED_SHAPE[1:]), detector.backbone.in_channels)
         sizes = (torch.full((batch, 2), 256.0), {0: 'batch'} if is_batched else {})
-        self.network = trace(DenseCandidates(detector), dict(images=(images, axes), sizes=sizes))
+        self.network = trace(DenseBoxes(detector), dict(images=(images, axes), sizes=sizes))
+        self.mask_branch = MaskBranch(detector) if hasattr(detector, 'mask_head') else None
 
-    def candidates(self, graph: Graph, images: str, sizes: str) -> list[str]:
-        return graph.include('network', self.network, images, sizes)
+    def candidates(self, graph: Graph, images: str, sizes: str, score_thr: float) -> Candidates:
+        boxes, scores, labels, *maps = graph.include('network', self.network, images, sizes)
+        head = self.detector.bbox_head
+        by_class = graph.by_group(scores, labels, head.cls_out_channels)
+        limit, iou_thr = head.test_cfg.max_per_img, head.test_cfg.nms.iou_threshold
+        return Candidates(
+            boxes, graph.nms(boxes, by_class, limit, iou_thr, score_thr), labels, maps
+        )
 
 
 def anchor_candidates(head: Any, maps: Sequence[Tensor], sizes: Tensor) -> tuple[Tensor, ...]:
-    """Each level's best (anchor, class) pairs: their boxes, scores, labels and levels."""
+    """Return the boxes, scores, labels and levels of each level's best (anchor, class) pairs."""
     outputs = zip(*head(maps), strict=True)
     found = [_level(head, i, logits, deltas) for i, (logits, deltas) in enumerate(outputs)]
     boxes, scores, labels = (torch.cat(parts, 1) for parts in zip(*found, strict=True))
@@ -66,11 +87,6 @@ def anchor_candidates(head: Any, maps: Sequence[Tensor], sizes: Tensor) -> tuple
 
 def clipped(boxes: Tensor, sizes: Tensor) -> Tensor:
     return torch.minimum(boxes.clamp(min=0), sizes.flip(1).repeat(1, 2)[:, None])
-
-
-def apart(boxes: Tensor, groups: Tensor, sizes: Tensor) -> Tensor:
-    """Moved apart by group, so that one NMS works within each and keeps the best of all."""
-    return boxes + groups[..., None] * (sizes.amax(1) + 1)[:, None, None]
 
 
 def _level(head: Any, level: int, logits: Tensor, deltas: Tensor) -> tuple[Tensor, Tensor, Tensor]:

@@ -1,6 +1,6 @@
 """Write an ONNX graph operator by operator, around parts that torch has traced.
 
-torch cannot trace what has a shape that depends on the data, such as NMS and all that follows it.
+torch cannot trace operators whose output shape depends on the data, such as NMS.
 """
 
 from collections.abc import Callable
@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-OPSET = 18
+OPSET, IR_VERSION = 18, 8  # the lowest IR version for this opset, which older runtimes can read
 FLOAT, UINT8, INT64, BOOL = 1, 2, 7, 9  # ONNX's codes
 
 
@@ -57,7 +57,7 @@ class Graph:
         return [output.name for output in part.output]
 
     def model(self, inputs: dict[str, tuple], outputs: dict[str, tuple]) -> Any:
-        """An input is (type, shape), and an output (the name of its value, type, shape)."""
+        """Return the ONNX model. An input is (type, shape), and an output (value, type, shape)."""
         from onnx import helper
 
         renames = [helper.make_node('Identity', [x[0]], [name]) for name, x in outputs.items()]
@@ -69,21 +69,33 @@ class Graph:
             self.constants,
         )
         return helper.make_model(
-            graph, opset_imports=[helper.make_opsetid('', OPSET)], ir_version=10
+            graph, opset_imports=[helper.make_opsetid('', OPSET)], ir_version=IR_VERSION
         )
 
+    def by_group(self, scores: str, groups: str, count: int) -> str:
+        """Spread scores (B, N) over (B, count, N), with 0 outside each box's class or level."""
+        is_member = self.Equal(self.Unsqueeze(groups, [1]), np.arange(count)[:, None])
+        return self.Mul(self.Unsqueeze(scores, [1]), self.Cast(is_member, to=FLOAT))
+
     def nms(self, boxes: str, scores: str, limit: int, iou_thr: float, score_thr: float) -> str:
-        """The rows to keep of boxes (N, 4), by falling score."""
-        boxes, scores = self.Unsqueeze(boxes, [0]), self.Unsqueeze(scores, [0])
-        return self.Gather(self.batched_nms(boxes, scores, limit, iou_thr, score_thr), 1, axis=1)
+        """Run NMS on boxes (B, N, 4) within each group of the scores (B, groups, N).
 
-    def batched_nms(
-        self, boxes: str, scores: str, limit: int, iou_thr: float, score_thr: float
-    ) -> str:
-        """The image and the row of each to keep, of boxes (B, N, 4)."""
-        scores = self.Unsqueeze(scores, [1])
-        rows = self.NonMaxSuppression(boxes, scores, [limit], [float(iou_thr)], [float(score_thr)])
-        return self.Gather(rows, [0, 2], axis=1)
+        Returns the scores as (B, N), with 0 for the suppressed boxes. Unlike mmcv's `batched_nms`,
+        it adds no offset for each group to the boxes, which would round or overflow in fp16.
+        """
+        thresholds = [float(iou_thr)], [max(float(score_thr), 0.0)]
+        kept = self.NonMaxSuppression(boxes, scores, [limit], *thresholds)  # image, group, box
+        ungrouped = self.ReduceMax(scores, [1], keepdims=0)
+        return self.keep_only(ungrouped, self.Gather(kept, [0, 2], axis=1))
 
-    def rows_where(self, condition: str) -> str:
-        return self.Squeeze(self.NonZero(condition), [0])
+    def top_k(self, scores: str, limit: int) -> str:
+        """Return the (image, box) indices of each image's highest scores above 0, in order."""
+        count = self.Min(self.Shape(scores, start=1), [limit])
+        values, boxes = self.TopK(scores, count, outputs=2)
+        kept = self.Transpose(self.NonZero(self.Greater(values, 0.0)))  # image, rank
+        images = self.Gather(kept, [0], axis=1)
+        return self.Concat(images, self.Unsqueeze(self.GatherND(boxes, kept), [1]), axis=1)
+
+    def keep_only(self, scores: str, indices: str) -> str:
+        """Return the scores (B, N) with 0 everywhere but at these (image, box) indices."""
+        return self.ScatterND(self.Mul(scores, 0.0), indices, self.GatherND(scores, indices))

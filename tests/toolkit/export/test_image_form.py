@@ -4,6 +4,7 @@ import re
 import shutil
 import sys
 from pathlib import Path
+from unittest import mock
 
 import cv2
 import numpy as np
@@ -16,6 +17,7 @@ import mmevit
 from mmevit import InputError
 from mmevit.cli import main
 from mmevit.toolkit.export import detector as image_form
+from mmevit.toolkit.export import int8
 from mmevit.toolkit.export.graph import FLOAT, UINT8, Graph
 from mmevit.toolkit.export.int8 import quantize
 from mmevit.toolkit.export.onnx_model import run_onnx
@@ -48,8 +50,8 @@ def test_it_prepares_an_image_as_mmdet_does(trained, keep_ratio):
     image_form.resize_step(model.cfg).update(scale=(90, 50), keep_ratio=keep_ratio)
     model.configure(model.cfg)
     graph = Graph()
-    images, _, zoom = image_form._prepare(graph, model.cfg, 32)
-    outputs = dict(images=(images, FLOAT, [1, 3, 'h', 'w']), zoom=(zoom, FLOAT, [4]))
+    images, _, scale = image_form._prepare(graph, model.cfg, 32)
+    outputs = dict(images=(images, FLOAT, [1, 3, 'h', 'w']), scale=(scale, FLOAT, [4]))
     file = graph.model({'picture': (UINT8, ['height', 'width', 3])}, outputs)
     rng = np.random.default_rng(0)
     for height, width in rng.integers(8, 400, (12, 2)):
@@ -57,9 +59,9 @@ def test_it_prepares_an_image_as_mmdet_does(trained, keep_ratio):
         sample = model.prepare(cv2.cvtColor(rgb, cv2.COLOR_RGB2BGR)).sample
         batch = dict(inputs=[sample['inputs']], data_samples=[DetDataSample()])
         expected = model.model.data_preprocessor(batch)['inputs']
-        ours, zoom = run_onnx(file, picture=torch.from_numpy(rgb))
+        ours, scale = run_onnx(file, picture=torch.from_numpy(rgb))
         torch.testing.assert_close(ours, expected, atol=1.1 / 57, rtol=0)  # one gray level
-        assert zoom.tolist() == pytest.approx(sample['data_samples'].scale_factor * 2)
+        assert scale.tolist() == pytest.approx(sample['data_samples'].scale_factor * 2)
 
 
 @pytest.mark.integration
@@ -108,9 +110,11 @@ def test_the_manual_runs_it_without_mmevit(exported, trained, shapes, capsys, mo
 
 
 @pytest.mark.integration
-def test_choices_and_8_bits_are_built_in(cli, trained, shapes):
-    model, picture = mmevit.load(trained()[1]), known_image(shapes, (128, 128))
-    classes = model(picture).names[:1].tolist()
+def test_choices_and_int8_are_built_in(cli, trained, shapes, monkeypatch):
+    reader = mock.Mock(wraps=int8.read_dataset)
+    monkeypatch.setattr(int8, 'read_dataset', reader)
+    model, image = mmevit.load(trained()[1]), known_image(shapes, (128, 128))
+    classes = model(image).names[:1].tolist()
     choices = dict(classes=classes, max_dets=2, agnostic_nms=True, iou_thr=0.3, size=(66, 66))
     flags = ['--classes', *classes, '--max-dets', 2, '--agnostic-nms', '--iou-thr', 0.3]
     said = cli(
@@ -120,17 +124,19 @@ def test_choices_and_8_bits_are_built_in(cli, trained, shapes):
     assert before == pytest.approx(100 * model.evaluate(shapes, **choices)['bbox_mAP'], abs=1)
     assert after > 0.7 * before > 0
     assert said.count('Scored 5 images') == 1 and '--split' not in said
+    assert reader.call_count == 1
+    assert onnx.load('a.onnx').ir_version == 8
     assert 'QuantizeLinear' in {node.op_type for node in onnx.load('a.onnx').graph.node}
-    found = mmevit.load('a.onnx')(picture, score_thr=0)
+    found = mmevit.load('a.onnx')(image, score_thr=0)
     assert found.names.tolist() == classes * len(found)
     assert 1 <= len(found) <= 2
 
 
 @pytest.mark.integration
-def test_masks_survive_8_bits_and_an_image_with_nothing(exported, shapes):
-    model, picture = onnx.load(exported('mask_rcnn')), known_image(shapes, (128, 128))
-    expected = mmevit.load(exported('mask_rcnn'))(picture)[0]
-    found = OnnxDetector(quantize(model, [picture]).SerializeToString(), 'int8')(picture)
+def test_masks_survive_int8_and_an_image_with_nothing(exported, shapes):
+    model, image = onnx.load(exported('mask_rcnn')), known_image(shapes, (128, 128))
+    expected = mmevit.load(exported('mask_rcnn'))(image)[0]
+    found = OnnxDetector(quantize(model, [image]).SerializeToString(), 'int8')(image)
     overlaps = (found.masks & expected.masks).sum((1, 2)) / (found.masks | expected.masks).sum(
         (1, 2)
     )
@@ -139,7 +145,7 @@ def test_masks_survive_8_bits_and_an_image_with_nothing(exported, shapes):
     last_nms = [node for node in model.graph.node if node.op_type == 'NonMaxSuppression'][-1]
     (threshold,) = (x for x in model.graph.initializer if x.name == last_nms.input[4])
     threshold.raw_data = np.float32(1).tobytes()
-    assert OnnxDetector(model.SerializeToString(), 'blind')(picture).masks.shape == (0, 128, 128)
+    assert OnnxDetector(model.SerializeToString(), 'blind')(image).masks.shape == (0, 128, 128)
 
 
 @pytest.mark.parametrize(
@@ -157,10 +163,10 @@ def test_a_flag_that_cannot_act_is_refused(cli, trained, flags, message):
 
 
 @pytest.mark.slow
-def test_the_ready_detector_is_exported_and_quantized(cli, shared):
-    pictures = shared / 'data/coco_boxes/val'
+def test_the_pretrained_detector_is_exported_and_quantized(cli, shared):
+    images = shared / 'data/coco_boxes/val'
     cli('export', 'evit-tiny-coco', '--out', 'a.onnx')
-    path = sorted(pictures.iterdir())[0]
+    path = sorted(images.iterdir())[0]
     rgb, floats = np.asarray(Image.open(path).convert('RGB')), onnx.load('a.onnx')
     quantized = quantize(floats, [rgb])
     assert sum(node.op_type == 'QuantizeLinear' for node in quantized.graph.node) > 20
