@@ -92,10 +92,10 @@ def _identity(path: FilePath) -> tuple[int, int]:
 
 
 def unused_path(path: FilePath) -> Path:
-    """Return the first of NAME, NAME-2, NAME-3... that is absent, or is an empty folder."""
+    """Return the first of NAME, NAME-2, NAME-3... that does not exist."""
     first = candidate = Path(path)
     number = 1
-    while os.path.lexists(candidate) and not (candidate.is_dir() and not os.listdir(candidate)):
+    while os.path.lexists(candidate):
         number += 1
         candidate = first.with_stem(f'{first.stem}-{number}')
     return candidate

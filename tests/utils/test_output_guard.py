@@ -57,8 +57,9 @@ def test_a_check_creates_nothing_and_finds_a_bad_folder():
 
 
 def test_a_default_output_gets_a_number(ours):
-    os.mkdir('out-2')
+    assert unused_path('new') == Path('new')
     assert unused_path('out') == Path('out-2')
+    os.mkdir('out-2')
     Path('out-2/a.png').touch()
     assert unused_path('out') == Path('out-3')
     assert unused_path('out-2/a.png') == Path('out-2/a-2.png')

@@ -129,6 +129,7 @@ def distill(
         local_rank=local_rank,
     )
     if dist.is_main_process():
+        guard.check(out)  # again, as hours may have passed
         save_weights(run, Path(out), record_of(start))
         guard.record(out)
     return replace(run, checkpoint=Path(out).absolute())

@@ -68,24 +68,25 @@ def predict(
     from .predicting import LABEL_FORMATS, PredictJob, images_and_videos, labelled_split
 
     check_choice('format', format, (None, 'csv', *LABEL_FORMATS))
-    out = Path(out) if out else unused_path('work_dirs/predict')
     given, image_options = [os.fspath(path) for path in inputs], ImageOptions(exif, bit_depth)
     labelled = labelled_split(annotations, split, given, image_options)
     images, videos = images_and_videos(given, labelled)
     as_labels = format in LABEL_FORMATS
     if as_labels and videos:
         raise InputError(f'--format {format} takes only images. Leave out {first_few(videos)}.')
-    if as_labels and out.is_dir() and any(out.iterdir()):
+    if as_labels and out and os.path.isdir(out) and os.listdir(out):
         raise InputError(
             f'{out} is not empty, and may hold corrected labels. Choose another --out.'
         )
-    check_writable(out)
+    check_writable(out or 'work_dirs')
     model = load(checkpoint, device=device, config=config).choosing(
         agnostic_nms=agnostic_nms, iou_thr=iou_thr, classes=classes, max_dets=max_dets, size=size
     )
     model.image_options = model.image_options.updated(image_options)
     if as_labels and not isinstance(model, Detector):
         raise InputError(f'--format {format} needs a detector, and {checkpoint} is not one.')
+    # The default is chosen last, as another run may have taken a name while the model loaded.
+    out = Path(out) if out else unused_path('work_dirs/predict')
     guard = OutputGuard('predict', inputs=[checkpoint, annotations, config])
     return PredictJob(model, labelled, tile, score_thr, out, guard).run(images, videos, format)
 
