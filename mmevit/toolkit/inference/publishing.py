@@ -29,14 +29,18 @@ def store_tuned(model: Predictor, score: SplitScore) -> None:
 
 def save_published(model: Predictor, cfg: Config, out: FilePath) -> None:
     """Save the weights with `cfg`, which `safe_config` has already stripped."""
+    dataset_meta: dict[str, Any] = dict(
+        classes=tuple(model.classes), category_ids=model.category_ids
+    )
     if isinstance(model, Detector):
         cfg = _for_mmdet_apis(cfg)
+        dataset_meta['palette'] = 'random'  # COCO's has only 80 colors
     record = format_record(model.model.backbone) | model.record()
     content = {
         'state_dict': {key: value.cpu() for key, value in model.model.state_dict().items()},
         'meta': {
             'cfg': escape_templates(cfg.pretty_text),
-            'dataset_meta': {'classes': tuple(model.classes), 'category_ids': model.category_ids},
+            'dataset_meta': dataset_meta,
             'mmevit': record,
         },
     }
@@ -46,7 +50,7 @@ def save_published(model: Predictor, cfg: Config, out: FilePath) -> None:
 def _for_mmdet_apis(cfg: Config) -> Config:
     """Add what mmdet's `DetInferencer` builds besides the model: a dataset and a visualizer."""
     cfg = copy.deepcopy(cfg)
-    cfg.test_dataloader.dataset.update(type='EViTCocoDataset', metainfo=dict(palette='random'))
+    cfg.test_dataloader.dataset.update(type='EViTCocoDataset', metainfo=dict(palette=None))
     cfg.visualizer = dict(type='DetLocalVisualizer', name='visualizer')
     return cfg
 
