@@ -10,7 +10,8 @@ from ...coco.files import read_json
 from ...coco.records import read_coco
 from ..datasets.split import Split
 from ..inference.detector import Detector
-from ..inference.records import Predicted, category_ids_in, records_for
+from ..inference.records import Predicted, records_for
+from ..scoring.results_file import category_ids_for
 from .folder import FitFolder
 
 SAMPLE = 6  # images that the model predicts again, to time it and to check the saved detections
@@ -22,11 +23,11 @@ def last_validation(folder: FitFolder, model: Detector, val: Split) -> Predicted
     if not (file := next(filter(Path.exists, files), None)):
         return None
     saved = read_coco(folder.labels('val'))  # which may number the images and classes anew
-    categories = category_ids_in(saved, model)
-    if None in categories:
+    categories = category_ids_for(saved, model.classes)
+    if not saved.categories.keys() >= set(categories):  # the metric drops such a class's results
         return None
     images = dict(zip(saved.images, val.labels.images.values(), strict=True))
-    classes = dict(zip(categories, category_ids_in(val.labels, model), strict=True))
+    classes = dict(zip(categories, category_ids_for(val.labels, model.classes), strict=True))
     records = [
         each
         | dict(image_id=images[each['image_id']]['id'], category_id=classes[each['category_id']])
