@@ -22,8 +22,8 @@ from mmevit.checkpoints.weights import read_weights
 from mmevit.compat.singletons import separate_singletons
 from mmevit.config.building import build_model
 from mmevit.config.loading import load_config
-from mmevit.engine.base_runner import BaseRunner
 from mmevit.engine.precision import keep_boxes_in_fp32
+from mmevit.engine.runner import EViTRunner
 from tests.helpers import MINI, mini_config
 
 HOST = """
@@ -207,10 +207,10 @@ def test_mmpretrain_knows_the_names():
 
 def test_each_mpi_rank_takes_its_own_gpu(monkeypatch):
     monkeypatch.setenv('OMPI_COMM_WORLD_LOCAL_RANK', '3'), monkeypatch.setenv('LOCAL_RANK', '0')
-    runner = BaseRunner.__new__(BaseRunner)
+    runner = EViTRunner.__new__(EViTRunner)
     runner._launcher, runner._distributed = 'mpi', False
     stock = mock.patch('mmengine.runner.Runner.setup_env', side_effect=StopIteration)
-    with stock, pytest.raises(StopIteration):
+    with stock, mock.patch('mmevit.compat.cpu_distributed.init_gloo'), pytest.raises(StopIteration):
         runner.setup_env({})
     assert os.environ['LOCAL_RANK'] == '3'
 

@@ -7,11 +7,19 @@ optim_wrapper = dict(
     paramwise_cfg=dict(norm_decay_mult=0.0, bias_decay_mult=0.0),
 )
 
-# On COCO itself, gradients accumulate until a step has this batch, on any number of GPUs.
+# On data with COCO's classes, this hook accumulates gradients up to the recipe's effective batch
+# size, on any number of GPUs.
+default_hooks = dict(param_scheduler=dict(type='EViTEffectiveBatchHook'))
 recipe = dict(
     total_batch_size=16,
-    dataset=dict(ann_file='annotations/instances_train2017.json', metainfo=None),
+    dataset=dict(type='CocoDataset'),
     paper=dict(
-        epochs=12, size='1333x800', optimizer='AdamW', rate=1e-4, weight_decay=0.05, max_keys=None
+        annotations='instances_train2017.json',
+        epochs=12,
+        size='1333x800',
+        optimizer='AdamW',
+        learning_rate=1e-4,
+        weight_decay=0.05,
+        max_keys=None,
     ),
 )

@@ -25,7 +25,9 @@ model = dict(
 # 1024 on 8 devices. Stacking in the workers makes a batch one copy to the device.
 train_dataloader = dict(batch_size=128, collate_fn=dict(type='default_collate'))
 optim_wrapper = dict(constructor='EViTOptimWrapperConstructor')
-default_hooks = dict(checkpoint=dict(max_keep_ckpts=3))
+default_hooks = dict(
+    checkpoint=dict(max_keep_ckpts=3), param_scheduler=dict(type='EViTEffectiveBatchHook')
+)
 
-# On ImageNet itself, gradients accumulate until a step has this batch, on any number of GPUs.
-recipe = dict(total_batch_size=1024, dataset=dict(type='ImageNet', classes=None, metainfo=None))
+# On data with ImageNet's classes, the hook accumulates gradients up to this effective batch size.
+recipe = dict(total_batch_size=1024, dataset=dict(type='ImageNet'))

@@ -11,8 +11,13 @@ _is_chosen = ContextVar('is_chosen', default=False)
 
 
 def is_device_chosen() -> bool:
-    """Whether this is inside `running_on`, so that a CPU is no accident."""
+    """Return whether this is inside `running_on`, where the user has chosen the device."""
     return _is_chosen.get()
+
+
+def set_device(name: str) -> None:
+    """Change mmengine's device for the rest of the process."""
+    utils.DEVICE = name
 
 
 @contextmanager

@@ -9,11 +9,18 @@ import signal
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
 from mmengine.runner import Runner
 
 from ..utils.errors import InputError
+
+
+def protect_workers(loader: Any) -> Any:
+    """Make the loader's workers ignore SIGINT and SIGTERM, and return the loader."""
+    loader.worker_init_fn = partial(start_worker, loader.worker_init_fn)
+    return loader
 
 
 def start_worker(stock_init: Callable[[int], None] | None, worker_id: int) -> None:

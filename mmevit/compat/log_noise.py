@@ -1,4 +1,4 @@
-"""Messages of mmengine 0.10 that bury or contradict what a run has to say."""
+"""Messages of mmengine 0.10 that are repetitive, or untrue under mmevit's runner."""
 
 import logging
 import warnings
@@ -13,7 +13,8 @@ NOISE = (
     '"HardDiskBackend" is the alias',
     'The prefix is not set in metric class IoUMetric',  # mmseg's own choice
 )
-FROZEN = 'is skipped since its requires_grad=False'  # a line for each tensor
+# The runner's optimizer skips no tensor. Only the one that a resume builds to read old state does.
+FROZEN = 'is skipped since its requires_grad=False'
 DETAIL = (  # for the log file alone
     '\n' + '-' * 60 + '\nSystem environment',
     'Config:\n',

@@ -1,34 +1,37 @@
-"""The entries of a detector's config that decide what it reports."""
+"""Read and change a detector's test settings: its input size, NMS and `max_per_img`."""
 
 import copy
 import math
 from collections import Counter
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from mmengine.config import Config
 from torch import nn
 
-from ..coco.annotations import Annotations
-from ..coco.scorer import MAX_DETS
 from ..utils.errors import InputError
-from .building import inference_dataset
+from .building import inference_dataset, main_model
+
+if TYPE_CHECKING:
+    from ..coco.annotations import Annotations
+
+COCO_LIMIT = 100  # the `max_per_img` of mmdet's COCO configs
 
 
 def final_test_cfg(cfg: Config) -> Any:
-    """That of the last stage, which gives the detections."""
-    test_cfg = cfg.model.get('test_cfg') or {}
+    """Return the `test_cfg` of the last stage, which gives the detections."""
+    test_cfg = main_model(cfg.model)[1].get('test_cfg') or {}
     return test_cfg.get('rcnn', test_cfg)
 
 
 def resize_step(cfg: Config) -> Any:
-    """The test pipeline's one `Resize` to a fixed scale, or None."""
+    """Return the test pipeline's one `Resize` to a fixed scale, or None."""
     steps = [step for step in inference_dataset(cfg)['pipeline'] if 'Resize' in str(step['type'])]
     is_plain = len(steps) == 1 and steps[0]['type'] == 'Resize' and steps[0].get('scale')
     return steps[0] if is_plain else None
 
 
 def scale_of(cfg: Config) -> tuple[int, int] | None:
-    """That of `resize_step`."""
+    """Return the scale of `resize_step`, or None."""
     if not (step := resize_step(cfg)):
         return None
     scale = step['scale']
@@ -38,7 +41,7 @@ def scale_of(cfg: Config) -> tuple[int, int] | None:
 def with_limits(
     cfg: Config, iou_thr: float | None, max_dets: int | None, size: tuple[int, int] | None
 ) -> Config:
-    """A copy with another NMS threshold, room for `max_dets` objects, or another input size."""
+    """Return a copy with another NMS threshold, a higher `max_per_img` or another input size."""
     cfg = copy.deepcopy(cfg)
     test_cfg = final_test_cfg(cfg)
     if iou_thr is not None:
@@ -65,25 +68,26 @@ def raise_max_per_img(test_cfg: Any, limit: int) -> None:
 
 
 def raise_limit(cfg: Config, model: nn.Module, limit: int) -> None:
-    """In a model that is built already, and in its config."""
-    before = copy.deepcopy(cfg.model.test_cfg)
-    raise_max_per_img(cfg.model.test_cfg, limit)
+    """Raise `max_per_img` in a model that is built already, and in its config."""
+    test_cfg = main_model(cfg.model)[1]['test_cfg']
+    before = copy.deepcopy(test_cfg)
+    raise_max_per_img(test_cfg, limit)
     if 'rcnn' not in before:
-        replace_test_cfg(model, before, cfg.model.test_cfg)
+        replace_test_cfg(model, before, test_cfg)
     for stage in before.keys() & {'rpn', 'rcnn'}:
-        replace_test_cfg(model, before[stage], cfg.model.test_cfg[stage])
+        replace_test_cfg(model, before[stage], test_cfg[stage])
 
 
 def replace_test_cfg(model: nn.Module, old: Any, new: Any) -> None:
-    """Each head keeps a copy of its stage's."""
+    """Replace `old` in every module, as each head keeps its own copy of its `test_cfg`."""
     for part in model.modules():
         if getattr(part, 'test_cfg', None) == old:
             part.test_cfg = new
 
 
-def detection_limit(*label_sets: Annotations) -> int:
-    """COCO's 100 where that is enough, and else half as many again as the fullest image has."""
+def detection_limit(*label_sets: 'Annotations') -> int:
+    """Return COCO's 100 if that is enough, or else 1.5 times the most objects in an image."""
     most = max(
         max(Counter(a['image_id'] for a in labels.annotations).values()) for labels in label_sets
     )
-    return MAX_DETS if most <= MAX_DETS else math.ceil(most * 1.5 / 100) * 100
+    return COCO_LIMIT if most <= COCO_LIMIT else math.ceil(most * 1.5 / 100) * 100

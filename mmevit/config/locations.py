@@ -1,4 +1,4 @@
-"""Where a config's data lies: find it, move it, and explain its absence."""
+"""Find a config's datasets, change their root, and check that their files exist."""
 
 import os
 from collections.abc import Iterator
@@ -13,7 +13,7 @@ SPLITS = ('train', 'val', 'test')
 
 
 def datasets(cfg: Config, split: str) -> Iterator[ConfigDict]:
-    """The dataset configs of a split, found inside any RepeatDataset or ConcatDataset."""
+    """Yield the dataset configs of a split, also from inside any RepeatDataset or ConcatDataset."""
 
     def leaves(node: ConfigDict) -> Iterator[ConfigDict]:
         if 'dataset' in node:
@@ -70,6 +70,16 @@ def _path_fields(dataset: ConfigDict) -> list[tuple[dict, str]]:
     if isinstance(prefix, dict):
         fields += [(prefix, key) for key in prefix]
     return [(owner, key) for owner, key in fields if isinstance(owner.get(key), str)]
+
+
+def data_sources(cfg: Config, split: str) -> list[str]:
+    """Return the annotation file of each dataset, or its folder if it has none."""
+    sources = []
+    for dataset in datasets(cfg, split):
+        paths = [owner[key] for owner, key in _path_fields(dataset) if owner[key]]
+        root = dataset.get('data_root') or ''
+        sources += [os.path.join(root, path) for path in dataset.get('inputs') or paths[:1] or ['']]
+    return sources
 
 
 def check_data_exists(cfg: Config, split: str) -> None:

@@ -11,7 +11,7 @@ CHUNK = 2**24  # IoUs at a time. mmdet holds all of them, about eight times over
 
 
 class ChunkedAssigner(MaxIoUAssigner):
-    """Gives MaxIoUAssigner's result, taking the boxes a few at a time where they are many."""
+    """Gives MaxIoUAssigner's result, and processes the boxes in chunks if there are many."""
 
     def __init__(self, stock: MaxIoUAssigner) -> None:
         self.__dict__.update(vars(stock))
@@ -44,7 +44,7 @@ class ChunkedAssigner(MaxIoUAssigner):
 
 
 def bound_assigners(model: nn.Module) -> None:
-    """Replace those with the usual settings, which are all that ChunkedAssigner follows."""
+    """Replace each MaxIoUAssigner that has the usual settings by a ChunkedAssigner."""
     for module in model.modules():
         stock = getattr(module, 'assigner', None)
         if type(stock) is MaxIoUAssigner and _is_usual(stock):

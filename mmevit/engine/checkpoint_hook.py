@@ -1,11 +1,11 @@
-"""Save first and prune afterwards, so that a run always has a whole checkpoint."""
+"""Save first and prune afterwards, so that a run always has a complete checkpoint."""
 
 from contextlib import suppress
 from os.path import getmtime
 from pathlib import Path
 from typing import Any
 
-from mmengine.dist import is_main_process
+from mmengine.dist import barrier, is_main_process
 from mmengine.hooks import CheckpointHook
 from mmengine.registry import HOOKS
 
@@ -39,14 +39,16 @@ class EViTCheckpointHook(CheckpointHook):
         return WorkDir(folder, iter_template=self.filename_tmpl)
 
     def before_train(self, runner: Any) -> None:
+        files = self.files(runner)
+        if is_main_process():
+            for partial in files.folder.glob(f'*.pth*{PARTIAL}'):
+                partial.unlink()
+        files.move_aside(self._files_of_other_runs(runner), runner.timestamp)
+        barrier()  # the other ranks must not find the moved files
         if self.save_best and runner.iter:
             self._recall_best_scores(runner)
         super().before_train(runner)
         self._saved_at = (runner.epoch, runner.iter)
-        if is_main_process():
-            for partial in self.files(runner).folder.glob(f'*.pth*{PARTIAL}'):
-                partial.unlink()
-            self._set_later_files_aside(runner)
 
     def after_train_iter(self, runner: Any, *args: Any, **kwargs: Any) -> None:
         done = runner.iter + 1
@@ -93,7 +95,7 @@ class EViTCheckpointHook(CheckpointHook):
     def _save_best_checkpoint(self, runner: Any, metrics: dict) -> None:
         if not self.save_best:
             return
-        # Shown no old paths, mmengine neither deletes the old best first nor saves the epoch again.
+        # Without the old paths, mmengine neither deletes the old best first nor saves twice.
         old, last_ckpt = self._best_paths(), self.last_ckpt
         self._set_best_paths(dict.fromkeys(old))
         self.last_ckpt = None
@@ -126,6 +128,10 @@ class EViTCheckpointHook(CheckpointHook):
 
     def _recall_best_scores(self, runner: Any) -> None:
         """A checkpoint is saved before its validation, so only the best file has the best score."""
+        # A stored path may lead into another folder, or to a file that has been moved aside.
+        for key in list(runner.message_hub.runtime_info):
+            if key.startswith(('best_ckpt', 'best_score')):
+                runner.message_hub.pop_info(key)
         for path in sorted(self.files(runner).folder.glob('best_*.pth'), key=getmtime):
             with suppress(DamagedCheckpoint):
                 info = load_from_local(str(path)).get('message_hub', {}).get('runtime_info', {})
@@ -140,18 +146,13 @@ class EViTCheckpointHook(CheckpointHook):
             lambda epoch: loop.epoch_start + (epoch - loop.epoch) * len(loop.dataloader)
         )
 
-    def _set_later_files_aside(self, runner: Any) -> None:
-        """Files from beyond this point are another run's, and would win the next --resume."""
-        files = self.files(runner)
-        later = files.later_than(runner.epoch, runner.iter)
-        if not runner.iter:
-            later += files.folder.glob('best_*.pth')
-        if later:
-            aside = files.folder / f'replaced_{runner.timestamp}'
-            aside.mkdir(exist_ok=True)
-            for path in later:
-                path.replace(aside / path.name)
-            runner.logger.warning(f'Moved {len(later)} checkpoint(s) of an earlier run to {aside}.')
+    def _files_of_other_runs(self, runner: Any) -> list[Path]:
+        """Return the checkpoints that this run must not overwrite, prune or later resume from."""
+        files, source = self.files(runner), runner._load_from  # noqa: SLF001
+        is_from_elsewhere = source and Path(source).resolve().parent != files.folder.resolve()
+        if not runner.iter or is_from_elsewhere:
+            return files.run_files()
+        return files.later_than(runner.epoch, runner.iter)
 
 
 def checkpoint_hook_of(runner: Any) -> EViTCheckpointHook | None:

@@ -1,6 +1,7 @@
-"""A few lines on what a run is about to do."""
+"""The header of a run's log, which says what is about to run, and the out-of-memory advice."""
 
-from typing import Any, NamedTuple
+import os
+from typing import Any
 
 import torch
 from mmengine.device import get_device
@@ -9,38 +10,32 @@ from mmengine.runner import IterBasedTrainLoop
 from ..checkpoints.pretrained import is_a_name
 from ..checkpoints.weights import identify
 from ..coco.metainfo import merged_metainfo
-from ..config.building import Task, task_of
-from ..config.locations import datasets
+from ..config.building import Task, main_model, task_of
+from ..config.locations import data_sources, datasets
 from ..models.base import EViTBase
-from ..utils.errors import first_few
+from ..utils.errors import InputError, first_few
 from ..utils.machine import describe_device, warn_if_bf16_is_emulated
-from .optimizer import accumulation_of, each_wrapper
+from . import precision
+from .backbones import RANDOM, StartingWeights, main_backbone
+from .effective_batch import batch_size_of, describe_batch, effective_batch_size, follows_recipe
+from .optimizer import each_wrapper
 from .parts import autocast_dtype
 from .preflight import classes_of
-from .total_batch import follows_recipe
 
 
-class StartingWeights(NamedTuple):
-    description: str
-    file: str | None = None
-
-
-RANDOM = StartingWeights('random')
-
-
-def announce(runner: Any, loop: Any, weights: StartingWeights, is_mixed: bool) -> None:
+def log_header(runner: Any, loop: Any, weights: StartingWeights, is_mixed: bool) -> None:
     half = 'bf16' if autocast_dtype(runner.cfg) == torch.bfloat16 else 'fp16'
-    precision = half if is_mixed else 'fp32'
+    dtype = half if is_mixed else 'fp32'
     ranks = f', {runner.world_size} processes' if runner.world_size > 1 else ''
     split = 'train' if runner.is_training else 'test'
     lines = {
         'Model': _describe_model(runner.bare_model, runner.cfg),
         'Data': _describe_data(loop),
         'Size': _describe_size(runner.cfg, split),
-        'Batch': runner.is_training and _describe_batch(runner),
-        'Optimiser': runner.is_training and _describe_optimizer(runner),
+        'Batch': runner.is_training and describe_batch(runner),
+        'Optimizer': runner.is_training and _describe_optimizer(runner),
         'Device': describe_device(get_device(), runner.world_size) + ranks,
-        'Precision': precision,
+        'Precision': dtype,
         'Weights': weights.description,
         'Paper': runner.is_training and _differences_from_the_paper(runner, weights),
         'Log': runner.logger.log_file,
@@ -48,17 +43,21 @@ def announce(runner: Any, loop: Any, weights: StartingWeights, is_mixed: bool) -
     for title, text in lines.items():
         if text:
             runner.logger.info(f'{title:10}{text}')
-    if precision == 'bf16':
+    if dtype == 'bf16':
         warn_if_bf16_is_emulated(get_device())
 
 
 def _describe_model(model: Any, cfg: Any) -> str:
-    backbone = getattr(model, 'backbone', None)
-    is_ours = isinstance(backbone, EViTBase)
-    name = identify(model.state_dict()) if is_ours else type(backbone).__name__
+    backbone = main_backbone(model).module
+    is_evit = isinstance(backbone, EViTBase)
+    name = identify(backbone.state_dict(prefix='backbone.')) if is_evit else type(backbone).__name__
     parameters = sum(parameter.numel() for parameter in model.parameters())
     text = f'{type(model).__name__} on {name}, {parameters / 1e6:.1f} M parameters'
-    return f'{text}, taught by {model.teacher.name}' if task_of(cfg) is Task.DISTILLATION else text
+    return (
+        f'{text}, distilled from {model.teacher.name}'
+        if task_of(cfg) is Task.DISTILLATION
+        else text
+    )
 
 
 def _describe_data(loop: Any) -> str:
@@ -66,8 +65,8 @@ def _describe_data(loop: Any) -> str:
     text = f'{len(dataset)} samples in {len(loop.dataloader)} batches'
     if classes := classes_of(dataset):
         text += f', {len(classes)} class(es): {first_few(classes)}'
-    if pictures := merged_metainfo(getattr(dataset, 'metainfo', None)).get('pictures'):
-        text += f', drawn from {pictures} images'
+    if images := merged_metainfo(getattr(dataset, 'metainfo', None)).get('pictures'):
+        text += f', drawn from {images} images'
     if hasattr(loop, 'max_iters'):
         epochs = '' if isinstance(loop, IterBasedTrainLoop) else f'{loop.max_epochs} epoch(s), '
         text += f'; {epochs}{loop.max_iters} iterations'
@@ -75,7 +74,7 @@ def _describe_data(loop: Any) -> str:
 
 
 def _describe_size(cfg: Any, split: str) -> str:
-    """That of the last step of the pipeline that sets one."""
+    """Describe the image size that the pipeline's last resize or crop gives."""
     sizes = [
         size
         for dataset in datasets(cfg, split)
@@ -103,53 +102,41 @@ def _sides(size: Any) -> str:
     return str(size)
 
 
-def _batch_size(runner: Any) -> int:
-    loader = runner.train_dataloader
-    return loader.batch_size or getattr(loader.batch_sampler, 'batch_size', 1)
-
-
-def _total_batch(runner: Any) -> int:
-    return _batch_size(runner) * runner.world_size * accumulation_of(runner.optim_wrapper)
-
-
-def _describe_batch(runner: Any) -> str:
-    return (
-        f'{_total_batch(runner)} images a step: {_batch_size(runner)} at a time x '
-        f'{runner.world_size} process(es) x {accumulation_of(runner.optim_wrapper)} accumulated'
-    )
-
-
 def _describe_optimizer(runner: Any) -> str:
     scaling, factor = runner.auto_scale_lr or {}, 1.0
     if scaling.get('enable'):
-        factor = _total_batch(runner) / scaling['base_batch_size']
+        factor = effective_batch_size(runner) / scaling['base_batch_size']
     return ', '.join(
-        f'{type(each.optimizer).__name__} at a rate of {factor * each.optimizer.defaults["lr"]:.3g}'
+        f'{type(each.optimizer).__name__} with learning rate '
+        f'{factor * each.optimizer.defaults["lr"]:.3g}'
         for each in each_wrapper(runner.optim_wrapper)
     )
 
 
 def _differences_from_the_paper(runner: Any, weights: StartingWeights) -> str | None:
-    """For a config whose `recipe` lists what the paper states."""
+    """Compare the run with the paper's settings, if the config's `recipe` lists them."""
     cfg = runner.cfg
     if not follows_recipe(cfg) or not (stated := cfg.recipe.get('paper')):
         return None
     optimizer = cfg.optim_wrapper.optimizer
     actual = dict(
+        annotations=' + '.join(map(os.path.basename, data_sources(cfg, 'train'))),
         epochs=cfg.train_cfg.get('max_epochs'),
         size=_describe_size(cfg, 'train').removeprefix('within '),
         optimizer=optimizer.get('type'),
-        rate=optimizer.get('lr'),
+        learning_rate=optimizer.get('lr'),
         weight_decay=optimizer.get('weight_decay'),
-        max_keys=cfg.model.backbone.get('max_keys'),
+        max_keys=main_model(cfg.model)[1].backbone.get('max_keys'),
     )
     differences = [
         f'{name.replace("_", " ")} {actual[name]}, not {value}'
         for name, value in stated.items()
-        if actual[name] != value
+        if actual.get(name, value) != value
     ]
-    if _total_batch(runner) != cfg.recipe.total_batch_size:
-        differences.append(f'batch {_total_batch(runner)}, not {cfg.recipe.total_batch_size}')
+    if effective_batch_size(runner) != cfg.recipe.total_batch_size:
+        differences.append(
+            f'batch {effective_batch_size(runner)}, not {cfg.recipe.total_batch_size}'
+        )
     if weights == RANDOM:
         start = "starts from random weights, not the paper's ImageNet weights"
     elif weights.file and is_a_name(weights.file):
@@ -159,11 +146,43 @@ def _differences_from_the_paper(runner: Any, weights: StartingWeights) -> str | 
     return '; '.join([f'Table 3, but {start}', *differences])
 
 
-def memory_advice(runner: Any) -> str:
-    size, total = _batch_size(runner), _total_batch(runner)
-    smaller = f'--total-batch-size {total} --cfg-options train_dataloader.batch_size={size // 2}'
-    remedy = f'Keep the total batch in smaller parts with {smaller}. Or add' if size > 1 else 'Add'
-    return (
-        f"A batch of {size} does not fit in the GPU's memory. {remedy} --amp, or recompute the "
-        'blocks with --cfg-options model.backbone.with_cp=True.'
-    )
+class OutOfMemory(InputError):
+    """A batch does not fit in the GPU's memory. The message advises `train`'s or `test`'s flags."""
+
+    batch_size = 1
+
+    @classmethod
+    def in_training(cls, runner: Any) -> 'OutOfMemory':
+        size, remedies = batch_size_of(runner.train_dataloader), []
+        key, detector = main_model(runner.cfg.get('model') or {})
+        if size > 1:
+            has_own_accumulation = 'accumulative_counts' in runner.cfg.get('optim_wrapper', {})
+            total = f'--total-batch-size {effective_batch_size(runner)} '
+            remedies.append(
+                f'use smaller batches with {"" if has_own_accumulation else total}'
+                f'--cfg-options train_dataloader.batch_size={size // 2}'
+            )
+        if not precision.is_mixed(runner.optim_wrapper):
+            remedies.append('add --amp')
+        is_evit = isinstance(main_backbone(runner.bare_model).module, EViTBase)
+        if is_evit and not detector.get('backbone', {}).get('with_cp'):
+            remedies.append(
+                f'use gradient checkpointing with --cfg-options {key}.backbone.with_cp=True'
+            )
+        return cls._advising(size, remedies)
+
+    @classmethod
+    def in_testing(cls, runner: Any, is_mixed: bool) -> 'OutOfMemory':
+        size, remedies = batch_size_of(runner.test_dataloader), []
+        if size > 1:
+            remedies.append(f'pass --cfg-options test_dataloader.batch_size={size // 2}')
+        if not is_mixed:
+            remedies.append('add --amp')
+        return cls._advising(size, remedies)
+
+    @classmethod
+    def _advising(cls, size: int, remedies: list[str]) -> 'OutOfMemory':
+        advice = ', or '.join([*remedies, 'use a smaller image size'])
+        error = cls(f"A batch of {size} does not fit in the GPU's memory. You can {advice}.")
+        error.batch_size = size
+        return error

@@ -1,4 +1,4 @@
-"""Name mmevit's parts wherever a config names the stock ones, before anything is built.
+"""Replace mmengine's loops, hooks and optimizer wrapper by mmevit's, before anything is built.
 
 A child config therefore keeps them even if it restates `train_cfg` or `default_hooks`, and the
 config that a run dumps and stores is the one that ran.
@@ -8,38 +8,41 @@ from collections.abc import Mapping
 from typing import Any
 
 import torch
-from mmengine.device import get_device
 
 from .optimizer import choose_constructor, fuse_on_cpu
 from .precision import choose_wrapper, dtype_of
 
 LOOPS = {'EpochBasedTrainLoop': 'EViTTrainLoop', 'IterBasedTrainLoop': 'EViTIterTrainLoop'}
-DEFAULT_CHECKPOINT = {'checkpoint': dict(type='CheckpointHook', interval=1)}  # mmengine's
+DEFAULT_HOOKS = {  # what mmengine adds if the config leaves them out
+    'checkpoint': dict(type='CheckpointHook', interval=1),
+    'param_scheduler': dict(type='ParamSchedulerHook'),
+}
 
 
 def own_parts(cfg: Mapping[str, Any]) -> dict[str, Any]:
-    """The top-level entries to replace. Objects that are built already stay as they are."""
+    """Return the top-level entries to replace. Objects that are built already stay as they are."""
     parts: dict[str, Any] = {}
-    if loop := _own_loop(cfg.get('train_cfg')):  # our hook needs it
+    if loop := _own_loop(cfg.get('train_cfg')):
         parts['train_cfg'] = loop
-        hooks = DEFAULT_CHECKPOINT | dict(cfg.get('default_hooks') or {})
-        parts['default_hooks'] = {name: _own_hook(hook) for name, hook in hooks.items()}
+    if cfg.get('train_cfg') is not None:
+        hooks = DEFAULT_HOOKS | dict(cfg.get('default_hooks') or {})
+        parts['default_hooks'] = {name: _own_hook(hook, bool(loop)) for name, hook in hooks.items()}
         if cfg.get('custom_hooks'):
-            parts['custom_hooks'] = list(map(_own_hook, cfg['custom_hooks']))
+            parts['custom_hooks'] = [_own_hook(hook, bool(loop)) for hook in cfg['custom_hooks']]
     wrapper = cfg.get('optim_wrapper')
     if isinstance(wrapper, dict):
-        parts['optim_wrapper'] = _fused(choose_constructor(choose_wrapper(wrapper)))
+        parts['optim_wrapper'] = fuse_on_cpu(choose_constructor(choose_wrapper(wrapper)))
     return parts
 
 
 def autocast_dtype(cfg: Mapping[str, Any]) -> torch.dtype:
-    """What mixed precision means for this config, in validation as in training."""
+    """Return the config's mixed precision dtype, for validation as for training."""
     wrapper = cfg.get('optim_wrapper') or {}
     return torch.bfloat16 if wrapper.get('type') == 'EViTBf16OptimWrapper' else dtype_of(wrapper)
 
 
 def _own_loop(loop: Any) -> dict[str, Any] | None:
-    """None for a custom loop."""
+    """Return the config of our loop, or None for a custom loop."""
     if not isinstance(loop, dict):
         return None
     kind = loop.get('type')
@@ -51,16 +54,10 @@ def _own_loop(loop: Any) -> dict[str, Any] | None:
     return {key: value for key, value in loop.items() if key != 'by_epoch'} | {'type': kind}
 
 
-def _own_hook(hook: Any) -> Any:
-    is_stock = isinstance(hook, dict) and hook.get('type') == 'CheckpointHook'
-    if is_stock and '://' not in str(hook.get('out_dir')):
+def _own_hook(hook: Any, has_our_loop: bool) -> Any:
+    kind = hook.get('type') if isinstance(hook, dict) else None
+    if kind == 'ParamSchedulerHook':
+        return {**hook, 'type': 'EViTEffectiveBatchHook'}
+    if kind == 'CheckpointHook' and has_our_loop and '://' not in str(hook.get('out_dir')):
         return {**hook, 'type': 'EViTCheckpointHook'}
     return hook
-
-
-def _fused(wrapper: dict[str, Any]) -> dict[str, Any]:
-    optimizer = wrapper.get('optimizer')
-    has_no_kernel = get_device() == 'cpu' and torch.__version__ < '2.4'
-    if has_no_kernel and isinstance(optimizer, dict) and optimizer.get('fused'):
-        return {**wrapper, 'optimizer': {**optimizer, 'fused': None}}  # dumped by a newer torch
-    return fuse_on_cpu(wrapper)

@@ -37,7 +37,10 @@ class EViTBf16OptimWrapper(OptimWrapper):
 
 
 def choose_wrapper(cfg: dict[str, Any]) -> dict[str, Any]:
-    """Replace AmpOptimWrapper where it is to run in bf16."""
+    """Return the config with the mixed precision wrapper that suits this device."""
+    is_fp16_gpu = get_device() == 'cuda' and amp_dtype() == torch.float16
+    if cfg.get('type') == 'EViTBf16OptimWrapper' and is_fp16_gpu:  # dumped on a newer GPU
+        return {**cfg, 'type': 'AmpOptimWrapper'}
     if cfg.get('type') != 'AmpOptimWrapper' or dtype_of(cfg) != torch.bfloat16:
         return cfg
     kept = {key: value for key, value in cfg.items() if key not in ('dtype', 'loss_scale')}
@@ -55,7 +58,7 @@ def is_mixed(wrapper: OptimWrapper) -> bool:
 
 @contextmanager
 def default_autocast_dtype(dtype: torch.dtype) -> Iterator[None]:
-    """mmengine's `fp16=True` loops name no dtype, and so take the default."""
+    """Set CUDA's default autocast dtype, which mmengine's `fp16=True` loops use."""
     # Not an outer autocast: inside one, torch keeps its casts of weights that EMA has swapped.
     before = autocast.swap_cuda_dtype(dtype)
     try:
@@ -65,29 +68,31 @@ def default_autocast_dtype(dtype: torch.dtype) -> Iterator[None]:
 
 
 def keep_boxes_in_fp32(model: nn.Module) -> None:
-    """Widen what the heads emit and mmcv's operators read. Decoding, losses and NMS follow."""
+    """Cast the heads' outputs to fp32, so that box decoding, losses and NMS run in fp32."""
     guard_strided_convolutions(model)
     for head in parts_named(model, 'head').values():
-        head.register_forward_hook(_widen_output)
+        head.register_forward_hook(_output_as_fp32)
     for extractor in parts_named(model, 'roi_extractor').values():
-        extractor.register_forward_pre_hook(_widen_inputs)
+        extractor.register_forward_pre_hook(_inputs_as_fp32)
     for module in model.modules():
-        if any(kind.__module__.startswith('mmcv.ops.') for kind in type(module).__mro__):
-            module.forward = MethodType(_forward_in_fp32, module)  # they have no bf16 kernels
+        # mmcv's operators have no bf16 kernels, and GFL's Integral decodes boxes by a matmul.
+        kinds = type(module).__mro__
+        if any(k.__module__.startswith('mmcv.ops.') or k.__name__ == 'Integral' for k in kinds):
+            module.forward = MethodType(_forward_in_fp32, module)
 
 
 def _forward_in_fp32(module: nn.Module, *args: Any, **options: Any) -> Any:
     with torch.autocast(get_device(), enabled=False):
-        return type(module).forward(module, *_widened(args), **_widened(options))
+        return type(module).forward(module, *_as_fp32(args), **_as_fp32(options))
 
 
-def _widened(values: Any) -> Any:
+def _as_fp32(values: Any) -> Any:
     return apply_to(values, lambda x: getattr(x, 'dtype', None) in HALF, torch.Tensor.float)
 
 
-def _widen_inputs(module: nn.Module, inputs: Any) -> Any:
-    return _widened(inputs)
+def _inputs_as_fp32(module: nn.Module, inputs: Any) -> Any:
+    return _as_fp32(inputs)
 
 
-def _widen_output(module: nn.Module, inputs: Any, output: Any) -> Any:
-    return _widened(output)
+def _output_as_fp32(module: nn.Module, inputs: Any, output: Any) -> Any:
+    return _as_fp32(output)

@@ -1,89 +1,106 @@
-"""Checks that a model and its data belong together, before any work is done."""
+"""Check that a model and its data belong together, before any work is done.
+
+mmevit's COCO dataset and metric are imported where they are used, as `import mmevit` omits them.
+"""
 
 from collections import Counter
 from collections.abc import Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from mmengine.config import Config
 from mmengine.evaluator import Evaluator
-from mmengine.runner import BaseLoop, TestLoop, ValLoop
+from mmengine.runner import TestLoop, ValLoop
 from torch import nn
 
-from ..coco.dataset import EViTCocoDataset
-from ..coco.metainfo import classes_in, match_names
-from ..coco.metric import EViTCocoMetric
-from ..coco.scorer import MAX_DETS
-from ..config.detection import detection_limit, raise_limit
+from ..coco.metainfo import classes_in
+from ..config.building import main_model
+from ..config.detection import COCO_LIMIT, detection_limit, raise_limit
 from ..utils.console import inform, warn
 from ..utils.errors import InputError, first_few
 from ..utils.modules import parts_named
+from .backbones import main_backbone
+from .large_masks import encode_large_masks
+
+if TYPE_CHECKING:
+    from ..coco.annotations import Annotations
 
 
 def classes_of(dataset: Any, kind: str = 'classes') -> tuple[str, ...]:
     return classes_in(getattr(dataset, 'metainfo', None), kind)
 
 
-def check_images(dataset: Any) -> None:
-    for part in leaf_datasets(dataset):
-        if isinstance(part, EViTCocoDataset):
-            part.check_images()
-
-
 def leaf_datasets(dataset: Any) -> list[Any]:
-    """The plain datasets inside any ConcatDataset or wrapper."""
+    """Return the plain datasets inside any ConcatDataset or wrapper."""
     if children := getattr(dataset, 'datasets', None):
         return [part for child in children for part in leaf_datasets(child)]
     wrapped = getattr(dataset, 'dataset', None)
     return [dataset] if wrapped is None else leaf_datasets(wrapped)
 
 
-def check_training(model: nn.Module, loop: BaseLoop, val_loop: ValLoop | None) -> None:
-    check_class_count(model, loop.dataloader.dataset)
-    if val_loop:
-        check_same_classes(loop.dataloader.dataset, val_loop.dataloader.dataset)
-        check_evaluation(val_loop)
-    check_images(loop.dataloader.dataset)
+def prepare_training(runner: Any) -> None:
+    dataset = runner.train_dataloader.dataset
+    check_class_count(runner.bare_model, dataset, runner.cfg)
+    if runner.val_loop:
+        _check_same_classes(dataset, runner.val_dataloader.dataset)
+        prepare_evaluation(runner, runner.val_loop)
+    _check_images(dataset)
 
 
-def check_evaluation(loop: ValLoop | TestLoop) -> None:
-    dataset = loop.dataloader.dataset
-    parts = leaf_datasets(dataset)
-    # Other evaluators may give each metric its own part of the data.
-    is_plain = len(parts) == 1 or type(loop.evaluator) is Evaluator
-    for metric in loop.evaluator.metrics:
-        if isinstance(metric, EViTCocoMetric) and is_plain:
+def prepare_evaluation(runner: Any, loop: ValLoop | TestLoop) -> None:
+    """Check the loop's labels and images, and adapt the model to crowded or large images."""
+    from ..coco.metric import EViTCocoMetric
+
+    parts = leaf_datasets(loop.dataloader.dataset)
+    metrics = [metric for metric in loop.evaluator.metrics if isinstance(metric, EViTCocoMetric)]
+    for metric in metrics:
+        # Other evaluators may give each metric its own part of the data.
+        if len(parts) == 1 or type(loop.evaluator) is Evaluator:
             metric.check(part.get_data_info(i) for part in parts for i in range(len(part)))
-    check_images(dataset)
+        if metric.labels:
+            _fit_detection_limit(runner.cfg, runner.bare_model, metric.labels)
+    _check_images(loop.dataloader.dataset)
+    # Our metric takes encoded masks. Other metrics and mmdet's visualization need the arrays.
+    is_drawn = any(getattr(hook, 'draw', False) for hook in runner.hooks)
+    if metrics == loop.evaluator.metrics and not is_drawn:
+        encode_large_masks(runner.bare_model)
 
 
-def fit_detection_limit(cfg: Config, model: nn.Module, loop: ValLoop | TestLoop) -> None:
-    """Raises the limit that a config has from COCO. Any other is its author's choice."""
-    settings, key = (cfg.get('model') or {}).get('test_cfg'), ''
+def _check_images(dataset: Any) -> None:
+    from ..coco.dataset import EViTCocoDataset
+
+    for part in leaf_datasets(dataset):
+        if isinstance(part, EViTCocoDataset):
+            part.check_images()
+
+
+def _fit_detection_limit(cfg: Config, model: nn.Module, labels: 'Annotations') -> None:
+    """Raise a `max_per_img` that is COCO's default. Any other value is its author's choice."""
+    key, detector = main_model(cfg.get('model') or {})
+    settings, key = detector.get('test_cfg'), f'{key}.test_cfg'
     if isinstance(settings, Mapping) and 'rcnn' in settings:
-        settings, key = settings['rcnn'], 'rcnn.'
+        settings, key = settings['rcnn'], f'{key}.rcnn'
     limit = settings.get('max_per_img', -1) if isinstance(settings, Mapping) else -1
-    for metric in loop.evaluator.metrics:
-        if isinstance(metric, EViTCocoMetric) and metric.labels:
-            counts = Counter(a['image_id'] for a in metric.labels.annotations if not a['iscrowd'])
-            most = max(counts.values(), default=0)
-            if limit == MAX_DETS < most:
-                limit = detection_limit(metric.labels)
-                raise_limit(cfg, model, limit)
-                inform(f'An image has {most} objects, so the model reports up to {limit}.')
-            elif 0 < limit < most:
-                warn(
-                    f'{metric.labels.path} has up to {most} objects in an image, but the model '
-                    f'keeps only {limit}. Raise model.test_cfg.{key}max_per_img.'
-                )
+    counts = Counter(a['image_id'] for a in labels.annotations if not a['iscrowd'])
+    most = max(counts.values(), default=0)
+    if limit == COCO_LIMIT < most:
+        limit = detection_limit(labels)
+        raise_limit(cfg, model, limit)
+        inform(f'An image has {most} objects, so the model reports up to {limit}.')
+    elif 0 < limit < most:
+        warn(
+            f'{labels.path} has up to {most} objects in an image, but the model keeps only '
+            f'{limit}. Raise {key}.max_per_img.'
+        )
 
 
-def check_class_count(model: nn.Module, dataset: Any) -> None:
+def check_class_count(model: nn.Module, dataset: Any, cfg: Config) -> None:
     count = len(classes_of(dataset))
     things = len(classes_of(dataset, 'thing_classes'))  # what a panoptic model's box head knows
+    key, _ = main_model(cfg.get('model') or {})
     parts = {
-        f'model.{name}': head
-        for name, head in parts_named(model, 'head').items()
-        if not name.startswith('rpn_head')  # it tells objects from background only
+        f'{key}.{name}': head
+        for name, head in parts_named(main_backbone(model).owner, 'head').items()
+        if not name.startswith('rpn_head')  # it only separates objects from the background
         and 'semantic' not in name  # it has classes of its own
     }
     parts['data_preprocessor'] = model.get_submodule('data_preprocessor')
@@ -100,7 +117,7 @@ def check_class_count(model: nn.Module, dataset: Any) -> None:
         )
 
 
-def check_same_classes(train: Any, val: Any) -> None:
+def _check_same_classes(train: Any, val: Any) -> None:
     first, second = classes_of(train), classes_of(val)
     if first and second and first != second:
         odd = sorted(set(first) ^ set(second))
@@ -109,18 +126,3 @@ def check_same_classes(train: Any, val: Any) -> None:
             f'The training and validation sets have different classes: {difference}. Give both '
             'the same class folders, or the same metainfo=dict(classes=...).'
         )
-
-
-def check_trained_classes(meta: Mapping[str, Any], dataset: Any, name: str) -> None:
-    """A label is a position, so a class in another position would be scored as another class."""
-    classes = classes_of(dataset)
-    trained = classes_in(meta.get('dataset_meta'))
-    if not trained or not classes or match_names(trained, classes) == list(classes):
-        return
-    is_reordered = None not in match_names(trained, classes)
-    difference = 'them in other positions' if is_reordered else 'other names'
-    raise InputError(
-        f'{name} was trained on the classes {first_few(trained, 8)}, but the data has '
-        f'{difference}: {first_few(classes, 8)}. Give metainfo.classes the names and the order '
-        'of the training, or score with `mmevit test MODEL DATA`, which matches them by name.'
-    )

@@ -25,7 +25,7 @@ class WorkDir:
     iter_template: str = 'iter_{}.pth'
 
     def numbered(self, template: str) -> dict[Path, int]:
-        """The files that fit a template such as 'epoch_{}.pth', lowest number first."""
+        """Return the files that fit a template such as 'epoch_{}.pth', lowest number first."""
         pattern = r'(\d+)'.join(map(re.escape, re.split(r'\{.*?\}', template)))
         paths = self.folder.iterdir() if self.folder.is_dir() else ()
         found = {path: int(m[1]) for path in paths if (m := re.fullmatch(pattern, path.name))}
@@ -46,11 +46,24 @@ class WorkDir:
             if number > limit
         ]
 
+    def run_files(self) -> list[Path]:
+        """Return every checkpoint that a run in this folder could overwrite, prune or resume."""
+        return sorted({*self.later_than(-1, -1), *self.folder.glob('best_*.pth')})
+
+    def move_aside(self, files: list[Path], timestamp: str) -> None:
+        if not files or not dist.is_main_process():
+            return
+        aside = self.folder / f'replaced_{timestamp}'
+        aside.mkdir(exist_ok=True)
+        for path in files:
+            path.replace(aside / path.name)
+        warn(f'Moved {len(files)} checkpoint(s) of an earlier run to {aside}.')
+
     @contextmanager
     def locked(self) -> Iterator[None]:
         """Keep out a second run, which would delete this one's checkpoints.
 
-        The system holds the lock, so it ends with the process, however that ends.
+        The operating system releases the lock when the process ends, even if it is killed.
         """
         lock = FileLock(self.folder / '.lock')
         try:

@@ -84,3 +84,16 @@ class Scores(Hook):
 class Refuse:
     def __call__(self, results):
         raise InputError('Refused in a worker.')
+
+
+@HOOKS.register_module()
+class Unfreeze(Hook):
+    """Unfreeze the backbone for the second epoch, and save each rank's stem after training."""
+
+    def before_train_epoch(self, runner):
+        if runner.epoch == 1:
+            runner.bare_model.backbone.frozen_stages = -1
+            runner.bare_model.backbone.requires_grad_(True)
+
+    def after_train(self, runner):
+        torch.save(runner.bare_model.backbone.stem.conv1.weight.detach(), f'stem{runner.rank}.pt')

@@ -9,9 +9,10 @@ from mmdet.models.task_modules import DeltaXYWHBBoxCoder
 import mmevit
 from mmevit.checkpoints.files import load_from_local
 from mmevit.compat import autocast
+from mmevit.compat.device import running_on
 from mmevit.config.loading import load_config
 from mmevit.config.locations import set_data_root
-from mmevit.engine import base_runner, precision
+from mmevit.engine import optimizer, precision
 from mmevit.engine.guard import NonFiniteGuard
 from mmevit.models.stage import Stage
 from mmevit.toolkit.train.runs import runner_for
@@ -129,11 +130,30 @@ def test_a_gpu_gets_bf16_only_if_it_has_it(monkeypatch, major, kind):
     assert precision.choose_wrapper(dict(type='AmpOptimWrapper')) == dict(type=kind)
     asked = dict(type='AmpOptimWrapper', dtype='float16')
     assert precision.choose_wrapper(asked) == asked
+    dumped_on_an_a100 = dict(type='EViTBf16OptimWrapper')
+    assert precision.choose_wrapper(dumped_on_an_a100) == dict(type=kind)
+
+
+def test_gfl_decodes_its_boxes_in_fp32():
+    from mmdet.models.dense_heads.gfl_head import Integral
+
+    integral, logits = Integral(), torch.randn(5, 4 * 17)
+    expected = integral(logits)
+    precision.keep_boxes_in_fp32(integral)
+    with torch.autocast('cpu', torch.bfloat16):
+        assert torch.equal(integral(logits), expected)
+
+
+def test_a_detector_on_a_mac_trains_on_the_cpu(shapes, monkeypatch):
+    monkeypatch.setattr('mmengine.device.utils.DEVICE', 'mps')
+    with running_on('mps'), pytest.raises(InputError, match='do not run on an Apple GPU'):
+        mmevit.train(mini_config('.'), data_root=shapes)
+    assert 'Device    cpu' in mmevit.train(mini_config('.'), data_root=shapes).log.read_text()
 
 
 @pytest.mark.parametrize(('device', 'dtype'), [('cpu', 'float16'), ('mps', None)])
 def test_fp16_without_cuda_is_refused(shapes, monkeypatch, device, dtype):
-    for module in (precision, base_runner):
+    for module in (precision, optimizer):
         monkeypatch.setattr(module, 'get_device', lambda: device)
     options = dict(data_root=shapes, amp=True, cfg_options={'optim_wrapper.dtype': dtype})
     with pytest.raises(InputError, match=f'fp16 training needs CUDA, and this run is on {device}'):

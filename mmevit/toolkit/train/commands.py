@@ -45,7 +45,8 @@ def train(
             accumulate on other data.
         auto_scale_lr: Scale the learning rate linearly with the effective batch size.
         no_validate: Skip validation.
-        work_dir: The folder for checkpoints and logs. By default work_dirs/CONFIG.
+        work_dir: The folder for checkpoints and logs. By default work_dirs/CONFIG, or
+            work_dirs/CONFIG-2 if that holds the run of another config.
         data_root: Replace the data_root of every dataset and evaluator.
         cfg_options: Config entries to override, such as train_dataloader.batch_size=4.
         amp: Use mixed precision: bf16 if the device supports it, and otherwise fp16.
@@ -64,7 +65,7 @@ def train(
     from .training import run_training, set_starting_weights
 
     options = RunOptions(work_dir, data_root, cfg_options, amp, compile, launcher, local_rank)
-    cfg = run_config(config, options)
+    cfg = run_config(config, options, is_training=True)
     if not cfg.get('train_dataloader'):
         raise InputError(f'{cfg.filename or "The config"} has no train_dataloader. Add one.')
     set_starting_weights(cfg, pretrained, resume)

@@ -1,4 +1,4 @@
-"""What training and testing share: the config with its options applied, and a runner of its own."""
+"""Apply the options of `train` or `test` to a config, and build its runner."""
 
 import errno
 import os
@@ -17,6 +17,7 @@ from ...config.locations import set_data_root
 from ...utils.errors import InputError, check_choice
 from ...utils.files import make_folder
 from ...utils.parameters import ConfigSource
+from .default_folder import own_work_dir
 from .options import RunOptions
 
 # Each launcher, a variable that it sets, and how to start it.
@@ -27,16 +28,20 @@ LAUNCHERS = {
 }
 
 
-def run_config(config: ConfigSource, options: RunOptions) -> Config:
+def run_config(config: ConfigSource, options: RunOptions, is_training: bool = False) -> Config:
+    """Return a copy of the config, with the options applied."""
     _check_launcher(options.launcher, options.local_rank)
     cfg = load_config(config, options.cfg_options)
     cfg.launcher = options.launcher
-    name = Path(cfg.filename or 'run').stem
-    cfg.work_dir = os.fspath(options.work_dir or cfg.get('work_dir') or f'work_dirs/{name}')
     if options.compile:
         cfg.compile = cfg.get('compile') or True
     if options.data_root:
         set_data_root(cfg, os.fspath(options.data_root))
+    work_dir = options.work_dir or cfg.get('work_dir')
+    if not work_dir:
+        default = Path('work_dirs', Path(cfg.filename or 'run').stem)
+        work_dir = own_work_dir(cfg, default) if is_training else default
+    cfg.work_dir = os.fspath(work_dir)
     return cfg
 
 
@@ -53,12 +58,23 @@ def _check_launcher(launcher: str, local_rank: int) -> None:
     os.environ.setdefault('LOCAL_RANK', str(local_rank))
 
 
+def _adapt_to_other_runner(cfg: Config) -> None:
+    if cfg.get('resume') == 'auto':
+        cfg.resume, cfg.load_from = True, None
+    source = Path(cfg.filename or '').resolve()
+    if cfg.filename and source.parent == Path(cfg.work_dir).resolve():
+        raise InputError(
+            f'{cfg.runner_type} would overwrite {cfg.filename} when it dumps the config into the '
+            'work directory. Choose another --work-dir.'
+        )
+
+
 @contextmanager
 def runner_for(cfg: Config) -> Iterator[Runner]:
-    """Inside the block, whatever goes wrong takes the form that the API promises."""
+    """Yield the config's runner. Inside the block, a user's mistake raises an InputError."""
     make_folder(cfg.work_dir)
-    if cfg.setdefault('runner_type', 'EViTRunner') != 'EViTRunner' and cfg.get('resume') == 'auto':
-        cfg.resume, cfg.load_from = True, None  # how other runners spell it
+    if cfg.setdefault('runner_type', 'EViTRunner') != 'EViTRunner':
+        _adapt_to_other_runner(cfg)
     try:
         with separate_singletons(), explaining_mistakes(cfg), plain_worker_errors():
             runner = RUNNERS.build(cfg)

@@ -8,11 +8,12 @@ from typing import Any
 from mmengine.config import Config
 from mmengine.hooks import Hook
 
-from ...config.building import Task, task_of
+from ...config.building import Task, main_model, task_of
 from ...utils.errors import InputError
 from ...utils.files import FilePath
 from .runs import runner_for
 from .training_images import TrainingImagesHook
+from .written_files import WrittenFilesHook
 
 
 @dataclass(frozen=True)
@@ -20,11 +21,11 @@ class Run:
     """A finished training run.
 
     Attributes:
-        checkpoint: The newest checkpoint, or None if the config saves none.
-        metrics: The last validation's figures, such as 'coco/bbox_mAP'. Empty without validation.
+        checkpoint: The latest checkpoint, or None if the config saves none.
+        metrics: The last validation's metrics, such as 'coco/bbox_mAP'. Empty without validation.
         work_dir: The folder of the checkpoints and the logs.
         log: This run's log file.
-        warnings: What the run warned of.
+        warnings: The warnings that the run logged.
     """
 
     checkpoint: Path | None
@@ -40,6 +41,7 @@ def run_training(cfg: Config) -> Run:
     with runner_for(cfg) as runner:
         runner.register_hook(last)
         runner.register_hook(TrainingImagesHook())
+        runner.register_hook(WrittenFilesHook(cfg, 'val'))
         runner.train()
     checkpoint = runner.message_hub.get_info('last_ckpt')
     return Run(
@@ -59,8 +61,12 @@ def set_starting_weights(cfg: Config, pretrained: FilePath | None, resume: bool 
                 f'load_from={cfg.load_from!r} would overwrite the weights from --pretrained. '
                 'Drop the flag, or pass --cfg-options load_from=None.'
             )
-        cfg.model.backbone.init_cfg = dict(type='Pretrained', checkpoint=os.fspath(pretrained))
-        cfg.model.backbone.pop('pretrained', None)
+        backbone = main_model(cfg.model)[1].get('backbone')
+        if not backbone:
+            raise InputError('--pretrained initializes a backbone, but this model has none.')
+        backbone = backbone.get('backbone', backbone)  # it may be wrapped in turn
+        backbone.init_cfg = dict(type='Pretrained', checkpoint=os.fspath(pretrained))
+        backbone.pop('pretrained', None)
     if resume is True or resume == 'auto':
         cfg.resume = 'auto'  # `load_from` stays, for a run with no checkpoint yet
     elif resume:
