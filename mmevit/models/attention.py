@@ -1,7 +1,5 @@
 """Fovea attention (Eq. 4-6)."""
 
-from contextlib import ExitStack
-
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
@@ -61,21 +59,3 @@ class FoveaAttention(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         return self.proj(self.attend(x))  # Eq. 4
-
-
-def queries_and_keys(
-    backbone: nn.Module, images: Tensor
-) -> dict[FoveaAttention, tuple[Tensor, Tensor]]:
-    """Run the backbone, and return each fovea's queries and keys as (B, H, W, C)."""
-    foveae = [module for module in backbone.modules() if isinstance(module, FoveaAttention)]
-    outputs: dict[nn.Module, Tensor] = {}
-
-    def keep(layer: nn.Module, _: object, output: Tensor) -> None:
-        outputs[layer] = output
-
-    with ExitStack() as hooks:
-        for fovea in foveae:
-            hooks.enter_context(fovea.q.register_forward_hook(keep))
-            hooks.enter_context(fovea.k.register_forward_hook(keep))
-        type(backbone).forward(backbone, images)  # never the compiled one
-    return {fovea: (outputs[fovea.q], outputs[fovea.k]) for fovea in foveae}

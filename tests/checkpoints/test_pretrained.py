@@ -1,5 +1,6 @@
 """The weights that come with mmevit."""
 
+from contextlib import ExitStack
 from pathlib import Path
 
 import mmpretrain
@@ -14,7 +15,7 @@ from mmevit.checkpoints import pretrained
 from mmevit.checkpoints.weights import read_weights
 from mmevit.config.loading import load_config
 from mmevit.models import zoo
-from mmevit.models.attention import queries_and_keys, split_heads
+from mmevit.models.attention import split_heads
 from tests.helpers import MINI, assert_same_tensors, photographs
 
 
@@ -113,10 +114,14 @@ def test_table_3_starts_from_them_where_they_fit(detector):
 
 @torch.no_grad()
 def test_the_deep_fovea_is_neither_idle_nor_frozen(trained_backbone, shared):
-    seen = queries_and_keys(trained_backbone, photographs(shared / 'data/raccoon/val', 4))
-    deep = []
-    for dfa in (block.bfsa.dfa for stage in trained_backbone.stages for block in stage.blocks):
-        q, k = (split_heads(x, dfa.heads) for x in seen[dfa])
+    dfas = [block.bfsa.dfa for stage in trained_backbone.stages for block in stage.blocks]
+    seen, deep = {}, []
+    with ExitStack() as hooks:
+        for layer in (layer for dfa in dfas for layer in (dfa.q, dfa.k)):
+            hooks.enter_context(layer.register_forward_hook(lambda m, _, y: seen.update({m: y})))
+        trained_backbone(photographs(shared / 'data/raccoon/val', 4))
+    for dfa in dfas:
+        q, k = (split_heads(seen[layer], dfa.heads) for layer in (dfa.q, dfa.k))
         deep.append((q @ k.mT * q.shape[-1] ** -0.5).std(-1, correction=0).mean())
     assert 0.05 < min(deep) < max(deep) < 8
 

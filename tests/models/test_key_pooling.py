@@ -6,7 +6,6 @@ import pytest
 import torch
 
 from mmevit import EViT
-from mmevit.models.attention import queries_and_keys
 from mmevit.models.key_pooling import pooled, pooled_for_any_size
 from tests.helpers import MINI, scrambled
 
@@ -36,7 +35,12 @@ def test_a_small_image_is_untouched_and_a_large_one_capped():
     paper, capped = (model.eval() for model in twins())
     small, large = torch.randn(1, 3, 64, 64), torch.randn(1, 3, 160, 224)
     assert all(map(torch.equal, paper(small), capped(small)))
-    assert max(k.shape[1] * k.shape[2] for _, k in queries_and_keys(capped, large).values()) <= 16
+    counts = []
+    for name, layer in capped.named_modules():
+        if name.endswith('.k'):
+            layer.register_forward_hook(lambda _, inputs, k: counts.append(k.shape[1] * k.shape[2]))
+    capped(large)
+    assert max(counts) <= 16
 
 
 @pytest.mark.skipif(torch.__version__ < '2.9', reason='needs torch 2.9')

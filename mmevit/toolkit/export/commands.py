@@ -55,7 +55,7 @@ def export(
     from ...checkpoints.weights import read_weights
     from ...config.building import Task, task_of
     from ...config.loading import load_config
-    from ..inference.load import load
+    from ..inference.load import load_detector
     from .detector import export_detector
     from .int8 import Int8Data, quantize_and_compare
     from .network import export_classifier_or_backbone
@@ -82,7 +82,7 @@ def export(
             raise InputError(f'--{flags[0]} needs a whole detector. Drop that flag.')
         model = export_classifier_or_backbone(cfg, weights, backbone)
     else:
-        detector = load(checkpoint, device='cpu', config=cfg).choosing(**choices)
+        detector = load_detector(checkpoint, device='cpu', config=cfg).choosing(**choices)
         data = Int8Data.read(int8, detector) if int8 else None  # bad data fails before the work
         model = export_detector(detector, form or 'picture')
         if data:
