@@ -163,11 +163,11 @@ def test_all_advice_has_words(mistake, score_thr):
     words = TEMPLATES.get_template('advice.html').make_module(dict(report=report)).advice
     expected = {
         'still_rising': '8 epochs',
-        mistake.key: 'costs 12.3 points',
-        'rough_masks': 'costs 8.4 points',
+        mistake.key: 'cost 12.3 points',
+        'rough_masks': 'cost 8.4 points',
         'small_objects': '960 \N{MULTIPLICATION SIGN} 96',
         'under_threshold': '5 are detected',
-        'few_labels': '1 of the 1 class has under 50',
+        'few_labels': '1 labelled class, 1 has under 50',
         'likely_unlabelled': '1 high-scoring detection has no label',
         'few_pictures': 'With 1 image,',
     }
@@ -358,6 +358,29 @@ def test_the_commands_on_a_page_are_quoted(trained, shapes):
     assert predict == ['mmevit', 'predict', file.name, 'IMAGES']
     assert fit[:7] == ['mmevit', 'fit', 'my <set>; $x', '--epochs', '8', '--detector', 'retinanet']
     assert 'seconds_per_picture' in json.loads(Path('report.json').read_text())['model']
+
+
+@pytest.mark.integration
+def test_a_class_that_the_labels_do_not_list_has_false_positives(trained, shapes):
+    """In `test`, in `publish`, and in `eval` of what `predict` writes."""
+    checkpoint, split = trained()[1], read_dataset(shapes).split('val')
+    content = json.loads(Path(split.labels.path).read_text())
+    gone = content['annotations'][0]['category_id']
+    content['annotations'] = [a for a in content['annotations'] if a['category_id'] != gone]
+    listed = save(content, 'listed.json')
+    content['categories'] = [c for c in content['categories'] if c['id'] != gone]
+    outcomes = []
+    for labels in (listed, save(content, 'unlisted.json')):
+        images, out = split.images, Path(labels).stem
+        score_thr = mmevit.publish(checkpoint, out='m.pth', annotations=labels, images=images)
+        mmevit.test('m.pth', labels, images=images, report='t.html')
+        mmevit.predict('m.pth', [images], annotations=labels, out=out)
+        mmevit.evaluate(labels, f'{out}/results.json', report='e.html', score_thr=score_thr)
+        for file in ('t.json', 'e.json'):
+            (figures,) = json.loads(Path(file).read_text())['splits'].values()
+            outcomes.append(figures['bbox']['thresholds'])
+            assert sum(c['false_alarms'] for c in figures['bbox']['classes'] if not c['objects'])
+    assert outcomes == outcomes[:1] * 4
 
 
 @pytest.mark.integration
