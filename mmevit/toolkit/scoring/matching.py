@@ -35,7 +35,7 @@ class Outcome(IntEnum):
         return self.name.lower()
 
 
-MISTAKES = tuple(outcome for outcome in Outcome if outcome != Outcome.CORRECT)
+MISTAKES: tuple[Outcome, ...] = tuple(outcome for outcome in Outcome if outcome != Outcome.CORRECT)
 # `image` and `label` index `Matches.images` and `Matches.classes`. `row` indexes the annotations
 # for an object, and the results for a detection. `object` indexes `Matches.objects`.
 OBJECT = np.dtype([('image', int), ('label', int), ('row', int)])

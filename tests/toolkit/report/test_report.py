@@ -361,7 +361,7 @@ def test_the_commands_on_a_page_are_quoted(trained, shapes):
 
 
 @pytest.mark.integration
-def test_a_class_that_the_labels_do_not_list_has_false_positives(trained, shapes):
+def test_a_class_that_the_labels_do_not_list_has_false_positives(cli, trained, shapes):
     """In `test`, in `publish`, and in `eval` of what `predict` writes."""
     checkpoint, split = trained()[1], read_dataset(shapes).split('val')
     content = json.loads(Path(split.labels.path).read_text())
@@ -372,9 +372,10 @@ def test_a_class_that_the_labels_do_not_list_has_false_positives(trained, shapes
     outcomes = []
     for labels in (listed, save(content, 'unlisted.json')):
         images, out = split.images, Path(labels).stem
-        score_thr = mmevit.publish(checkpoint, out='m.pth', annotations=labels, images=images)
+        cli('publish', checkpoint, '--out', 'm.pth', '--annotations', labels, '--images', images)
+        score_thr = mmevit.load('m.pth').score_thr
         mmevit.test('m.pth', labels, images=images, report='t.html')
-        mmevit.predict('m.pth', [images], annotations=labels, out=out)
+        cli('predict', 'm.pth', images, '--annotations', labels, '--out', out)
         mmevit.evaluate(labels, f'{out}/results.json', report='e.html', score_thr=score_thr)
         for file in ('t.json', 'e.json'):
             (figures,) = json.loads(Path(file).read_text())['splits'].values()
