@@ -10,7 +10,8 @@ from .hashes import FLAT, UPRIGHT
 LONGEST_SIDE = 2048  # of the comparison
 # Saving an image again changes its brightness by a few gray levels, and by more along an edge.
 # JPEG keeps the color less exactly, so that is compared after a wider blur.
-GRAY_TOLERANCE, COLOR_TOLERANCE, EDGE_TOLERANCE = 10, 16, 0.25
+GRAY_TOLERANCE, COLOR_TOLERANCE, EDGE_TOLERANCE = 12, 16, 0.25
+OUTLIER = 0.45  # of the tolerance
 HALF_A_PIXEL = 0.5
 BLACK = 8  # gray levels
 RESIZING = (cv2.INTER_AREA, cv2.INTER_LINEAR, cv2.INTER_NEAREST_EXACT)  # as people may have done it
@@ -86,7 +87,9 @@ def _at_one_size(
 def _agree(a: np.ndarray, b: np.ndarray, blur: float, tolerance: float) -> bool:
     difference = np.abs(cv2.GaussianBlur(a - b, (0, 0), blur))
     contrast = np.minimum(_local_range(a), _local_range(b))
-    return bool((difference <= tolerance + EDGE_TOLERANCE * contrast).all())
+    error = difference / (tolerance + EDGE_TOLERANCE * contrast)
+    # Compression spreads its error over the image, where another object makes one place stand out.
+    return bool(error.max() <= min(1, OUTLIER + 2 * np.percentile(error, 99)))
 
 
 def _local_range(image: np.ndarray) -> np.ndarray:

@@ -29,7 +29,7 @@ def shrunk_by_opencv(image):
 
 
 SAVED_AGAIN = {
-    'jpg': lambda image: dict(image=image, quality=60),
+    'jpg': lambda image: dict(image=image, quality=70),
     'webp': lambda image: dict(image=image.resize((2 * image.width, 2 * image.height))),
     'bmp': shrunk_by_opencv,
     'png': lambda image: dict(image=ImageOps.mirror(image)),
