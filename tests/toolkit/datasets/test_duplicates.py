@@ -99,7 +99,7 @@ def test_forms_that_were_uploaded_under_one_name_are_no_variants():
 @pytest.mark.parametrize(
     ('name', 'counts', 'true_duplicates'),
     [
-        ('chess', [202, 58, 29], 1),
+        ('chess', [202, 58, 29], 3),  # of one untouched board, which differ only by noise
         ('bccd', [205, 87, 72], 0),
         ('facade', [407, 108, 83], 0),
         ('raccoon', [140, 60], 2),
