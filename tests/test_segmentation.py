@@ -12,7 +12,7 @@ from pycocotools import mask as coco_mask
 
 import mmevit
 from mmevit.checkpoints.files import load_from_local
-from mmevit.checkpoints.stored_config import safe_config
+from mmevit.checkpoints.safe_config import safe_config
 from mmevit.compat import versions
 from mmevit.config.loading import load_config
 from mmevit.models.variants import VARIANTS

@@ -14,7 +14,8 @@ from torch import Tensor
 from mmevit import EViT
 from mmevit.checkpoints.key_names import State
 from mmevit.checkpoints.pretrained import file_of, locate
-from mmevit.checkpoints.weights import format_record, read_weights, save_safetensors
+from mmevit.checkpoints.saving import save_safetensors
+from mmevit.checkpoints.weights import format_record, read_weights
 from mmevit.utils.outputs import OutputGuard
 
 # The last layer of each branch that a block adds to its input.

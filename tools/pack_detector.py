@@ -7,8 +7,10 @@ The file is a plain GFL in half precision. It keeps the distillation's head, for
 import argparse
 from pathlib import Path
 
-from mmevit.checkpoints.stored_config import safe_config, stored_config
-from mmevit.checkpoints.weights import read_weights, save_safetensors
+from mmevit.checkpoints.safe_config import safe_config
+from mmevit.checkpoints.saving import save_safetensors
+from mmevit.checkpoints.stored_config import stored_config
+from mmevit.checkpoints.weights import read_weights
 from mmevit.config.loading import escape_templates
 from mmevit.toolkit.distill.weights import to_half
 from mmevit.utils.outputs import OutputGuard

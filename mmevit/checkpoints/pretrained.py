@@ -5,16 +5,12 @@ from typing import Any
 
 from mmengine.runner import CheckpointLoader
 
-from ..models.zoo import (  # noqa: F401
+from ..models.zoo import (
     BACKBONES,
-    MEAN,
     NAMES,
     PREFIX,
-    PRETRAINED_DETECTOR,
-    STD,
     no_weights,
     pretrained_files,
-    pretrained_for,
 )
 from ..utils.errors import InputError
 from ..utils.files import FilePath

@@ -1,12 +1,9 @@
 """Load weights strictly: a tensor that does not fit is an error that names the likely cause."""
 
-import io
-import json
 import re
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-import safetensors.torch
 import torch
 from mmengine.registry import WEIGHT_INITIALIZERS
 from torch import nn
@@ -16,7 +13,7 @@ from ..models.bfsa import BFSA
 from ..models.variants import BY_NAME, VARIANTS, Variant, variant_named
 from ..utils.console import inform
 from ..utils.errors import InputError, first_few
-from ..utils.files import FilePath, atomic
+from ..utils.files import FilePath
 from .class_layers import CLASS_LAYERS
 from .key_names import State, model_state
 from .pretrained import open_checkpoint
@@ -46,20 +43,6 @@ def read_weights(name: str, prefix: str | None = None) -> Weights:
     return Weights(state, dict(checkpoint.get('meta') or {}), name)
 
 
-def save_torch(content: object, path: FilePath) -> None:
-    """Save atomically. It goes through memory, since torch's writer hides a full disk."""
-    buffer = io.BytesIO()
-    torch.save(content, buffer)
-    with atomic(path) as partial:
-        partial.write_bytes(buffer.getbuffer())
-
-
-def save_safetensors(state: State, record: Mapping[str, Any], path: FilePath) -> None:
-    """Save atomically. `record` is read back as `Weights.record`."""
-    with atomic(path) as partial:
-        partial.write_bytes(safetensors.torch.save(state, {'mmevit': json.dumps(record)}))
-
-
 @WEIGHT_INITIALIZERS.register_module()
 class EViTPretrained:
     """The initializer that an EViT backbone uses for an `init_cfg` of the type 'Pretrained'."""
@@ -70,10 +53,10 @@ class EViTPretrained:
         self.checkpoint, self.prefix = str(checkpoint), prefix
 
     def __call__(self, backbone: nn.Module) -> None:
-        load_trunk(backbone, *read_weights(self.checkpoint, self.prefix))
+        load_backbone(backbone, *read_weights(self.checkpoint, self.prefix))
 
 
-def load_trunk(backbone: nn.Module, state: State, meta: Mapping[str, Any], name: str) -> None:
+def load_backbone(backbone: nn.Module, state: State, meta: Mapping[str, Any], name: str) -> None:
     """Load the backbone's weights, and ignore those of any neck or head."""
     if (channels := getattr(backbone, 'in_channels', 3)) != 3:
         state, meta = _for_channels(state, meta, channels)

@@ -12,7 +12,7 @@ from mmengine.config import Config
 from torch import Tensor
 
 from ...checkpoints.stored_config import stored_config
-from ...checkpoints.weights import load_trunk, read_weights
+from ...checkpoints.weights import load_backbone, read_weights
 from ...coco.images import ImageReader
 from ...coco.options import ImageOptions
 from ...config.building import normalization
@@ -49,7 +49,7 @@ def draw_attention(
     weights = read_weights(str(checkpoint))
     cfg = load_config(config) if config else stored_config(weights.meta, weights.name)
     backbone = _backbone(cfg, stage - 1).to(device).eval()
-    load_trunk(backbone, *weights)
+    load_backbone(backbone, *weights)
 
     resized, norm = mmcv.imrescale(bgr, _zoom(cfg, height, width)), normalization(cfg)
     pixels = torch.from_numpy(resized).float()

@@ -7,8 +7,9 @@ from typing import Any
 import torch
 from mmengine.config import Config
 
+from ...checkpoints.saving import save_safetensors, save_torch
 from ...checkpoints.stored_config import stored_config
-from ...checkpoints.weights import Weights, read_weights, save_safetensors, save_torch
+from ...checkpoints.weights import Weights, read_weights
 from ...config.building import Task, task_of
 from ...version import __version__
 from ..train.training import Run

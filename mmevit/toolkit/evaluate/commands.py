@@ -144,7 +144,7 @@ test.__test__ = False  # type: ignore[attr-defined]
 
 
 def _is_a_model(source: FilePath) -> bool:
-    from ...checkpoints.pretrained import NAMES, PREFIX
+    from ...models.zoo import NAMES, PREFIX
 
     is_name = os.fspath(source).removeprefix(PREFIX).lower() in NAMES
     return is_name or Path(source).suffix.lower() in MODEL_SUFFIXES

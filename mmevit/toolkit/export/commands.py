@@ -51,7 +51,8 @@ def export(
     Returns:
         With `int8`, the AP and the speed of the models 'float' and 'int8'. Otherwise it is empty.
     """
-    from ...checkpoints.stored_config import safe_config, stored_config
+    from ...checkpoints.safe_config import safe_config
+    from ...checkpoints.stored_config import stored_config
     from ...checkpoints.weights import read_weights
     from ...config.building import Task, task_of
     from ...config.loading import load_config

@@ -7,7 +7,7 @@ import torch
 from mmengine.config import Config
 from torch import Tensor, nn
 
-from ...checkpoints.weights import Weights, load_model, load_trunk
+from ...checkpoints.weights import Weights, load_backbone, load_model
 from ...coco.metainfo import classes_in
 from ...config.building import Task, build_model, normalization, task_of
 from ...config.loading import explaining_mistakes
@@ -23,7 +23,7 @@ def export_classifier_or_backbone(cfg: Config, weights: Weights, backbone: bool)
     with explaining_mistakes(cfg):
         model = build_model(cfg)
     if backbone:
-        load_trunk(model.backbone, *weights)
+        load_backbone(model.backbone, *weights)
         return with_metadata(export_backbone(model.backbone), metadata)
     if task is not Task.CLASSIFICATION:
         raise InputError(f'{weights.name} is a {task.value}. Pass --backbone to export that part.')

@@ -7,13 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from ...checkpoints.pretrained import PREFIX, PRETRAINED_DETECTOR, pretrained_for
 from ...coco.annotations import Annotations
 from ...coco.scorer import MAX_DETS
 from ...config.building import is_evit
 from ...config.detection import raise_max_per_img
 from ...models.timm_backbone import timm_normalization
 from ...models.variants import BY_NAME
+from ...models.zoo import PREFIX, PRETRAINED_DETECTOR, pretrained_for
 from .data_profile import STOCK_ANCHOR, anchor_scale
 from .recipe import Recipe
 

@@ -8,10 +8,10 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
-from ...checkpoints.pretrained import PREFIX
 from ...coco.annotations import Annotations
 from ...coco.images import Size
 from ...config.loading import load_config
+from ...models.zoo import PREFIX
 from ...utils.console import inform
 from ...utils.errors import InputError
 from ...utils.machine import choose_device, gains_from_amp, loader_workers

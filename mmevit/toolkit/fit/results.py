@@ -8,9 +8,9 @@ from typing import Any
 
 from mmengine.config import Config
 
-from ...checkpoints.pretrained import PREFIX
-from ...checkpoints.stored_config import safe_config
+from ...checkpoints.safe_config import safe_config
 from ...coco.metainfo import match_names
+from ...models.zoo import PREFIX
 from ...utils.console import inform, percent
 from ...utils.errors import first_few
 from ..datasets.dataset import Scored

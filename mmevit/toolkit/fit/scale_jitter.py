@@ -9,7 +9,7 @@ from mmcv.transforms import BaseTransform
 from mmdet.datasets.transforms import Resize
 from mmdet.structures.mask import BitmapMasks
 
-from ...checkpoints.pretrained import MEAN
+from ...models.zoo import MEAN
 
 PAD_DIVISOR = 32  # the data preprocessor pads to this anyway, so the canvas may as well use it
 MIN_VISIBLE = 0.25  # of a box's area: a smaller part of an object rarely shows its class

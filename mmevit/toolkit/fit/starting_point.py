@@ -4,14 +4,9 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import NamedTuple
 
-from ...checkpoints.pretrained import (
-    PREFIX,
-    PRETRAINED_DETECTOR,
-    locate,
-    no_weights,
-    pretrained_for,
-)
-from ...checkpoints.stored_config import safe_config, stored_config
+from ...checkpoints.pretrained import locate
+from ...checkpoints.safe_config import safe_config
+from ...checkpoints.stored_config import stored_config
 from ...checkpoints.weights import Weights, identify, read_weights, variant_of
 from ...coco.metainfo import classes_in, match_names
 from ...coco.options import ImageOptions
@@ -19,6 +14,7 @@ from ...config.building import Task, inference_dataset, task_of
 from ...config.detection import scale_of
 from ...models.timm_backbone import timm_channels
 from ...models.variants import BY_NAME, variant_named
+from ...models.zoo import PREFIX, PRETRAINED_DETECTOR, no_weights, pretrained_for
 from ...utils.console import inform, warn
 from ...utils.errors import InputError
 from ..datasets.hashes import NO_IMAGES, TrainingImages

@@ -118,7 +118,7 @@ def publish(
     Returns:
         The stored threshold, if there is one.
     """
-    from ...checkpoints.stored_config import safe_config
+    from ...checkpoints.safe_config import safe_config
     from ...checkpoints.weights import read_weights
     from .detector import Detector
     from .load import config_for, predictor_from

@@ -11,7 +11,8 @@ from mmengine.config import Config
 from mmengine.model import revert_sync_batchnorm
 from torch import nn
 
-from ...checkpoints.stored_config import safe_config, stored_config
+from ...checkpoints.safe_config import safe_config
+from ...checkpoints.stored_config import stored_config
 from ...checkpoints.weights import Weights, load_model, read_weights
 from ...coco.metainfo import classes_in, merged_metainfo
 from ...compat.singletons import turn

@@ -7,7 +7,8 @@ from typing import Any
 
 from mmengine.config import Config
 
-from ...checkpoints.weights import format_record, save_torch
+from ...checkpoints.saving import save_torch
+from ...checkpoints.weights import format_record
 from ...config.loading import escape_templates
 from ...config.locations import datasets
 from ...utils.console import warn
