@@ -22,7 +22,7 @@ from .mistakes import likely_unlabelled
 # These bound the size of the page, whatever the data.
 EXAMPLES, IMAGE_BYTES = 2, 50_000  # of each kind of mistake, and of the weakest class
 CROPS, CROP_BYTES = 8, 9_000
-MARKS = 30  # on one image: of mistakes, and again of true positives
+MISTAKE_MARKS, CORRECT_MARKS = 15, 50  # on one image
 CORNERS = 40  # of one mask's outline
 LONGEST_SIDE = 1200
 TAG_WIDTH, TAG_HEIGHT = 8.6, 4.8  # percent of an image's width
@@ -130,11 +130,16 @@ class Gallery:
         except InputError as error:
             return Card(name, problem=str(error).replace(path, name))
         size = (bgr.shape[1], bgr.shape[0])
-        mistakes = [(o, row) for o, rows in tables.items() for row in _drawn(o, rows)][:MARKS]
+        mistakes = [(o, row) for o, rows in tables.items() for row in _drawn(o, rows)]
+        mistakes = mistakes[:MISTAKE_MARKS]
         marks = [self._mark(outcome, row, size) for outcome, row in mistakes]
         if around is None:
             window, most_bytes = (0, 0, *size), IMAGE_BYTES
-            correct = self.correct[self.correct['image'] == image][:MARKS]
+            correct = self.correct[self.correct['image'] == image]
+            # Those on the same object as a mistake come first, so that the limit leaves them in.
+            objects = [row['object'] for o, row in mistakes if o != Outcome.MISSED]
+            order = np.argsort(~np.isin(correct['object'], objects), kind='stable')
+            correct = correct[order[:CORRECT_MARKS]]
             marks += [self._mark(Outcome.CORRECT, row, size) for row in correct]
         else:
             window, most_bytes = _surroundings(self.kept.results[around['row']], size), CROP_BYTES
