@@ -1,5 +1,5 @@
-# GFL with EViT-Small on a strong recipe: large-scale jitter, 50 cosine epochs, layer-wise rate
-# decay and averaged weights. It is mmevit's own, and its AP is unmeasured.
+# GFL with EViT-Small on a strong recipe: large-scale jitter, 50 cosine epochs, layer-wise
+# learning rate decay and EMA. It is mmevit's own, and its AP is unmeasured.
 _base_ = 'gfl_evit_small_fpn_1x_coco.py'
 
 model = dict(backbone=dict(drop_path_rate=0.2))

@@ -25,7 +25,7 @@ from tests.helpers import CONFIGS, MINI
 CLASSIFIERS = [p for p in sorted(CONFIGS.glob('*/evit*.py')) if not p.stem.endswith('_coco')]
 
 
-def pictures(root, names, side=32):
+def write_images(root, names, side=32):
     for name in names:
         (root / name).parent.mkdir(parents=True, exist_ok=True)
         noise = np.random.default_rng(0).integers(0, 256, (side, side, 3), np.uint8)
@@ -39,30 +39,30 @@ def write(path, text):
 
 def imagenet(root, count):
     for split, names in (('train', ['n01/a.JPEG', 'n02/b.JPEG']), ('val', ['a.JPEG', 'b.JPEG'])):
-        pictures(root / split, names)
+        write_images(root / split, names)
         write(root / f'meta/{split}.txt', f'{names[0]} 0\n{names[1]} {count - 1}\n')
 
 
 def folder(root, count):
-    pictures(root, [f'{split}/{i}/a.jpg' for split in ('train', 'val') for i in range(count)])
+    write_images(root, [f'{split}/{i}/a.jpg' for split in ('train', 'val') for i in range(count)])
 
 
 def cars(root, count):
     names = [f'car_ims/{i:06}.jpg' for i in range(4)]
-    pictures(root, names)
+    write_images(root, names)
     fields = [(name, object) for name in ('relative_im_path', 'class', 'test')]
     rows = list(zip(names, [1, count, 1, count], [0, 0, 1, 1], strict=True))
     scipy.io.savemat(root / 'cars_annos.mat', dict(annotations=np.array([rows], fields)))
 
 
 def flowers(root, count):
-    pictures(root, [f'jpg/image_{i:05}.jpg' for i in (1, 2, 3, 4)])
+    write_images(root, [f'jpg/image_{i:05}.jpg' for i in (1, 2, 3, 4)])
     scipy.io.savemat(root / 'imagelabels.mat', dict(labels=[1, count, 1, count]))
     scipy.io.savemat(root / 'setid.mat', dict(trnid=[1, 2], valid=[1, 2], tstid=[3, 4]))
 
 
 def pets(root, count):
-    pictures(root, ['images/Abyssinian_1.jpg', 'images/yorkshire_terrier_1.jpg'])
+    write_images(root, ['images/Abyssinian_1.jpg', 'images/yorkshire_terrier_1.jpg'])
     for split in ('trainval', 'test'):
         lines = f'Abyssinian_1 1 1 1\nyorkshire_terrier_1 {count} 2 25\n'
         write(root / f'annotations/{split}.txt', lines)
@@ -71,7 +71,7 @@ def pets(root, count):
 def inaturalist(root, count):
     year = {8142: 2018, 1010: 2019}[count]
     names = [f'train_val{year}/Aves/{i}/a.jpg' for i in (0, count - 1)]
-    pictures(root, names)
+    write_images(root, names)
     content = dict(
         images=[dict(id=7, file_name=names[0]), dict(id=3, file_name=names[1])],
         annotations=[dict(image_id=3, category_id=count - 1), dict(image_id=7, category_id=0)],
@@ -114,7 +114,7 @@ def scaled_down(path):
 
 
 class AnswerFirstClass(Hook):
-    """The accuracy is then known: the share of the first class among the images."""
+    """The accuracy is then known: the fraction of the first class among the images."""
 
     def before_val_iter(self, runner, batch_idx, data_batch=None):
         runner.model.head.fc.bias.data[0] = 1e6

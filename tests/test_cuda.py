@@ -97,10 +97,9 @@ def test_the_table_3_detectors_train_and_predict(shapes, monkeypatch, detector, 
 
 
 def test_the_api_gives_the_scores_of_the_cpu(trained, shapes, exact_fp32):
-    pictures = sorted(shapes.glob('val2017/*'))
+    images = sorted(shapes.glob('val2017/*'))
     ours, expected = (
-        mmevit.load(trained()[1], device=device)(pictures, score_thr=0)
-        for device in (DEVICE, 'cpu')
+        mmevit.load(trained()[1], device=device)(images, score_thr=0) for device in (DEVICE, 'cpu')
     )
     scores = [np.concatenate([found.scores for found in each]) for each in (ours, expected)]
     assert len(scores[0]) > 0

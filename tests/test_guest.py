@@ -5,6 +5,7 @@ import os
 import subprocess
 import sys
 import threading
+from importlib import import_module
 from ipaddress import IPv4Address
 from pathlib import Path
 from unittest import mock
@@ -24,8 +25,13 @@ from mmevit.config.building import build_model
 from mmevit.config.loading import load_config
 from mmevit.engine.precision import keep_boxes_in_fp32
 from mmevit.engine.runner import EViTRunner
+from mmevit.plugin import ON_DEMAND
 from tests.helpers import MINI, mini_config
 
+TOOLKIT_DEPENDENCIES = (
+    *('av', 'docstring_parser', 'faster_coco_eval', 'imagehash', 'jinja2'),
+    *('onnx', 'onnxruntime', 'timm', 'transformers'),
+)
 HOST = """
 import json, os, sys, torch
 from mmengine.runner import Runner, load_checkpoint
@@ -49,11 +55,14 @@ def results():
 if hasattr(torch.serialization, 'add_safe_globals'):
     torch.serialization.add_safe_globals([Settings])
 before = results()
+known = set(sys.modules)
 import mmevit
 from mmpretrain.registry import DATASETS
-toolkit = 'analysis cli distillation export fitting inference pretraining report'.split()
-unwanted = {'av', 'onnx', 'onnxruntime', *(f'mmevit.{name}' for name in toolkit)} & set(sys.modules)
-print(json.dumps([before, results(), sorted(unwanted), 'INaturalist' in DATASETS.module_dict]))
+added = set(sys.modules) - known
+own = [sys.modules[name].__file__ for name in added if name.split('.')[0] == 'mmevit']
+lines = sum(len(open(file).readlines()) for file in own)
+takes_the_name = 'INaturalist' in DATASETS.module_dict
+print(json.dumps([before, results(), sorted(added), lines, takes_the_name]))
 """
 SPAWN = """
 import multiprocessing, sys
@@ -80,13 +89,21 @@ def last_line_of(code):
 
 
 @pytest.mark.integration
-def test_a_host_project_gives_the_same_results_after_the_import(class_folders):
+def test_the_import_is_small_and_changes_no_result_of_the_host(class_folders):
     os.rename(class_folders / 'val/odd', class_folders / 'train/.hidden')
-    before, after, unwanted, takes_the_name = json.loads(last_line_of(HOST))
+    before, after, added, lines, takes_the_name = json.loads(last_line_of(HOST))
     assert before == after
     assert (after['own.pth'], after['absent.pth']) == ('red', 'FileNotFoundError')
     assert after['classes'][0] == ['.hidden', 'even', 'odd']
-    assert (unwanted, takes_the_name) == ([], False)
+    assert not takes_the_name
+    assert not set(added) & {'mmevit.toolkit', 'mmevit.cli', *TOOLKIT_DEPENDENCIES}
+    assert 3000 < lines <= 6000
+
+
+@pytest.mark.parametrize(('registry', 'name', 'module'), ON_DEMAND, ids=[e[1] for e in ON_DEMAND])
+def test_each_on_demand_name_has_its_class(registry, name, module):
+    kind = getattr(import_module(module, 'mmevit'), name)
+    assert registry.module_dict[name].__module__ == kind.__module__
 
 
 @pytest.mark.integration
@@ -124,7 +141,7 @@ def test_load_leaves_the_log_and_the_hub_of_a_host_that_trains(trained):
     assert Path('host.log').read_text() == ''
 
 
-def test_pretrained_takes_what_the_flag_takes_and_random_weights_are_told(capsys):
+def test_pretrained_takes_what_the_flag_takes_and_random_weights_get_a_warning(capsys):
     own = EViT(MINI)
     torch.save(own.state_dict(), 'own.pth')
     for file in ('own.pth', Path('own.pth')):

@@ -99,15 +99,15 @@ def test_predicted_maps_score_what_the_test_command_gives(cli, upernet, ade):
 
 
 @needs_mmseg
-def test_a_large_image_gets_its_logits_at_a_bounded_size(upernet, ade, monkeypatch):
+def test_a_large_image_gets_its_logits_at_a_limited_size(upernet, ade, monkeypatch):
     model = mmevit.load(upernet[1])
-    picture = Image.open(ade / 'images/validation/val_0001.jpg').resize((600, 400))
-    exact = model(picture)
+    image = Image.open(ade / 'images/validation/val_0001.jpg').resize((600, 400))
+    exact = model(image)
     assert sorted(exact.labels) == list(np.unique(exact.label_map))
     assert list(exact.scores) == sorted(exact.scores, reverse=True)
     monkeypatch.setattr(segmenter, 'MOST_LOGITS', 5 * 300 * 200)
-    assert list(model.prepare(model.read(picture)).sample['data_samples'].ori_shape) == [200, 300]
-    assert (model(picture).label_map == exact.label_map).mean() > 0.95
+    assert list(model.prepare(model.read(image)).sample['data_samples'].ori_shape) == [200, 300]
+    assert (model(image).label_map == exact.label_map).mean() > 0.95
 
 
 @needs_mmseg

@@ -43,7 +43,7 @@ else:
 if '$device' == 'cpu' and '$1' == 'mask_rcnn':
     few = dict(max_per_img=8)
     model.update(train_cfg=dict(rpn_proposal=few), test_cfg=dict(rpn=few, rcnn=few))
-total_batch_size = None  # a step for each batch
+total_batch_size = None  # no gradient accumulation
 train_dataloader = dict(dataset=dict(own, pipeline=_base_.train_pipeline))
 val_dataloader = dict(dataset=dict(own, pipeline=_base_.test_pipeline, indices=$steps // 5 + 1))
 train_cfg = dict(_delete_=True, type='IterBasedTrainLoop', max_iters=$steps, val_interval=$steps)

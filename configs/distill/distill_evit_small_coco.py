@@ -1,18 +1,18 @@
-# Distil DINOv2 into EViT-Small on COCO's train2017 images, with 8 GPUs of 128 views each.
+# Distill DINOv2 into EViT-Small on COCO's train2017 images, with 8 GPUs of 128 views each.
 # This is not the paper's ImageNet pretraining, and the AP that it leads to is unmeasured.
 _base_ = 'distill_evit_tiny_folder.py'
 
 model = dict(backbone=dict(arch='small'), teacher='facebook/dinov2-base')
 
-pictures = dict(data_root='data/coco/', inputs=['train2017'], shrink_to=1024)
+images = dict(data_root='data/coco/', inputs=['train2017'], shrink_to=1024)
 _base_.view.scale = _base_.fit.scale = _base_.center.crop_size = 256
 train_dataloader = dict(
     batch_size=128,
     num_workers=8,
     pin_memory=True,
-    dataset=dict(pictures, samples=1_024_000, pipeline=[_base_.view, *_base_.vary, _base_.pack]),
+    dataset=dict(images, samples=1_024_000, pipeline=[_base_.view, *_base_.vary, _base_.pack]),
 )
-val_dataloader = dict(dataset=dict(pictures, pipeline=[_base_.fit, _base_.center, _base_.pack]))
+val_dataloader = dict(dataset=dict(images, pipeline=[_base_.fit, _base_.center, _base_.pack]))
 
 train_cfg = dict(max_epochs=30)
 optim_wrapper = dict(type='AmpOptimWrapper')

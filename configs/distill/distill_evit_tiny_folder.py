@@ -1,4 +1,4 @@
-# Distil DINOv2 into EViT-Tiny on a folder of images, at a size that suits a CPU.
+# Distill DINOv2 into EViT-Tiny on a folder of images, at a size that suits a CPU.
 custom_imports = dict(imports=['mmevit'])
 runner_type = 'EViTRunner'
 default_scope = 'mmpretrain'
@@ -16,9 +16,7 @@ model = dict(
     ),
 )
 
-pictures = dict(
-    type='EViTUnlabelledDataset', data_root='data/pictures', inputs=['.'], shrink_to=512
-)
+images = dict(type='EViTUnlabelledDataset', data_root='data/pictures', inputs=['.'], shrink_to=512)
 view = dict(type='RandomResizedCrop', scale=128, crop_ratio_range=(0.1, 1.0), interpolation='area')
 vary = [
     dict(type='RandomFlip', prob=0.5),
@@ -31,12 +29,12 @@ train_dataloader = dict(
     batch_size=64,
     num_workers=0,
     sampler=dict(type='DefaultSampler', shuffle=False),  # the dataset draws at random
-    dataset=dict(pictures, samples=5120, pipeline=[view, *vary, pack]),
+    dataset=dict(images, samples=5120, pipeline=[view, *vary, pack]),
 )
 val_dataloader = dict(
     batch_size=4,
     sampler=dict(type='DefaultSampler', shuffle=False),
-    dataset=dict(pictures, pipeline=[fit, center, pack]),
+    dataset=dict(images, pipeline=[fit, center, pack]),
 )
 val_evaluator = dict(type='EViTFeatureMetric')
 

@@ -1,4 +1,4 @@
-# The first leg of the weights that come with mmevit, on a folder of photographs.
+# The first training stage of mmevit's pretrained weights, on a folder of images.
 # `mmevit distill` adapts this config to its flags, the device and the number of images.
 _base_ = 'distill_evit_tiny_folder.py'
 

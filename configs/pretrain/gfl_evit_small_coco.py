@@ -1,4 +1,4 @@
-# EViT-Small's leg, from the pretrained detector as tools/grow_weights.py has widened it.
+# Trains EViT-Small, starting from the pretrained detector as tools/grow_weights.py widens it.
 _base_ = 'gfl_evit_tiny_coco_leg3.py'
 
 load_from = 'grown.safetensors'

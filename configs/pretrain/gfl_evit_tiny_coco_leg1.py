@@ -1,4 +1,4 @@
-# The pretrained detector's first leg: small views of COCO, in two processes.
+# The pretrained detector's first stage: small crops of COCO, in two processes.
 _base_ = ['../_base_/gfl_light.py', 'mmdet::_base_/default_runtime.py']
 
 custom_imports = dict(imports=['mmevit', 'mmevit.toolkit.distill.detector'])

@@ -1,4 +1,4 @@
-# The pretrained detector's second leg: smaller views, which teach more in the same time.
+# The pretrained detector's second stage: smaller crops, which teach more in the same time.
 _base_ = 'gfl_evit_tiny_coco_leg1.py'
 
 load_from = 'work_dirs/gfl_evit_tiny_coco_leg1/iter_600.pth'

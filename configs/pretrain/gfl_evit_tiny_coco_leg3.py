@@ -1,4 +1,4 @@
-# The pretrained detector's last leg: the scales that `fit` uses, as the rate falls to zero.
+# The pretrained detector's last stage: `fit`'s scales, with the learning rate falling to 0.
 _base_ = 'gfl_evit_tiny_coco_leg1.py'
 
 load_from = 'work_dirs/gfl_evit_tiny_coco_leg2/iter_1800.pth'

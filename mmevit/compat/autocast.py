@@ -4,7 +4,7 @@ import torch
 
 
 def swap_cuda_dtype(dtype: torch.dtype) -> torch.dtype:
-    """Set it for this thread, and return what it was."""
+    """Set CUDA's autocast dtype for this thread, and return the previous one."""
     if hasattr(torch, 'set_autocast_dtype'):
         before = torch.get_autocast_dtype('cuda')
         torch.set_autocast_dtype('cuda', dtype)

@@ -1,4 +1,4 @@
-"""Teach mmengine's FLOP counter fused attention, which it would count as nothing."""
+"""Teach mmengine's FLOP counter fused attention, which it would count as zero."""
 
 from math import prod
 from typing import Any

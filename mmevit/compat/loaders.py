@@ -34,7 +34,7 @@ def start_worker(stock_init: Callable[[int], None] | None, worker_id: int) -> No
 
 
 def started(loader: Any) -> Iterator:
-    """`iter(loader)`. Workers inherit blocked signals, and so are safe before `start_worker`."""
+    """Return `iter(loader)`, with signals blocked in the workers until `start_worker` runs."""
     is_ours = getattr(loader.worker_init_fn, 'func', None) is start_worker
     if not is_ours or not hasattr(signal, 'sigwaitinfo'):
         return iter(loader)
@@ -46,7 +46,7 @@ def started(loader: Any) -> Iterator:
 
 
 def stop_workers(runner: Runner) -> None:
-    """Left to the garbage collector, each persistent worker would stall the program for 5 s."""
+    """Shut down persistent workers, each of which would stall the garbage collector for 5 s."""
     for loop in (runner._train_loop, runner._val_loop, runner._test_loop):
         if iterator := getattr(getattr(loop, 'dataloader', None), '_iterator', None):
             iterator._shutdown_workers()
@@ -54,7 +54,7 @@ def stop_workers(runner: Runner) -> None:
 
 @contextmanager
 def plain_worker_errors() -> Iterator[None]:
-    """torch raises a worker's error again with the worker's whole traceback as its message."""
+    """Strip the traceback that torch puts into the message of a worker's InputError."""
     try:
         yield
     except InputError as error:

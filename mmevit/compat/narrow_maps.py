@@ -1,6 +1,6 @@
-"""On a CPU, a strided bf16 convolution of a map one cell wide leaves its weight gradient unset.
+"""On a CPU, a strided bf16 convolution of a 1-pixel-wide map gives a wrong weight gradient.
 
-Part of it keeps what the memory held (torch 2.14 with oneDNN), so such maps are convolved in fp32.
+Part of it is uninitialized memory (torch 2.14 with oneDNN), so such maps are convolved in fp32.
 """
 
 from types import MethodType
@@ -12,14 +12,14 @@ from .autocast import cpu_autocast_is_on
 
 
 def is_narrow_in_bf16(conv: nn.Conv2d, x: Tensor) -> bool:
-    """Whether `conv` would meet the fault on this (B, C, H, W)."""
+    """Return whether `conv` would hit the bug on `x`, of shape (B, C, H, W)."""
     if max(conv.stride) == 1 or not cpu_autocast_is_on() or not torch.is_grad_enabled():
         return False
     return x.device.type == 'cpu' and min(x.shape[2:]) <= max(conv.stride)
 
 
 def guard_strided_convolutions(model: nn.Module) -> None:
-    """For those of necks and heads. EViT's own ask `is_narrow_in_bf16` under any runner."""
+    """Protect those of the neck and the heads. EViT protects its own, under any runner."""
     for module in model.modules():
         is_ours = type(module).__module__.startswith('mmevit.')
         if isinstance(module, nn.Conv2d) and max(module.stride) > 1 and not is_ours:

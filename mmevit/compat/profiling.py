@@ -1,4 +1,4 @@
-"""Figures that torch gives only as its profiler's raw events."""
+"""Read peak memory and GPU time from the raw events of torch's profiler."""
 
 import os
 from collections.abc import Callable
@@ -11,7 +11,7 @@ from torch.profiler import ProfilerActivity, profile
 
 
 def peak_bytes(run: Callable[[], object], device: str) -> int:
-    """The most memory that a call holds at once, beyond what was held before it."""
+    """Return the peak memory of a call, beyond what was allocated before it."""
     if device.startswith('cuda'):
         before = torch.cuda.memory_allocated(device)
         torch.cuda.reset_peak_memory_stats(device)
@@ -24,7 +24,7 @@ def peak_bytes(run: Callable[[], object], device: str) -> int:
 
 
 def gpu_busy_seconds(run: Callable[[], object]) -> float:
-    """How long the GPU's kernels and copies take during a call."""
+    """Return how long the GPU's kernels and copies take during a call."""
     events = _events(run, activities=[ProfilerActivity.CUDA])
     return sum(
         event.duration_ns() / 1e9 if hasattr(event, 'duration_ns') else event.duration_us() / 1e6

@@ -42,14 +42,14 @@ def _method(owner: Any, name: str) -> object:
 
 
 def _dtype(code: str, *flags: bool) -> np.dtype:
-    dtype = np.dtype(code).newbyteorder('=')  # a copy, as the file goes on to set its state
+    dtype = np.dtype(code).newbyteorder('=')  # a copy, as unpickling then sets its state
     if dtype.hasobject:
         raise ForbiddenObject('a numpy array of Python objects')
     return dtype
 
 
 def _empty_array(*args: object) -> np.ndarray:
-    return np.empty(0)  # the file goes on to set its shape, type and contents
+    return np.empty(0)  # unpickling then sets its shape, type and contents
 
 
 def _scalar(dtype: np.dtype, data: bytes) -> np.generic:

@@ -18,7 +18,7 @@ turn = threading.RLock()  # they are global, so threads take turns
 
 @contextmanager
 def separate_singletons() -> Iterator[None]:
-    """Start with none. Afterwards close those that were made, and put the caller's back."""
+    """Hide the caller's instances inside the block, and close those that it creates."""
     with turn:
         before = {kind: dict(kind._instance_dict) for kind in _kinds(ManagerMixin)}
         for kind in before:

@@ -1,1 +1,1 @@
-"""Finding, loading, storing and writing configs."""
+"""Find, load, inspect and compare configs."""

@@ -104,7 +104,7 @@ def is_loading_step(step: Mapping[str, Any]) -> bool:
 
 
 def arrives_as_rgb(cfg: Config) -> bool:
-    """Files are decoded as BGR. CIFAR's images have no loading step, and are RGB."""
+    """Return whether images reach the pipeline as RGB, as CIFAR's do. Files are decoded as BGR."""
     steps = inference_dataset(cfg).get('pipeline')
     return bool(steps) and not any(map(is_loading_step, steps or ()))
 

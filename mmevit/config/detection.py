@@ -3,18 +3,15 @@
 import copy
 import math
 from collections import Counter
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from mmengine.config import Config
 from torch import nn
 
+from ..coco.annotations import Annotations
+from ..coco.scorer import MAX_DETS
 from ..utils.errors import InputError
 from .building import inference_dataset, main_model
-
-if TYPE_CHECKING:
-    from ..coco.annotations import Annotations
-
-COCO_LIMIT = 100  # the `max_per_img` of mmdet's COCO configs
 
 
 def final_test_cfg(cfg: Config) -> Any:
@@ -85,9 +82,9 @@ def replace_test_cfg(model: nn.Module, old: Any, new: Any) -> None:
             part.test_cfg = new
 
 
-def detection_limit(*label_sets: 'Annotations') -> int:
+def detection_limit(*label_sets: Annotations) -> int:
     """Return COCO's 100 if that is enough, or else 1.5 times the most objects in an image."""
     most = max(
         max(Counter(a['image_id'] for a in labels.annotations).values()) for labels in label_sets
     )
-    return COCO_LIMIT if most <= COCO_LIMIT else math.ceil(most * 1.5 / 100) * 100
+    return MAX_DETS if most <= MAX_DETS else math.ceil(most * 1.5 / 100) * 100

@@ -65,7 +65,7 @@ def _read(source: str) -> Config:
 
 @contextmanager
 def explaining_mistakes(cfg: Config) -> Iterator[None]:
-    """Around code that builds the config's parts."""
+    """Turn the errors of a misspelled key or type inside the block into an InputError."""
     try:
         yield
     except (KeyError, TypeError) as error:

@@ -13,13 +13,13 @@ CONFIGS = (_PACKAGE.parent if _IN_CHECKOUT else _PACKAGE / '.mim') / 'configs'
 
 
 def config_names() -> list[str]:
-    """Their paths below configs/, the top level first."""
+    """Return the configs' paths below configs/, the top level first."""
     paths = [*sorted(CONFIGS.glob('*.py')), *sorted(CONFIGS.glob('[!_]*/*.py'))]
     return [path.relative_to(CONFIGS).as_posix() for path in paths]
 
 
 def config_path(name: str) -> str:
-    """The path of the config with this name. Its folder and `.py` may be left out."""
+    """Return the path of the config with this name. Its folder and `.py` may be left out."""
     file = name.removeprefix('configs/').removesuffix('.py') + '.py'
     by_name = {Path(path).name: path for path in config_names()}
     if (path := CONFIGS / by_name.get(file, file)).is_file():
@@ -30,7 +30,7 @@ def config_path(name: str) -> str:
 
 
 def find_config(source: str) -> str:
-    """The file at this path, or else mmevit's config of this name."""
+    """Return the file at this path, or else mmevit's config of this name."""
     try:
         return source if os.path.isfile(source) else config_path(source.removeprefix('mmevit::'))
     except InputError as error:

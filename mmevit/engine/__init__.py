@@ -1,1 +1,1 @@
-"""Training and testing: the runner that our configs name, and its parts."""
+"""The runner, with its loops, hooks, optimizers and mixed precision."""

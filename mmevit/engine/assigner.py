@@ -1,4 +1,4 @@
-"""Match anchors to thousands of boxes in bounded memory."""
+"""Assign anchors to thousands of ground-truth boxes with limited memory."""
 
 from typing import Any
 
@@ -36,7 +36,7 @@ class ChunkedAssigner(MaxIoUAssigner):
                 is_claimed, place = ((ious == top) & (top >= self.min_pos_iou)).flip(0).max(0)
                 claimed = torch.where(is_claimed, start + len(ious) - place, claimed)
 
-        assigned = torch.where(best_iou < self.neg_iou_thr, 0, -1)  # background, or left out
+        assigned = torch.where(best_iou < self.neg_iou_thr, 0, -1)  # background, or ignored
         assigned = torch.where(best_iou >= self.pos_iou_thr, best, assigned)
         assigned = torch.where(claimed > 0, claimed, assigned)
         labels = torch.where(assigned > 0, gt_instances.labels[(assigned - 1).clamp(min=0)], -1)

@@ -13,6 +13,7 @@ from ..config.locations import datasets
 from ..models.base import EViTBase
 from ..utils.console import inform, warn
 from ..utils.errors import InputError
+from .compiling import compile_backbone
 
 TOLERANCE = 0.2  # of a standard deviation: datasets' own statistics differ by about this much
 
@@ -51,8 +52,6 @@ def _evits(model: nn.Module) -> list[EViTBase]:
 
 
 def compile_backbones(model: nn.Module, options: Mapping[str, Any]) -> None:
-    from .compiling import compile_backbone
-
     for backbone in {main_backbone(model).module, *_evits(model)} - {None}:
         compile_backbone(backbone, **options)
     inform('Compiling the backbone: the first iteration will take minutes.')

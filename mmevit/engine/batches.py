@@ -1,4 +1,4 @@
-"""A run's batches from any point on. Those before it are never loaded."""
+"""Iterate over a run's batches from any position, without loading those before it."""
 
 from collections.abc import Generator, Iterable, Iterator
 from itertools import count, islice
@@ -15,20 +15,24 @@ from .seeding import seed_cpu
 def epoch_batches(
     loader: DataLoader, seed: int, epoch: int, start: int, fill_single: bool
 ) -> Generator:
-    """With `fill_single`, a batch of one image gets a second view of it."""
+    """Return an epoch's batches from batch `start` on.
+
+    With `fill_single`, a batch of one image gets a second, differently augmented copy of it.
+    """
     seed_cpu('order', seed, epoch)
     # Asking for one batch too many lets mmdet's sampler empty its buckets for the next epoch.
     order = list(islice(loader.batch_sampler or (), len(loader) + 1))[: len(loader)]
-    # A new loader, and so new workers, each epoch: they see what hooks did to the pipeline.
+    # Each epoch has new workers, so that they see what hooks have done to the pipeline.
     return _load(loader, order, (seed, epoch), start, fill_single)
 
 
 def endless_batches(loader: DataLoader, seed: int, start: int, fill_single: bool) -> Generator:
+    """Return the batches of an iteration-based run from iteration `start` on."""
     return _load(loader, _endless_order(loader, seed), (seed, 0), start, fill_single)
 
 
 def _endless_order(loader: DataLoader, seed: int) -> Iterator[list]:
-    """A sampler that ends is started again, as for its next epoch."""
+    """Yield the indices of each batch, and restart a sampler that ends, as for a new epoch."""
     sampler = getattr(loader.batch_sampler, 'sampler', loader.sampler)
     for epoch in count():
         if hasattr(sampler, 'set_epoch'):
@@ -39,7 +43,7 @@ def _endless_order(loader: DataLoader, seed: int) -> Iterator[list]:
             yield indices
             seed_cpu('order', seed, epoch, drawn)  # some samplers draw anew for each batch
         if not drawn:
-            raise InputError('The training data fills no batch. Lower its batch_size.')
+            raise InputError('The training data fills no batch. Lower train_dataloader.batch_size.')
 
 
 def _load(

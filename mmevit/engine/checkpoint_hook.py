@@ -28,9 +28,10 @@ class EViTCheckpointHook(CheckpointHook):
         self.every_n_iters = every_n_iters
         self._parent = self.out_dir
         self._due = False
-        self._saved_at = (0, 0)  # the epoch and the iteration of the newest checkpoint
+        self._saved_at = (0, 0)  # the epoch and the iteration of the latest checkpoint
 
     def files(self, runner: Any) -> WorkDir:
+        """Return the folder that this hook saves in, with its file name templates."""
         folder = Path(runner.work_dir)
         if self._parent not in (None, runner.work_dir):
             folder = Path(self._parent, folder.name)

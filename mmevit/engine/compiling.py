@@ -14,7 +14,7 @@ CELL = 32
 
 
 def compile_backbone(backbone: nn.Module, **options: Any) -> None:
-    """In place, so that the parameters keep their names.
+    """Compile the backbone in place, so that its parameters keep their names.
 
     The compiler gets the size in cells of 32x32 pixels. Every later size is then a plain multiple
     of that, with no rounding for it to guard on. Other sizes run uncompiled.

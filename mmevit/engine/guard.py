@@ -73,12 +73,12 @@ class NonFiniteGuard:
         return InputError(
             f'The {what} is not finite at iteration {self.runner.iter + 1}{epoch}, '
             f'on these images:{culprits}\n'
-            'It reached neither the weights nor a checkpoint. Check their labels with `mmevit '
-            'check`, or lower the learning rate, or set optim_wrapper.clip_grad.'
+            'The weights and the checkpoints are unaffected. Check the labels with '
+            '`mmevit check`, or lower the learning rate, or set optim_wrapper.clip_grad.'
         )
 
 
 def _total(loss: Tensor | Sequence[Tensor]) -> Tensor | int:
-    """A head may give a loss for each level."""
+    """Sum a loss, which a head may give as a list with one for each level."""
     parts = [loss] if isinstance(loss, Tensor) else loss
     return sum(part.detach().float().sum() for part in parts)

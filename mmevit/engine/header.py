@@ -81,7 +81,7 @@ def _describe_size(cfg: Any, split: str) -> str:
         for step in dataset.get('pipeline') or ()
         for size in _sizes_in(step)
     ]
-    return sizes[-1] if sizes else 'as the images are'
+    return sizes[-1] if sizes else 'not resized'
 
 
 def _sizes_in(step: Any) -> list[str]:

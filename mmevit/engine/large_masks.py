@@ -1,6 +1,6 @@
-"""Masks for large photographs, in memory that follows the network's input.
+"""Predict masks for large images with memory that depends on the input size only.
 
-mmdet pastes every mask into one array at the photograph's size: 5 GB for 100 masks at 50
+mmdet pastes every mask into one array at the image's own size: 5 GB for 100 masks at 50
 megapixels. Here the model pastes at its input's size, and each mask is then enlarged and encoded.
 """
 
@@ -15,17 +15,17 @@ from torch import Tensor, nn
 from ..utils.modules import parts_named
 
 LARGE = 4_000_000  # pixels
-TRUE_SIZE = 'true_size'  # where a sample keeps its own shape and scale meanwhile
+TRUE_SIZE = 'true_size'  # the key under which a sample keeps its real shape and scale
 
 
 def encode_large_masks(model: nn.Module) -> None:
     """From now on, the masks that `model` predicts for a large image are a list of RLEs."""
     if parts_named(model, 'mask_head') or parts_named(model, 'panoptic_fusion_head'):
-        model.register_forward_pre_hook(_pose_as_small, with_kwargs=True)
+        model.register_forward_pre_hook(_shrink_original_size, with_kwargs=True)
         model.register_forward_hook(_enlarge)
 
 
-def _pose_as_small(model: nn.Module, args: Any, options: dict[str, Any]) -> None:
+def _shrink_original_size(model: nn.Module, args: Any, options: dict[str, Any]) -> None:
     if options.get('mode') != 'predict':
         return
     for sample in options.get('data_samples') or ():

@@ -1,4 +1,4 @@
-"""The train loops that take the place of mmengine's two."""
+"""mmengine's epoch-based and iteration-based train loops, with exact resume."""
 
 from contextlib import closing
 from typing import Any
@@ -11,8 +11,8 @@ from ..config.building import Task, task_of
 from .batches import endless_batches, epoch_batches
 from .safe_loop import SafeLoop
 
-# Their BatchNorm may see a map of one position.
-NEED_TWO_A_BATCH = (Task.CLASSIFICATION, Task.SEGMENTATION)
+# Their BatchNorm may see a 1x1 feature map, which fails with a batch of one image.
+NEED_TWO_IMAGES = (Task.CLASSIFICATION, Task.SEGMENTATION)
 
 
 @LOOPS.register_module()
@@ -29,7 +29,7 @@ class EViTTrainLoop(SafeLoop, EpochBasedTrainLoop):
 
     def train(self) -> None:
         if self.epoch and self.iter == self.epoch_start:
-            # An epoch is saved before its validation, so that may be missing.
+            # A checkpoint is saved before its validation, which may not have run yet.
             self.validate_if_due(self.epoch, self.max_epochs)
         while self.epoch < self.max_epochs and not self.stop_training:
             self.run_epoch()
@@ -42,12 +42,12 @@ class EViTTrainLoop(SafeLoop, EpochBasedTrainLoop):
         runner.model.train()
         # Counted within the epoch, so that its last batch always steps the optimizer.
         runner.optim_wrapper.initialize_count_status(runner.model, start, count)
-        fill_single = task_of(runner.cfg) in NEED_TWO_A_BATCH
+        fill_single = task_of(runner.cfg) in NEED_TWO_IMAGES
         batches = epoch_batches(self.dataloader, runner.seed, self.epoch, start, fill_single)
         with closing(batches):
             for index, batch in enumerate(batches, start):
                 self.begin_step(batch)
-                self.run_iter(index, batch)
+                self.run_iter(index, batch)  # mmengine's: hooks, and `model.train_step`
                 if self.has_stepped and index + 1 < count:
                     self.stop_if_asked()
         runner.call_hook('after_train_epoch')
@@ -74,9 +74,9 @@ class EViTIterTrainLoop(SafeLoop, IterBasedTrainLoop):
     def train(self) -> None:
         runner = self.runner
         runner.call_hook('before_train_epoch')
-        if self.iter:  # a save comes before its validation, so that may be missing
+        if self.iter:  # a checkpoint is saved before its validation, which may not have run yet
             self.validate_if_due(self.iter, self.max_iters)
-        fill_single = task_of(runner.cfg) in NEED_TWO_A_BATCH
+        fill_single = task_of(runner.cfg) in NEED_TWO_IMAGES
         batches = endless_batches(self.dataloader, runner.seed, self.iter, fill_single)
         with closing(batches):
             while self.iter < self.max_iters and not self.stop_training:

@@ -13,21 +13,21 @@ from ..compat.muon import StayInFp32
 from ..utils.console import warn
 from ..utils.machine import cpu_has_bf16
 
-FALLBACK_SCALE = 1 / 3  # of the rate: AdamW is not stable at Muon's
+FALLBACK_SCALE = 1 / 3  # of the learning rate: AdamW is not stable at Muon's
 
 
 @OPTIMIZERS.register_module()
 class EViTMuon(torch.optim.Optimizer):
     """One optimizer with one state, so that schedulers and checkpoints treat it like any other.
 
-    Muon's steps are scaled to the size of AdamW's, and the two share the rate and the decay.
+    Muon's updates are scaled to the size of AdamW's, so the two share `lr` and `weight_decay`.
 
     Args:
         params: Tensors, or groups of them.
         lr: The learning rate.
         weight_decay: Decoupled, as in AdamW.
-        momentum: Muon's.
-        betas: AdamW's.
+        momentum: The momentum of Muon.
+        betas: The betas of AdamW.
         kernels: Give Muon the kernels of convolutions too, flattened into matrices.
     """
 
@@ -44,8 +44,8 @@ class EViTMuon(torch.optim.Optimizer):
         super().__init__(params, settings | dict(kernels=kernels))
         if not hasattr(torch.optim, 'Muon'):
             warn(
-                f'torch {torch.__version__} has no Muon, so AdamW is used, at a third of the rate. '
-                'It learns more slowly. Muon came with torch 2.9.'
+                f'torch {torch.__version__} has no Muon, so AdamW is used, at a third of the '
+                'learning rate. It converges more slowly. Muon came with torch 2.9.'
             )
 
     def load_state_dict(self, state_dict: dict[str, Any]) -> None:
@@ -67,9 +67,9 @@ class EViTMuon(torch.optim.Optimizer):
 
     @torch.no_grad()
     def _step_muon(self, tensors: list[Tensor], group: dict[str, Any]) -> None:
-        """Orthogonalizing is dear, so the processes take turns and send each other the results."""
+        """Orthogonalizing is slow, so the processes take turns and send each other the results."""
         rank, ranks = dist.get_dist_info()
-        tensors = sorted(tensors, key=lambda tensor: tensor.shape)  # which makes the shares even
+        tensors = sorted(tensors, key=lambda tensor: tensor.shape)  # which balances the ranks' work
         for index, tensor in enumerate(tensors):
             assert tensor.grad is not None
             gradient, state = tensor.grad.flatten(1), self.state[tensor]
@@ -82,8 +82,8 @@ class EViTMuon(torch.optim.Optimizer):
             dist.broadcast(tensor.detach(), src=index % ranks)
 
     def _step_adamw(self, tensors: list[Tensor], group: dict[str, Any]) -> None:
-        rate = group['lr'] * (1 if hasattr(torch.optim, 'Muon') else FALLBACK_SCALE)
-        adamw = torch.optim.AdamW(tensors, rate, group['betas'], weight_decay=group['weight_decay'])
+        lr = group['lr'] * (1 if hasattr(torch.optim, 'Muon') else FALLBACK_SCALE)
+        adamw = torch.optim.AdamW(tensors, lr, group['betas'], weight_decay=group['weight_decay'])
         adamw.state = self.state
         adamw.step()
 

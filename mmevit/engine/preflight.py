@@ -1,28 +1,26 @@
-"""Check that a model and its data belong together, before any work is done.
-
-mmevit's COCO dataset and metric are imported where they are used, as `import mmevit` omits them.
-"""
+"""Check that a model and its data belong together, before any work is done."""
 
 from collections import Counter
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from mmengine.config import Config
 from mmengine.evaluator import Evaluator
 from mmengine.runner import TestLoop, ValLoop
 from torch import nn
 
+from ..coco.annotations import Annotations
+from ..coco.dataset import EViTCocoDataset
 from ..coco.metainfo import classes_in
+from ..coco.metric import EViTCocoMetric
+from ..coco.scorer import MAX_DETS
 from ..config.building import main_model
-from ..config.detection import COCO_LIMIT, detection_limit, raise_limit
+from ..config.detection import detection_limit, raise_limit
 from ..utils.console import inform, warn
 from ..utils.errors import InputError, first_few
 from ..utils.modules import parts_named
 from .backbones import main_backbone
 from .large_masks import encode_large_masks
-
-if TYPE_CHECKING:
-    from ..coco.annotations import Annotations
 
 
 def classes_of(dataset: Any, kind: str = 'classes') -> tuple[str, ...]:
@@ -48,8 +46,6 @@ def prepare_training(runner: Any) -> None:
 
 def prepare_evaluation(runner: Any, loop: ValLoop | TestLoop) -> None:
     """Check the loop's labels and images, and adapt the model to crowded or large images."""
-    from ..coco.metric import EViTCocoMetric
-
     parts = leaf_datasets(loop.dataloader.dataset)
     metrics = [metric for metric in loop.evaluator.metrics if isinstance(metric, EViTCocoMetric)]
     for metric in metrics:
@@ -66,14 +62,12 @@ def prepare_evaluation(runner: Any, loop: ValLoop | TestLoop) -> None:
 
 
 def _check_images(dataset: Any) -> None:
-    from ..coco.dataset import EViTCocoDataset
-
     for part in leaf_datasets(dataset):
         if isinstance(part, EViTCocoDataset):
             part.check_images()
 
 
-def _fit_detection_limit(cfg: Config, model: nn.Module, labels: 'Annotations') -> None:
+def _fit_detection_limit(cfg: Config, model: nn.Module, labels: Annotations) -> None:
     """Raise a `max_per_img` that is COCO's default. Any other value is its author's choice."""
     key, detector = main_model(cfg.get('model') or {})
     settings, key = detector.get('test_cfg'), f'{key}.test_cfg'
@@ -82,7 +76,7 @@ def _fit_detection_limit(cfg: Config, model: nn.Module, labels: 'Annotations') -
     limit = settings.get('max_per_img', -1) if isinstance(settings, Mapping) else -1
     counts = Counter(a['image_id'] for a in labels.annotations if not a['iscrowd'])
     most = max(counts.values(), default=0)
-    if limit == COCO_LIMIT < most:
+    if limit == MAX_DETS < most:
         limit = detection_limit(labels)
         raise_limit(cfg, model, limit)
         inform(f'An image has {most} objects, so the model reports up to {limit}.')

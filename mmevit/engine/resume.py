@@ -150,7 +150,7 @@ def restore_progress(runner: Any, point: ResumePoint) -> None:
     loop = runner.train_loop
     loop._epoch, loop._iter = point.meta['epoch'], point.meta['iter']  # noqa: SLF001
     if isinstance(loop, SafeLoop):
-        loop.go_to(point.position)
+        loop.seek(point.position)
     _restore_optimization(runner, point)
     runner.logger.info(f'resumed epoch: {runner.epoch}, iter: {runner.iter}')
 
@@ -205,19 +205,19 @@ def _load_optimizer(wrapper: Any, stored: dict[str, Any]) -> None:
 
 def _load_moments(runner: Any, point: ResumePoint) -> None:
     """Load the optimizer's state for each parameter, and keep the config's hyperparameters."""
-    stored, fresh = point.checkpoint['optimizer'], runner.optim_wrapper.state_dict()
+    stored, state = point.checkpoint['optimizer'], runner.optim_wrapper.state_dict()
     before = _parameters(_earlier_wrapper(runner, point.earlier))
     if len(before) != _count(stored):
         before = _parameters(_earlier_wrapper(runner, point.earlier, with_frozen=False))
     if len(before) != _count(stored):
         raise point.refusal('set of trained parameters')
     places = {parameter: i for i, parameter in enumerate(_parameters(runner.optim_wrapper))}
-    fresh['state'] = {
+    state['state'] = {
         places[before[i]]: s for i, s in stored['state'].items() if before[i] in places
     }
-    if 'loss_scaler' in stored and 'loss_scaler' in fresh:
-        fresh['loss_scaler'] = stored['loss_scaler']
-    runner.optim_wrapper.load_state_dict(fresh)
+    if 'loss_scaler' in stored and 'loss_scaler' in state:
+        state['loss_scaler'] = stored['loss_scaler']
+    runner.optim_wrapper.load_state_dict(state)
 
 
 def _earlier_wrapper(runner: Any, earlier: Config, with_frozen: bool = True) -> Any:

@@ -39,7 +39,7 @@ from .seeding import seed_all
 from .work_dir import WorkDir
 
 
-@RUNNERS.register_module()
+@RUNNERS.register_module(force=True)  # replaces the stand-in that plugin.py registers
 class EViTRunner(Runner):
     """The `runner_type` of mmevit's configs. It takes the arguments of Runner."""
 

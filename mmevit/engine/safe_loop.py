@@ -1,4 +1,4 @@
-"""What both train loops share: seeded steps, the guard, and stopping on a signal."""
+"""The base of both train loops: seeded steps, the NaN check, and stopping on a signal."""
 
 import signal
 from abc import abstractmethod
@@ -21,20 +21,20 @@ from .signals import StopRequest
 
 
 class SafeLoop(BaseLoop):
-    """Can stop after any optimizer step and go on from there exactly."""
+    """A loop that can stop after any optimizer step, and resume from there exactly."""
 
     by_epoch: bool
 
     def __init__(self, *args: Any, **options: Any) -> None:
         super().__init__(*args, **options)
         self.epoch_start = 0  # the iteration at which this epoch began
-        self.is_placed = False
+        self.has_position = False
         self.stop = StopRequest('Stopping after the next optimizer step, with a checkpoint.')
         self.guard = NonFiniteGuard(self.runner)
 
-    def go_to(self, position: dict[str, int] | None) -> None:
-        """Call this once the epoch and the iteration are restored."""
-        self.is_placed = True
+    def seek(self, position: dict[str, int] | None) -> None:
+        """Skip to a checkpoint's `position`. The epoch and the iteration must be restored."""
+        self.has_position = True
         batches, ranks = len(self.dataloader), dist.get_world_size()
         if position and (position['batches'], position['ranks']) != (batches, ranks):
             result = (
@@ -43,7 +43,7 @@ class SafeLoop(BaseLoop):
                 else 'The images come in another order'
             )
             self.runner.logger.warning(
-                f'The run had {position["batches"]} batches an epoch on {position["ranks"]} '
+                f'The run had {position["batches"]} batches per epoch on {position["ranks"]} '
                 f'process(es), and now has {batches} on {ranks}. {result}, and the resume is not '
                 'exact.'
             )
@@ -52,25 +52,25 @@ class SafeLoop(BaseLoop):
 
     @abstractmethod
     def skip(self, batches: int) -> None:
-        """Take this many batches of the current epoch as done."""
+        """Treat this many batches of the current epoch as done."""
 
     @abstractmethod
     def train(self) -> None:
-        """All that lies between the hooks `before_train` and `after_train`."""
+        """Run everything between the hooks `before_train` and `after_train`."""
 
     def position(self, epoch: int, iteration: int) -> dict[str, int]:
-        """What a checkpoint needs beside mmengine's epoch and iteration."""
+        """Return what a checkpoint must store besides mmengine's epoch and iteration."""
         done = iteration - self.epoch_start if epoch == self.epoch else 0
         return {'batch': done, 'batches': len(self.dataloader), 'ranks': dist.get_world_size()}
 
     @property
     def has_stepped(self) -> bool:
-        """Whether no gradient is waiting, so that a checkpoint would hold the whole state."""
+        """Whether no gradient is being accumulated, so that a checkpoint would be complete."""
         return all(wrapper.should_update() for wrapper in each_wrapper(self.runner.optim_wrapper))
 
     def run(self) -> nn.Module:
-        if self.iter and not self.is_placed:  # mmengine's own resume knows no position
-            self.go_to(None)
+        if self.iter and not self.has_position:  # mmengine's own resume knows no position
+            self.seek(None)
         with self.stop, self.guard.watching():
             self.runner.call_hook('before_train')
             self.train()
@@ -78,6 +78,7 @@ class SafeLoop(BaseLoop):
         return self.runner.model
 
     def begin_step(self, batch: Any) -> None:
+        """Seed this iteration, and tell the NaN check which batch it is."""
         seed_all('step', self.runner.seed, self.iter, self.runner.rank)
         self.guard.batch = batch
 
@@ -98,6 +99,7 @@ class SafeLoop(BaseLoop):
             self.runner.hooks.remove(hook)
 
     def stop_if_asked(self) -> None:
+        """After Ctrl-C or SIGTERM on any rank, save a checkpoint and raise TrainingStopped."""
         if not (number := self.stop.agreed()):
             return
         checkpoint = None
@@ -106,7 +108,7 @@ class SafeLoop(BaseLoop):
             checkpoint = hook.last_ckpt or 'the last checkpoint'
         dist.barrier()  # a launcher ends all ranks once one has exited
         stopped = f'Stopped by {signal.Signals(number).name} after iteration {self.iter}'
-        self.runner.logger.warning(f'{stopped}.')  # how to go on depends on the command
+        self.runner.logger.warning(f'{stopped}.')  # each command says how to resume
         raise TrainingStopped(stopped, checkpoint, number)
 
 

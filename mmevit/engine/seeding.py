@@ -1,4 +1,4 @@
-"""Randomness that depends only on the seed and the position in the run, so that none is stored."""
+"""Seed the random generators from the position in the run, so that no RNG state is stored."""
 
 import hashlib
 import random

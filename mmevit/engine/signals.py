@@ -29,7 +29,7 @@ class StopRequest:
             signal.signal(number, handler)
 
     def _record(self, number: int, frame: FrameType | None) -> None:
-        # A launcher may pass on a signal that its ranks got already, so only a lone process
+        # A launcher may pass on a signal that its ranks got already, so only a single process
         # takes a second Ctrl-C to mean "now".
         if self.received == number == signal.SIGINT and not dist.is_distributed():
             raise KeyboardInterrupt
@@ -38,7 +38,7 @@ class StopRequest:
         self.received = number
 
     def agreed(self) -> int:
-        """The signal that any rank has received, or 0. Every rank must call this."""
+        """Return the signal that any rank has received, or 0. Every rank must call this."""
         number = torch.tensor(self.received)
         dist.all_reduce(number, 'max')
         return int(number)

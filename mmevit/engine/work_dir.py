@@ -1,6 +1,6 @@
 """The checkpoints in a work directory, and its lock.
 
-The files' names are the index, so no pointer can go stale.
+Checkpoints are found by their file names, as `last_checkpoint` can be stale or truncated.
 """
 
 import re

@@ -4,13 +4,11 @@ from typing import Any
 
 import torch
 from mmdet.models.task_modules import AssignResult, ATSSAssigner
-from mmdet.registry import TASK_UTILS
 from mmdet.structures.bbox import bbox_overlaps
 from mmengine.structures import InstanceData
 from torch import Tensor
 
 
-@TASK_UTILS.register_module()
 class EViTATSSAssigner(ATSSAssigner):
     """Takes the arguments of ATSSAssigner.
 

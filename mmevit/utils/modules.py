@@ -1,4 +1,4 @@
-"""Reach a model's parts by their role or their kind."""
+"""Find a model's submodules by their name or their type."""
 
 import re
 
@@ -9,20 +9,20 @@ from .errors import InputError
 
 
 def parts_named(model: nn.Module, role: str) -> dict[str, nn.Module]:
-    """For the role 'head': `head`, `bbox_head`, each `roi_head.bbox_head.N` of a cascade..."""
+    """Return the submodules with a role. For 'head': `head`, `bbox_head`, `bbox_head.0`..."""
     pattern = re.compile(rf'(^|[._]){role}(\.\d+)?$')
     return {name: module for name, module in model.named_modules() if pattern.search(name)}
 
 
 def freeze_statistics(model: nn.Module) -> None:
-    """Of every kind of BatchNorm, SyncBN too, until the next `train()`."""
+    """Put every BatchNorm and SyncBN layer into eval mode, until the next `train()`."""
     for module in model.modules():
         if isinstance(module, _BatchNorm):
             module.eval()
 
 
 def check_norms_are_plain(model: nn.Module) -> None:
-    """mmengine's SyncBN replaces a whole BatchNorm, with any activation that timm keeps in it."""
+    """Refuse SyncBN where its conversion would drop an activation inside one of timm's norms."""
     for name, module in model.named_modules():
         if isinstance(module, _BatchNorm) and any(module.children()):
             raise InputError(

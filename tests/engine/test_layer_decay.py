@@ -37,8 +37,8 @@ def test_the_rate_halves_with_each_block_down_from_the_head(network):
         'backbone.': 1 / 64,
     }
     for name, rate in rates(load_config(mini_config('.'), options)).items():
-        share = next(share for prefix, share in expected.items() if name.startswith(prefix))
-        assert rate == pytest.approx(1e-4 * share), name
+        factor = next(factor for prefix, factor in expected.items() if name.startswith(prefix))
+        assert rate == pytest.approx(1e-4 * factor), name
 
 
 def test_the_constructor_of_mmpretrain_agrees_with_ours():

@@ -1,1 +1,1 @@
-"""The datasets that our configs name."""
+"""The classification datasets that mmevit's configs use."""

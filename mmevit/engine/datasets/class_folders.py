@@ -1,4 +1,4 @@
-"""A classifier's images, in a folder for each class."""
+"""A classification dataset with one folder of images per class."""
 
 from pathlib import PurePath
 from typing import Any
@@ -20,7 +20,7 @@ class EViTFolderDataset(CustomDataset):
     def load_data_list(self) -> list[dict[str, Any]]:
         if self.ann_file or not self.with_label:
             return super().load_data_list()
-        named = self._metainfo.pop('classes', None)  # which has no hidden ones to count
+        named = self._metainfo.pop('classes', None)  # mmpretrain would count hidden folders
         samples = super().load_data_list()
         folders = list(self.folder_to_idx)
         visible = [name for name in folders if not name.startswith('.')]

@@ -1,1 +1,1 @@
-"""The `train` command: apply its options to a config, and run that."""
+"""The `train` command: apply its options to a config, and run it."""

@@ -1,4 +1,4 @@
-"""What training and testing a config have in common."""
+"""The options of `train` and of `test CONFIG CHECKPOINT`."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -10,17 +10,7 @@ from ...utils.parameters import Existing, File, Flag, Folder, Launcher
 
 @dataclass(frozen=True)
 class RunOptions:
-    """Where and how a runner works.
-
-    Attributes:
-        work_dir: The folder for checkpoints and logs. By default work_dirs/CONFIG.
-        data_root: Read the data of every loader and evaluator from this folder.
-        cfg_options: Config entries to override, such as train_dataloader.batch_size=4.
-        amp: Use mixed precision: bf16 where the device has it, else fp16.
-        compile: Compile the backbone.
-        launcher: What started the processes of a distributed run: 'pytorch', 'slurm' or 'mpi'.
-        local_rank: Set by launchers.
-    """
+    """The arguments that `train` and `test` share, as their docstrings describe them."""
 
     work_dir: Folder | None = None
     data_root: Folder | None = None
@@ -33,17 +23,7 @@ class RunOptions:
 
 @dataclass(frozen=True)
 class ConfigTestOptions:
-    """What `test CONFIG CHECKPOINT` takes, and `test MODEL DATA` does not.
-
-    Attributes:
-        annotations: A labelled dataset in any format, to test on in place of the config's.
-        coco_results: Writes PREFIX.bbox.json, and PREFIX.segm.json for masks. Needs no labels.
-        out: A .pkl file for the predictions.
-        show: Show each prediction in a window.
-        show_dir: A folder for images of the predictions.
-        wait_time: The seconds for which each is shown.
-        tta: Use test-time augmentation.
-    """
+    """The arguments of `test CONFIG CHECKPOINT` that `test MODEL DATA` does not take."""
 
     annotations: Existing | None = None
     coco_results: Annotated[FilePath, Flag(metavar='PREFIX')] | None = None
@@ -55,7 +35,7 @@ class ConfigTestOptions:
     run: RunOptions = field(default_factory=RunOptions)
 
     def given(self) -> list[str]:
-        """The names of those that are not at their default."""
+        """Return the names of the options that differ from their defaults."""
         default = ConfigTestOptions()
         own, usual = vars(self) | vars(self.run), vars(default) | vars(default.run)
         return [name for name in own if name != 'run' and own[name] != usual[name]]

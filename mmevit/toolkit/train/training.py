@@ -1,4 +1,4 @@
-"""Train a model."""
+"""Run the training that a config describes, and collect its results."""
 
 import os
 from dataclasses import dataclass, field
@@ -55,6 +55,7 @@ def run_training(cfg: Config) -> Run:
 
 
 def set_starting_weights(cfg: Config, pretrained: FilePath | None, resume: bool | FilePath) -> None:
+    """Write the options `pretrained` and `resume` into the config."""
     if pretrained:
         if cfg.get('load_from'):
             raise InputError(
