@@ -1,4 +1,4 @@
-"""mmdet's CocoDataset, on the tolerant reader."""
+"""mmdet's CocoDataset, with checked and repaired annotations and images."""
 
 from collections import defaultdict
 from typing import Any
@@ -13,7 +13,7 @@ from .annotations import Annotations, Record
 from .files import no_garbage_collection
 from .images import ImageReader
 from .labelled_images import check_images, image_problems, reader_for, refuse_images
-from .loading import LoadLabelledImage, own_step
+from .loading import LoadLabelledImage, replace_step
 from .options import ImageOptions
 from .paths import locate_images
 from .records import read_coco
@@ -27,6 +27,7 @@ class EViTCocoDataset(CocoDataset):
         self, *args: Any, exif: str = 'auto', bit_depth: int | None = None, **options: Any
     ) -> None:
         self.reader = ImageReader(exif, bit_depth)
+        self._checks_while_loading = True  # until `check_images` has decoded every image
         super().__init__(*args, **options)
 
     @property
@@ -35,12 +36,15 @@ class EViTCocoDataset(CocoDataset):
 
     @pipeline.setter
     def pipeline(self, pipeline: Any) -> None:
-        self._adopt(pipeline)  # also one that a hook puts in later
-
-    def _adopt(self, pipeline: Any) -> None:
-        if hasattr(pipeline, 'transforms'):
-            pipeline.transforms = [own_step(step, self.reader) for step in pipeline.transforms]
         self._pipeline = pipeline
+        self._replace_steps()  # also in a pipeline that a hook switches to later
+
+    def _replace_steps(self) -> None:
+        if hasattr(self.pipeline, 'transforms'):
+            self.pipeline.transforms = [
+                replace_step(step, self.reader, self._checks_while_loading)
+                for step in self.pipeline.transforms
+            ]
 
     @property
     def is_local(self) -> bool:
@@ -60,11 +64,11 @@ class EViTCocoDataset(CocoDataset):
 
     def _prepare_images(self, labels: Annotations) -> None:
         self.reader = reader_for(labels, ImageOptions(self.reader.exif, self.reader.bit_depth))
-        self._adopt(self.pipeline)
+        self._replace_steps()
         if self.is_local:
             locate_images(labels, self.data_prefix['img'])
         unsized = [image for image in labels.images.values() if not image['width']]
-        check_images(labels.path, unsized, self.data_prefix['img'], self.reader)
+        check_images(labels.path, unsized, self.data_prefix['img'], self.reader.read_header)
 
     def _samples(self, labels: Annotations) -> list[Record]:
         classes = self.metainfo['classes']
@@ -113,8 +117,8 @@ class EViTCocoDataset(CocoDataset):
             flags = [instance['ignore_flag'] for s in samples for instance in s['instances']]
             if flags and all(flags):
                 raise InputError(
-                    f'Every label in {self.ann_file} is a crowd, which is neither learnt nor '
-                    'scored. Set iscrowd to 0 on single objects.'
+                    f'Every label in {self.ann_file} is a crowd, which is neither trained on '
+                    'nor scored. Set iscrowd to 0 on single objects.'
                 )
         return samples
 
@@ -135,14 +139,20 @@ class EViTCocoDataset(CocoDataset):
             inform(message)
 
     def check_images(self) -> None:
-        """Check that each image is there, whole, and of its stated size. Each rank does a share."""
+        """Refuse images that are missing, damaged or of the wrong size. The ranks share the work.
+
+        Decoding all of COCO would take minutes, so its images get that check as they are loaded.
+        """
         if not self.is_local or LoadLabelledImage not in map(type, self.pipeline.transforms):
             return
+        probe = self.reader.read_header if self.is_all_of_coco else self.reader.probe
 
         def check(index: int) -> None:
             sample = self.get_data_info(index)
-            self.reader.probe(sample['img_path'], (sample['width'], sample['height']))
+            probe(sample['img_path'], (sample['width'], sample['height']))
 
-        share = range(dist.get_rank(), len(self), dist.get_world_size())
-        found = dist.all_gather_object(image_problems(share, check, 'Checking images'))
+        indices = range(dist.get_rank(), len(self), dist.get_world_size())
+        found = dist.all_gather_object(image_problems(indices, check, 'Checking images'))
         refuse_images(self.ann_file, [problem for problems in found for problem in problems])
+        self._checks_while_loading = self.is_all_of_coco
+        self._replace_steps()

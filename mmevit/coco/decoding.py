@@ -1,4 +1,4 @@
-"""Pixels from an image file's bytes. Pillow decodes all but 16-bit files, which it would clip."""
+"""Decode an image file's bytes, and detect damage that decoders pass over in silence."""
 
 import io
 import os
@@ -12,16 +12,16 @@ import simplejpeg
 from PIL import Image, ImageStat
 
 from ..utils.errors import InputError
+from .bit_depth import to_8_bits
 
 BITS_TAG = 258
 END_MARKERS = {'JPEG': b'\xff\xd9', 'MPO': b'\xff\xd9', 'PNG': b'IEND\xaeB`\x82'}
-SHOWS_ITS_END = (*END_MARKERS, 'WEBP')
 PADDING = 16  # bytes: cameras leave a few between a JPEG's segments
 _PIL_LIMIT = threading.Lock()
 
 
 def open_image(file: IO[bytes], name: str) -> Any:
-    """Reads the header alone."""
+    """Open an image with Pillow, which reads only its header."""
     file.seek(0)
     with _PIL_LIMIT:  # IMAGE_SIZE replaces Pillow's limit, which is below real photographs
         limit, Image.MAX_IMAGE_PIXELS = Image.MAX_IMAGE_PIXELS, None
@@ -44,19 +44,35 @@ def is_deep(image: Image.Image, start: bytes = b'') -> bool:
     return image.mode.startswith(('I', 'F')) or bool(np.max(bits) > 8)
 
 
-def decode(data: bytes, name: str) -> np.ndarray:
-    """BGR, with the file's own depth. Only a TIFF comes out turned upright."""
+def decode(data: bytes, name: str, bit_depth: int | None, gray: bool = False) -> np.ndarray:
+    """Return 8-bit BGR or gray pixels. Only a TIFF has its EXIF orientation applied."""
     image = open_image(io.BytesIO(data), name)
-    if not is_deep(image, data[:32]):
+    if not gray and not is_deep(image, data[:32]):
         return flattened(image, name)
-    flags = cv2.IMREAD_COLOR | cv2.IMREAD_IGNORE_ORIENTATION | cv2.IMREAD_ANYDEPTH
+    # Pillow would clip 16-bit data, and one-channel models are used to OpenCV's gray levels.
+    if gray:
+        pixels = decode_with_opencv(data, name, cv2.IMREAD_GRAYSCALE)
+        return pixels if pixels.dtype == np.uint8 else to_8_bits(pixels, bit_depth, name)
+    bgr = to_8_bits(decode_with_opencv(data, name, cv2.IMREAD_COLOR), bit_depth, name)
+    if image.mode != 'RGBA':
+        return bgr
+    alpha = decode_with_opencv(data, name, cv2.IMREAD_UNCHANGED)[..., -1]
+    if alpha.min() == alpha.max():
+        return bgr
+    alpha = cv2.convertScaleAbs(alpha, alpha=255 / alpha.max())
+    return flattened(Image.fromarray(np.dstack([bgr[..., ::-1], alpha])), name)
+
+
+def decode_with_opencv(data: bytes, name: str, flags: int) -> np.ndarray:
+    """Return the pixels with the file's own bit depth."""
+    flags |= cv2.IMREAD_IGNORE_ORIENTATION | cv2.IMREAD_ANYDEPTH
     if (pixels := cv2.imdecode(np.frombuffer(data, np.uint8), flags)) is None:
         raise _damaged(name, 'OpenCV cannot read it')
     return pixels
 
 
 def flattened(image: Image.Image, name: str) -> np.ndarray:
-    """8-bit BGR. What is transparent becomes white, or black if all the rest is white."""
+    """Return 8-bit BGR. What is transparent becomes white, or black if the rest is white."""
     try:
         if image.has_transparency_data:
             image = image.convert('RGBA')
@@ -73,7 +89,7 @@ def flattened(image: Image.Image, name: str) -> np.ndarray:
 
 
 def is_cut_short(file: IO[bytes], kind: str | None, start: bytes) -> bool:
-    """For the formats in SHOWS_ITS_END, from a file at the place where `open_image` left it."""
+    """Whether a JPEG, PNG or WebP file lacks its end. Call it right after `open_image`."""
     pixels_at, length = file.tell(), file.seek(0, os.SEEK_END)
     if kind == 'WEBP':
         return length < int.from_bytes(start[4:8], 'little') + 8
@@ -86,16 +102,21 @@ def is_cut_short(file: IO[bytes], kind: str | None, start: bytes) -> bool:
     return marker not in file.read()
 
 
-def check_jpeg(data: bytes, name: str) -> None:
-    """libjpeg fills in what is damaged and only warns, and Pillow does not pass that on."""
+def check_jpeg(data: bytes, name: str) -> bool:
+    """Refuse a JPEG that is damaged in the middle, and return whether it is known to be intact.
+
+    libjpeg fills in the damaged part and only warns, and Pillow does not pass the warning on.
+    """
     if not data.startswith(b'\xff\xd8'):
-        return
+        return False
     try:
         simplejpeg.decode_jpeg(data, 'GRAY', min_height=1, min_width=1, strict=True)
     except ValueError as error:
         extra = re.search(r'(\d+) extraneous bytes', str(error))
         if 'Corrupt JPEG' in str(error) and not (extra and int(extra[1]) <= PADDING):
             raise _damaged(name, error) from None
+        return False
+    return True
 
 
 def _damaged(name: str, cause: object) -> InputError:

@@ -1,9 +1,11 @@
-"""Read an image as its labels saw it, or say why that cannot be done."""
+"""Read an image as it was labelled, or refuse it with the cause and a remedy."""
 
 import io
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import IO, NamedTuple
 
 import cv2
@@ -12,11 +14,12 @@ from PIL import Image
 
 from ..utils.errors import InputError, check_choice
 from . import decoding
+from .bit_depth import to_8_bits
 from .limits import IMAGE_SIZE
 from .options import BIT_DEPTHS, EXIF_CHOICES
 
 Size = tuple[int, int]  # width, height
-# Also those that Pillow may not read, so that they are named and not passed over.
+# Also those that Pillow may not read, so that they are refused and not silently skipped.
 EXTENSIONS = (
     *('.avif', '.bmp', '.gif', '.heic', '.heif', '.j2k', '.jfif', '.jp2', '.jpe', '.jpeg', '.jpg'),
     *('.jpx', '.jxl', '.pbm', '.pgm', '.png', '.pnm', '.ppm', '.tga', '.tif', '.tiff', '.webp'),
@@ -33,22 +36,22 @@ UPRIGHT = {
     7: (True, -1, -1),
     8: (True, -1, 1),
 }
-OPPOSITE = {6: 8, 8: 6}  # every other turn undoes itself
+OPPOSITE = {6: 8, 8: 6}  # every other orientation undoes itself
 
 
 class Header(NamedTuple):
-    size: Size  # in the frame of the labels
-    turn: int  # the orientation that leads from the decoded pixels to that frame
-    needs_decoding: bool  # to know that it can be used
+    size: Size  # as the image was labelled
     orientation: int  # its EXIF tag
+    correction: int  # the orientation that leads from the decoded pixels to the labelled image
 
 
 @dataclass(frozen=True)
 class ImageReader:
-    """
+    """Reads images as 8-bit arrays. A `size` is the one that the annotations state, if any.
+
     Args:
-        exif: The frame that labels on a turned photograph use: 'apply' for the upright one,
-            'ignore' for the stored one, and 'auto' to tell from the labelled size.
+        exif: Whether the labels were drawn with the EXIF orientation applied ('apply') or not
+            ('ignore'). 'auto' tells that from the stated size.
         bit_depth: How many bits of a 16-bit image hold data.
     """
 
@@ -59,34 +62,40 @@ class ImageReader:
         check_choice('exif', self.exif, EXIF_CHOICES)
         check_choice('bit_depth', self.bit_depth, BIT_DEPTHS)
 
-    def probe(self, path: str, size: Size | None = None) -> Header:
-        """Check an image by its two ends, and decode it only where those do not show enough."""
+    def read_header(self, path: str, size: Size | None = None) -> Header:
+        """Check an image by the two ends of its file, without decoding it."""
         with _opened(path) as file:
-            header = self._header(file, path, size)
-        if header.needs_decoding:
-            self.read(path, size)
+            return self._header(file, path, size)
+
+    def probe(self, path: str, size: Size | None = None) -> Header:
+        """Refuse whatever a strict `read` would refuse. A file is decoded only once for this."""
+        header, status = self.read_header(path, size), os.stat(path)
+        _check_pixels(path, self.bit_depth, status.st_ino, status.st_ctime_ns, status.st_size)
         return header
 
-    def read(self, path: str, size: Size | None = None, strict: bool = False) -> np.ndarray:
-        """With `strict`, also refuse a JPEG that is damaged in the middle."""
+    def read(
+        self, path: str, size: Size | None = None, strict: bool = False, gray: bool = False
+    ) -> np.ndarray:
+        """Return BGR or gray pixels. `strict` also refuses a JPEG that is damaged in the middle."""
         with _opened(path) as file:
-            data = file.read()
-        pixels = self.decode(data, path, size)
-        if strict:
-            decoding.check_jpeg(data, path)
-        return pixels
+            return self.decode(file.read(), path, size, strict, gray)
 
-    def decode(self, data: bytes, name: str, size: Size | None = None) -> np.ndarray:
-        """The pixels as 8-bit BGR. `size` is what the annotations state, if they do."""
+    def decode(
+        self, data: bytes, name: str, size: Size | None, strict: bool, gray: bool
+    ) -> np.ndarray:
+        """As `read`, from the bytes of a file."""
         header = self._header(io.BytesIO(data), name, size)
+        if strict:
+            decoding.check_jpeg(data, name)
         with _within_memory(name):
-            pixels = _turned(self.to_8_bits(decoding.decode(data, name), name), header.turn)
+            pixels = decoding.decode(data, name, self.bit_depth, gray)
+            pixels = _oriented(pixels, header.correction)
         if pixels.shape[1::-1] != header.size:
             raise InputError(f'{name} decodes to another size than it states. Save it as PNG.')
         return pixels
 
     def read_reduced(self, path: str, side: int) -> tuple[np.ndarray, bool]:
-        """With its shorter side at most `side`, and whether that made it smaller."""
+        """Return the image with a shorter side of at most `side`, and whether it was shrunk."""
         with _opened(path) as file:
             scale = side / min(self._header(file, path, None).size)
             image = decoding.open_image(file, path)
@@ -100,24 +109,24 @@ class ImageReader:
         return cv2.resize(pixels, size, interpolation=cv2.INTER_AREA), True
 
     def read_roughly(self, path: str, side: int) -> np.ndarray:
-        """BGR of the file's own depth. A JPEG skips the detail that `side` pixels do not need."""
+        """Return BGR with the file's own bit depth. A JPEG is shrunk to no less than `side`."""
         with _opened(path) as file, _within_memory(path):
             data = file.read()
             image = decoding.open_image(io.BytesIO(data), path)
             IMAGE_SIZE.check(path, image.width * image.height / 1e6)
             if decoding.is_deep(image, data[:32]):
-                return decoding.decode(data, path)
+                return decoding.decode_with_opencv(data, path, cv2.IMREAD_COLOR)
             image.draft('RGB', (side, side))
             return self.from_pil(image, path)
 
     def from_pil(self, image: Image.Image, name: str = 'The image') -> np.ndarray:
-        """As `read` gives the same image's file."""
+        """Return the pixels that `read` gives for the same image's file."""
         if image.mode.startswith(('I', 'F')):
-            gray = self.to_8_bits(np.asarray(image), name)
+            gray = to_8_bits(np.asarray(image), self.bit_depth, name)
             pixels = cv2.cvtColor(gray, cv2.COLOR_GRAY2BGR)
         else:
             pixels = decoding.flattened(image, name)
-        return _turned(pixels, 1 if self.exif == 'ignore' else _orientation_tag(image))
+        return _oriented(pixels, 1 if self.exif == 'ignore' else _orientation_tag(image))
 
     def _header(self, file: IO[bytes], name: str, size: Size | None) -> Header:
         start = file.read(32)
@@ -137,13 +146,9 @@ class ImageReader:
                 f'{name} is {actual[0]}x{actual[1]}, but the annotations say {size[0]}x{size[1]}. '
                 'Use the image that was labelled, or export the labels again.'
             )
-        if is_tiff:  # its decoders have turned it already
-            turn = 1 if is_upright else OPPOSITE.get(tag, tag)
-        else:
-            turn = tag if is_upright else 1
-        has_unknown_range = decoding.is_deep(image, start) and not self.bit_depth
-        needs_decoding = has_unknown_range or image.format not in decoding.SHOWS_ITS_END
-        return Header(actual, turn, needs_decoding, tag)
+        if is_tiff:  # its decoders have applied the orientation already
+            return Header(actual, tag, 1 if is_upright else OPPOSITE.get(tag, tag))
+        return Header(actual, tag, tag if is_upright else 1)
 
     def _is_labelled_upright(self, tag: int, stored: Size, name: str, size: Size | None) -> bool:
         if tag == 1 or self.exif != 'auto':
@@ -156,20 +161,13 @@ class ImageReader:
             "exif='ignore' (--exif on a command); `mmevit check --draw` shows which is right."
         )
 
-    def to_8_bits(self, pixels: np.ndarray, name: str) -> np.ndarray:
-        if pixels.dtype == np.uint8:
-            return pixels
-        pixels = pixels.astype(pixels.dtype.newbyteorder('='), copy=False)
-        if pixels.dtype != np.uint16:
-            raise InputError(f'{name} holds {pixels.dtype} values. Save it with 8 or 16 bits.')
-        used = int(pixels.max()).bit_length()
-        is_misread = used > self.bit_depth if self.bit_depth else used <= 14
-        if is_misread:
-            raise InputError(
-                f'{name} is a 16-bit image whose values use {used} bits, which would be misread. '
-                'Give the dataset its depth, as in bit_depth=12 (--bit-depth on a command).'
-            )
-        return (pixels >> ((self.bit_depth or 16) - 8)).astype(np.uint8)
+
+@lru_cache(2**18)  # `fit` checks its images before it splits, before it trains and before it scores
+def _check_pixels(path: str, bit_depth: int | None, *version: int) -> None:
+    with _opened(path) as file:
+        is_intact = decoding.check_jpeg(file.read(), path)  # much faster than decoding
+    if not is_intact:
+        ImageReader('apply', bit_depth).read(path)
 
 
 def _orientation_tag(image: Image.Image) -> int:
@@ -182,7 +180,7 @@ def _orientation_tag(image: Image.Image) -> int:
     return int(tag) if tag in UPRIGHT else 1
 
 
-def _turned(pixels: np.ndarray, orientation: int) -> np.ndarray:
+def _oriented(pixels: np.ndarray, orientation: int) -> np.ndarray:
     swap, rows, columns = UPRIGHT.get(orientation, (False, 1, 1))
     return np.ascontiguousarray((pixels.swapaxes(0, 1) if swap else pixels)[::rows, ::columns])
 
@@ -198,7 +196,7 @@ def _within_memory(name: str) -> Iterator[None]:
 
 
 def refuse_pages(path: str) -> None:
-    """A smaller second page is only a preview."""
+    """Refuse a file that holds several images. A smaller second page is only a preview."""
     with _opened(path) as file:
         image = decoding.open_image(file, path)
         if image.format != 'MPO' and getattr(image, 'is_animated', False):
@@ -208,11 +206,6 @@ def refuse_pages(path: str) -> None:
                 raise InputError(
                     f'{path} has {image.n_frames} pages or frames. Save each as a file of its own.'
                 )
-
-
-def check_jpeg_file(path: str) -> None:
-    with _opened(path) as file:
-        decoding.check_jpeg(file.read(), path)
 
 
 def _opened(path: str) -> IO[bytes]:

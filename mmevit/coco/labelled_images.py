@@ -7,7 +7,7 @@ from typing import TypeVar
 from ..utils.errors import InputError
 from ..utils.threads import map_in_threads
 from .annotations import Annotations, Record, size_of
-from .images import ImageReader
+from .images import Header, ImageReader, Size
 from .options import AS_LABELLED, ImageOptions
 from .records import MAX_LISTED
 
@@ -22,12 +22,14 @@ def reader_for(labels: Annotations, options: ImageOptions = AS_LABELLED) -> Imag
     return ImageReader(exif, options.bit_depth)
 
 
-def check_images(name: str, images: Sequence[Record], folder: str, reader: ImageReader) -> None:
-    """Refuse the images of the file `name` that cannot be read, and fill in missing sizes."""
+def check_images(
+    name: str, images: Sequence[Record], folder: str, probe: Callable[[str, Size | None], Header]
+) -> None:
+    """Refuse the images of the file `name` that `probe` refuses, and fill in missing sizes."""
 
     def check(image: Record) -> None:
         path = os.path.normpath(os.path.join(folder, image['file_name']))
-        image['width'], image['height'] = reader.probe(path, size_of(image)).size
+        image['width'], image['height'] = probe(path, size_of(image)).size
 
     refuse_images(name, image_problems(images, check, 'Checking images'))
 
@@ -42,7 +44,7 @@ def image_problems(items: Sequence[T], check: Callable[[T], object], title: str)
             return str(error)
         return None
 
-    problems = map_in_threads(attempt, items, title, threads=8)  # the wait is for the disk
+    problems = map_in_threads(attempt, items, title, threads=8)
     return [problem for problem in problems if problem]
 
 

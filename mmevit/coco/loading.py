@@ -17,40 +17,42 @@ from .images import ImageReader
 from .masks import to_rle
 
 
-def own_step(step: Any, reader: ImageReader) -> Any:
-    """Ours for a step that does the usual, and else that step."""
-    if type(step) in (LoadImageFromFile, LoadLabelledImage) and _reads_plain_color(step):
-        return LoadLabelledImage(step, reader)
+def replace_step(step: Any, reader: ImageReader, strict: bool) -> Any:
+    """Return mmevit's step in place of a stock loading step, and any other step unchanged."""
+    if type(step) in (LoadImageFromFile, LoadLabelledImage) and _has_usual_settings(step):
+        return LoadLabelledImage(step, reader, strict)
     if type(step) is LoadAnnotations and step.with_mask and step.poly2mask:
         return LoadEncodedMasks(step)
     return step
 
 
-def _reads_plain_color(step: LoadImageFromFile) -> bool:
-    settings = (step.color_type, step.imdecode_backend, step.ignore_empty, step.file_client_args)
-    return settings == ('color', 'cv2', False, None)
+def _has_usual_settings(step: LoadImageFromFile) -> bool:
+    settings = (step.imdecode_backend, step.ignore_empty, step.file_client_args)
+    return step.color_type in ('color', 'grayscale') and settings == ('cv2', False, None)
 
 
 class LoadLabelledImage(LoadImageFromFile):
-    """Reads an image by the rules of `ImageReader`."""
+    """Reads an image with an `ImageReader`."""
 
-    def __init__(self, stock: LoadImageFromFile, reader: ImageReader) -> None:
-        super().__init__(stock.to_float32, backend_args=stock.backend_args)
-        self.reader = reader
+    def __init__(self, stock: LoadImageFromFile, reader: ImageReader, strict: bool) -> None:
+        super().__init__(stock.to_float32, stock.color_type, backend_args=stock.backend_args)
+        self.reader, self.strict = reader, strict
 
     def transform(self, results: Record) -> Record:
         path, size = results['img_path'], (results['width'], results['height'])
+        gray = self.color_type == 'grayscale'
         if self.backend_args or '://' in path:
-            image = self.reader.decode(fileio.get(path, self.backend_args), path, size)
+            data = fileio.get(path, self.backend_args)
+            image = self.reader.decode(data, path, size, self.strict, gray)
         else:
-            image = self.reader.read(path, size)
+            image = self.reader.read(path, size, self.strict, gray)
         results['img'] = image.astype(np.float32) if self.to_float32 else image
         results['img_shape'] = results['ori_shape'] = image.shape[:2]
         return results
 
 
 class LoadEncodedMasks(LoadAnnotations):
-    """mmdet draws every mask at the photograph's size at once, which can take gigabytes."""
+    """Keeps masks as RLEs. mmdet decodes all of them at full size, which can take gigabytes."""
 
     def __init__(self, stock: LoadAnnotations) -> None:
         self.__dict__.update(vars(stock))
@@ -62,7 +64,7 @@ class LoadEncodedMasks(LoadAnnotations):
 
 
 class EncodedMasks(BitmapMasks):
-    """Resized one at a time. Any other use decodes them all, and is mmdet's own."""
+    """RLEs that are resized one at a time. Any other use decodes them all, as in mmdet."""
 
     def __init__(self, rles: Sequence[Record], height: int, width: int) -> None:
         self.rles, self.height, self.width = rles, height, width

@@ -8,6 +8,7 @@ import sys
 from collections import Counter
 from pathlib import Path
 
+import cv2
 import pytest
 import torch
 from mmengine.runner import CheckpointLoader
@@ -81,7 +82,7 @@ def test_eval_of_nothing_and_of_the_wrong_file(cli):
 def test_check_decodes_and_draws(cli, data):
     command = ['check', VAL, '--images', data / 'val2017', '--draw', 'drawn']
     assert 'all its images can be used' in cli(*command)
-    assert len(os.listdir('drawn')) == 5
+    assert len(list(Path('drawn').glob('*.jpg'))) == 5
     (data / 'val2017/val_0002.jpg').write_bytes(b'')
     (data / 'val2017/val_0004.jpg').unlink()
     error = cli(*command, status=1)
@@ -291,3 +292,37 @@ def test_coco_s_limit_is_raised_for_a_crowded_image(cli, data, untrained, detect
     assert 'the model reports up to 200' in cli('test', config, checkpoint, *flags)
     counts = Counter(result['image_id'] for result in read('found.bbox.json'))
     assert max(counts.values()) == 200
+
+
+@pytest.mark.parametrize('suffix', ['.jpg', '.png'])
+def test_what_check_refuses_no_command_trains_on_or_scores(cli, data, untrained, suffix):
+    file = data / 'train2017/train_0003.jpg'
+    content = cv2.imencode(suffix, cv2.imread(str(file)))[1].tobytes()
+    file.write_bytes(content[: len(content) // 3] + content[len(content) // 2 :])
+    config, checkpoint = untrained()
+    for command in (
+        ['check', data],
+        ['fit', data, '--out', 'out'],
+        NEW,
+        ['train', config, '--data-root', data],
+        ['test', checkpoint, data, '--split', 'train'],
+        ['test', config, checkpoint, '--annotations', data, '--split', 'train'],
+        ['convert', data, '--to', 'yolo', '--out', 'out'],
+    ):
+        assert 'train_0003.jpg is damaged' in cli(*command, status=1), command
+    assert not Path('out').exists() and not list(Path().rglob('*.pth'))
+
+
+def test_check_draws_over_nothing_but_its_own_drawings(cli, data):
+    command = ['check', VAL, '--draw', 'drawn']
+    cli(*command), cli(*command)
+    Path('drawn/val_0002.drawn.jpg').write_text('corrected by hand')
+    assert 'val_0002.drawn.jpg exists' in cli(*command, status=1)
+    assert Path('drawn/val_0002.drawn.jpg').read_text() == 'corrected by hand'
+
+
+def test_convert_replaces_only_its_own_unchanged_file(cli, data):
+    command = ['convert', VAL, '--out', 'val.json', '--force']
+    cli(*command), cli(*command)
+    edit('val.json', lambda content: content['annotations'].pop())
+    assert 'is not replaced' in cli(*command, status=1)

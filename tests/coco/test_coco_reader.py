@@ -33,7 +33,7 @@ from tests.coco.coco_cases import (
 
 
 @pytest.fixture(autouse=True)
-def pictures(isolated):
+def images(isolated):
     Path('set').mkdir()
     for image in clean()['images']:
         Image.new('RGB', (WIDTH, HEIGHT)).save(image['file_name'])

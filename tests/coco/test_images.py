@@ -1,3 +1,4 @@
+from functools import partial
 from pathlib import Path
 
 import cv2
@@ -12,7 +13,7 @@ from mmevit.utils.errors import InputError
 PIXELS = np.random.default_rng(0).integers(0, 256, (40, 60, 3), np.uint8)
 
 
-def turned(orientation, name='a.jpg'):
+def oriented(orientation, name='a.jpg'):
     exif = Image.Exif()
     exif[274] = orientation
     Image.fromarray(PIXELS).save(name, exif=exif, subsampling=0)
@@ -35,14 +36,14 @@ def test_gif():
 
 @pytest.mark.parametrize('orientation', range(1, 9))
 def test_each_orientation_in_both_frames(orientation):
-    name = turned(orientation, 'a.png')
+    name = oriented(orientation, 'a.png')
     upright = ImageOps.exif_transpose(Image.open(name))
     assert np.array_equal(ImageReader('apply').read(name)[..., ::-1], upright)
     assert np.array_equal(ImageReader('ignore').read(name)[..., ::-1], PIXELS)
 
 
 def test_the_labelled_size_chooses_the_frame():
-    name = turned(6)
+    name = oriented(6)
     assert np.array_equal(ImageReader().read(name, (40, 60)), cv2.imread(name))
     stored = cv2.imread(name, cv2.IMREAD_COLOR | cv2.IMREAD_IGNORE_ORIENTATION)
     assert np.array_equal(ImageReader().read(name, (60, 40)), stored)
@@ -51,7 +52,7 @@ def test_the_labelled_size_chooses_the_frame():
 @pytest.mark.parametrize(('orientation', 'size'), [(3, (60, 40)), (6, None)])
 def test_a_frame_that_the_size_does_not_show_is_asked_for(orientation, size):
     with pytest.raises(InputError, match=r"a\.jpg has EXIF orientation.*exif='ignore'"):
-        ImageReader().probe(turned(orientation), size)
+        ImageReader().probe(oriented(orientation), size)
 
 
 @pytest.mark.parametrize('name', ['a.png', 'a.tif'])
@@ -63,7 +64,66 @@ def test_deep_images(name):
     cv2.imwrite(name, PIXELS.astype(np.uint16) << 8)
     assert np.array_equal(ImageReader().read(name), PIXELS)
     with pytest.raises(InputError, match='use 16 bits'):
-        ImageReader(bit_depth=12).read(name)
+        ImageReader(bit_depth=12).probe(name)
+
+
+def scene(channels=3):
+    """Flat patches, in which every channel reaches both 0 and 255."""
+    patches = PIXELS[:8, :12].copy()
+    patches[0, 0], patches[0, 1] = 0, 255
+    return patches.repeat(5, 0).repeat(5, 1)[..., :channels].astype(np.uint16)
+
+
+@pytest.mark.parametrize('name', ['a.png', 'a.tif'])
+@pytest.mark.parametrize('channels', [1, 3])
+@pytest.mark.parametrize(
+    ('gain', 'offset', 'bit_depth'),
+    [(2, 29315, None), (2, 29315, 15), (3, 7800, 14), (16, 32768, None), (16, 0, 16), (1, 900, 12)],
+)
+def test_a_narrow_band_is_stretched(name, channels, gain, offset, bit_depth):
+    cv2.imwrite(name, scene(channels) * gain + offset)
+    reader = ImageReader(bit_depth=bit_depth)
+    assert np.array_equal(reader.read(name)[..., :channels], scene(channels))
+    if channels == 1:
+        assert np.array_equal(reader.read(name, gray=True), scene(1)[..., 0])
+        assert np.array_equal(reader.from_pil(Image.open(name)), reader.read(name))
+
+
+def test_dead_pixels_padding_and_channel_offsets_do_not_hide_a_narrow_band():
+    pixels = scene() * 2 + np.array([9000, 30000, 50000], np.uint16)
+    pixels[12, 12], pixels[22, 22], pixels[:, 50:] = 65535, 3, 0
+    cv2.imwrite('a.png', pixels)
+    assert np.array_equal(ImageReader().read('a.png')[25:, :50], scene()[25:, :50])
+
+
+@pytest.mark.parametrize(
+    'pixels',
+    [
+        scene() * 100 + 20000,  # wide enough
+        (scene() // 16 + 100) * 257,  # an 8-bit image of low contrast
+        (scene() // 16 + 100) * 256,
+        np.full((9, 9, 3), 30000, np.uint16),
+        np.pad(np.arange(50000, 50048, dtype=np.uint16).reshape(4, 4, 3), ((9,), (9,), (0,))),
+    ],
+)
+def test_other_16_bit_images_are_scaled_as_in_mmcv(pixels):
+    cv2.imwrite('a.png', pixels)
+    assert np.array_equal(ImageReader().read('a.png'), mmcv.imread('a.png'))
+
+
+@pytest.mark.parametrize('name', ['a.png', 'a.tif'])
+@pytest.mark.parametrize('bit_depth', [12, 16])
+def test_transparency_at_16_bits_is_that_of_8_bits(name, bit_depth):
+    pixels = np.zeros((20, 30, 4), np.uint8)
+    pixels[5:15, 5:15] = 200, 30, 30, 255
+    cv2.imwrite('8.png', pixels), cv2.imwrite(name, pixels.astype(np.uint16) << bit_depth - 8)
+    assert np.array_equal(ImageReader(bit_depth=bit_depth).read(name), ImageReader().read('8.png'))
+
+
+def test_gray_pixels_are_those_of_mmcv_with_or_without_the_orientation():
+    upright = mmcv.imread(name := oriented(6), 'grayscale')
+    assert np.array_equal(ImageReader('apply').read(name, gray=True), upright)
+    assert np.array_equal(ImageReader('ignore').read(name, gray=True), np.rot90(upright))
 
 
 @pytest.mark.parametrize('name', ['a.jpg', 'a.png', 'a.webp'])
@@ -75,7 +135,7 @@ def test_deep_images(name):
         (lambda data: b'<html>', 'not an image'),
     ],
 )
-def test_a_damaged_image_is_named_without_decoding(name, damage, message):
+def test_a_damaged_image_is_named(name, damage, message):
     Image.fromarray(PIXELS).save(name)
     Path(name).write_bytes(damage(Path(name).read_bytes()))
     with pytest.raises(InputError, match=f'{name} .*({message})'):
@@ -83,7 +143,7 @@ def test_a_damaged_image_is_named_without_decoding(name, damage, message):
 
 
 def test_data_after_the_end_of_a_jpeg_is_no_damage():
-    name = turned(1)
+    name = oriented(1)
     expected = cv2.imread(name)
     Path(name).write_bytes(Path(name).read_bytes() + b'motion photo \xff\xda')
     assert np.array_equal(ImageReader().read(name), expected)
@@ -91,7 +151,7 @@ def test_data_after_the_end_of_a_jpeg_is_no_damage():
 
 def test_sizes(monkeypatch):
     with pytest.raises(InputError, match='is 60x40, but the annotations say 120x80'):
-        ImageReader().probe(turned(1), (120, 80))
+        ImageReader().probe(oriented(1), (120, 80))
     Image.new('1', (20000, 10000)).save('large.png')
     assert ImageReader().probe('large.png').size == (20000, 10000)
     monkeypatch.setenv('MMEVIT_MAX_MEGAPIXELS', '150')
@@ -130,12 +190,14 @@ def test_other_formats_are_found_cut_short_before_training(name):
 
 
 def test_a_jpeg_with_a_hole_is_refused_and_padding_is_not():
-    data = Path(turned(1)).read_bytes()
+    data = Path(oriented(1)).read_bytes()
     Path('a.jpg').write_bytes(data[:-2] + bytes(12) + data[-2:])
     assert ImageReader().read('a.jpg', strict=True).shape == (40, 60, 3)
+    assert ImageReader().probe('a.jpg').size == (60, 40)
     Path('a.jpg').write_bytes(data[:1500] + data[2000:])
-    with pytest.raises(InputError, match=r'a\.jpg is damaged'):
-        ImageReader().read('a.jpg', strict=True)
+    for read in (ImageReader().probe, partial(ImageReader().read, strict=True)):
+        with pytest.raises(InputError, match=r'a\.jpg is damaged'):
+            read('a.jpg')
 
 
 def test_real_photographs_are_those_of_mmcv(shared):

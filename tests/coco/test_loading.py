@@ -10,6 +10,7 @@ from mmdet.datasets import CocoDataset
 from mmengine.registry import DefaultScope
 from PIL import Image
 
+from mmevit import InputError
 from tests.coco.coco_cases import CLASSES, HEIGHT, WIDTH, clean, dataset, save
 
 LOAD = [dict(type='LoadImageFromFile'), dict(type='LoadAnnotations', with_mask=True)]
@@ -17,7 +18,7 @@ RESIZE, PACK = dict(type='Resize', scale=(97, 71), keep_ratio=True), dict(type='
 
 
 @pytest.fixture(autouse=True)
-def pictures(isolated):
+def images(isolated):
     Path('set').mkdir()
     for image in clean()['images']:
         Image.new('RGB', (WIDTH, HEIGHT)).save(image['file_name'])
@@ -68,3 +69,27 @@ def test_a_pipeline_that_a_hook_puts_in_keeps_the_image_rules():
     data = dataset(save(clean()))
     data.pipeline = Compose(LOAD)
     assert data[0]['img'].shape == (HEIGHT, WIDTH, 3)
+
+
+@pytest.mark.parametrize('color_type', ['color', 'grayscale'])
+def test_a_thermal_image_keeps_its_contrast(color_type):
+    pixels = np.full((HEIGHT, WIDTH), 29315, np.uint16)
+    pixels[:50] = 29500
+    Image.fromarray(pixels).save('set/8.png')
+    image = dataset(save(clean()), pipeline=[dict(LOAD[0], color_type=color_type)])[0]['img']
+    assert image.ndim == (3 if color_type == 'color' else 2)
+    assert np.unique(image).tolist() == [0, 255]
+
+
+def test_a_damaged_jpeg_is_refused_at_the_start_or_else_when_it_is_loaded():
+    noise = np.random.default_rng(0).integers(0, 256, (HEIGHT, WIDTH), np.uint8)
+    Image.fromarray(noise).save('set/8.png', 'JPEG')
+    content = Path('set/8.png').read_bytes()
+    Path('set/8.png').write_bytes(content[:3000] + content[6000:])
+    data = dataset(save(clean()), pipeline=LOAD)
+    with pytest.raises(InputError, match=r'8\.png is damaged'):
+        data.check_images()
+    data.is_all_of_coco = True
+    data.check_images()
+    with pytest.raises(InputError, match=r'8\.png is damaged'):
+        data[0]

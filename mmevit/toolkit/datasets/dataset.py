@@ -6,8 +6,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
-from ...coco.images import check_jpeg_file
-from ...coco.labelled_images import check_images, image_problems, reader_for, refuse_images
+from ...coco.labelled_images import check_images, reader_for
 from ...coco.notes import Caution, Remark
 from ...coco.options import ImageOptions
 from ...coco.paths import parts_of
@@ -161,10 +160,6 @@ class Dataset:
             self._refuse_without_images(self._checked(split))
         splits, remarks, drawn = make_disjoint(given, trained_on)
         splits = {name: splits[name] for name in STANDARD if name in splits}
-        for name, split in splits.items():
-            if self.pictures and name != 'train':  # predicting would refuse them, at the very end
-                problems = image_problems(split.paths(), check_jpeg_file, 'Checking images')
-                refuse_images(split.labels.path, problems)
         earlier = [each for each in self.remarks if each.note != Caution.TWO_SPLITS]
         remarks = earlier + remarks + check_classes(splits)
         return replace(self, splits=splits, whole=None, remarks=remarks, drawn=drawn)
@@ -240,7 +235,7 @@ class Dataset:
         if self.pictures:
             self._refuse_without_images(split)
             labels, reader = split.labels, reader_for(split.labels, self.pictures)
-            check_images(labels.path, list(labels.images.values()), split.images, reader)
+            check_images(labels.path, list(labels.images.values()), split.images, reader.probe)
         return split
 
     def _refuse_without_images(self, split: Split) -> None:

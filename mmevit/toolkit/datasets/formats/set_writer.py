@@ -51,7 +51,7 @@ class SetWriter:
             image = split.labels.images[key]
             source = split.path_of(image)
             target = self.folder / folder / self.names[source]
-            if reader.probe(source, size_of(image)).orientation == 1:
+            if reader.read_header(source, size_of(image)).orientation == 1:
                 shutil.copyfile(source, target)
             else:  # tools differ on the tag, so the pixels are saved as the labels saw them
                 Image.fromarray(reader.read(source, size_of(image))[..., ::-1]).save(

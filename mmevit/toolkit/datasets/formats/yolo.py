@@ -56,14 +56,14 @@ def pair(search: Search, files: Sequence[str], folder: str | None = None) -> Pai
 
 def read(search: Search, layout: Layout, name: str, pictures: ImageOptions) -> Dataset:
     # For the size alone. YOLO's tools show a photograph upright.
-    reader = ImageReader('ignore' if pictures.exif == 'ignore' else 'apply', bit_depth=16)
+    reader = ImageReader('ignore' if pictures.exif == 'ignore' else 'apply')
     files = {item.label_file for items in layout.splits.values() for item in items} - {''}
     nearest = ClassLists(search).for_folder
     folders = sorted(set(map(os.path.dirname, files)))
     lists = {folder: layout.classes or nearest(folder) for folder in folders}
 
     def read_file(item: Item) -> LabelFile:
-        size = reader.probe(item.picture).size
+        size = reader.read_header(item.picture).size
         if not item.label_file:
             return LabelFile(size, notes=Counter({Caution.NO_LABEL_FILE: 1}))
         return read_yolo(item.label_file, lists[os.path.dirname(item.label_file)], size)
