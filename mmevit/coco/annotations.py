@@ -1,4 +1,4 @@
-"""A label file after reading."""
+"""The checked content of an annotation file."""
 
 import os
 import re
@@ -20,7 +20,7 @@ Record = dict[str, Any]
 
 @dataclass
 class Annotations:
-    """Records in COCO's own spelling. The tables are keyed by `id_key`; `id` is the user's own.
+    """Records in COCO's form. The tables are keyed by `id_key`; `id` is the user's own.
 
     An annotation's `image_id` and `category_id` are such keys. Categories that share a name
     share one record, which has the id that the annotations use most.
@@ -41,7 +41,7 @@ class Annotations:
         return 'cocodataset.org' in str(first.get('coco_url'))
 
     def class_counts(self) -> dict[str, int]:
-        """The number of annotations of each category, in the file's order."""
+        """Return the number of annotations of each category, in the file's order."""
         counts = dict.fromkeys((c['name'] for c in self.categories.values()), 0)
         for key, count in Counter(a['category_id'] for a in self.annotations).items():
             counts[self.categories[key]['name']] += count
@@ -56,19 +56,13 @@ class Annotations:
     def class_of(self, annotation: Record) -> str:
         return self.categories[annotation['category_id']]['name']
 
-    def remarks(self) -> list[Remark]:
-        return [Remark(note, count) for note, count in (+self.notes).items()]
-
-    def summary(self) -> list[str]:
-        return [str(remark) for remark in self.remarks()]
-
     def report(self) -> None:
-        # mmengine logs a repeated warning once, so a dataset and its metric give one report.
-        if lines := self.summary():
-            warn('\n  '.join([f'{os.path.abspath(self.path)}:', *lines]))
+        """Warn of the notes. mmengine logs a repeated warning once, so it may be called twice."""
+        if remarks := Remark.counted(self.notes):
+            warn('\n  '.join([f'{os.path.abspath(self.path)}:', *map(str, remarks)]))
 
     def match_classes(self, classes: Sequence[str]) -> list[Record | None]:
-        """The category of each of a config's classes, found by name."""
+        """Return the category of each of a config's classes, matched by name."""
         if repeated := [name for name, count in Counter(classes).items() if count > 1]:
             raise InputError(f'metainfo.classes repeats {first_few(repeated)}. List each once.')
         by_name = {category['name']: category for category in self.categories.values()}
@@ -85,8 +79,8 @@ class Annotations:
                 'and the file agree, or let `mmevit new-config` write the config.'
             )
         pairs = zip(classes, names, strict=True)
-        if respelt := [f'{name!r} as {c!r}' for c, name in pairs if name not in (None, c)]:
-            warn(f'{where}: Read the category {first_few(respelt, 8)}.')
+        if renamed := [f'{name!r} as {c!r}' for c, name in pairs if name not in (None, c)]:
+            warn(f'{where}: Read the category {first_few(renamed, 8)}.')
         if absent:
             warn(f'{where}: No category for {first_few(absent, 8)}, so AP does not include them.')
         if others:
@@ -94,14 +88,14 @@ class Annotations:
         return [None if name is None else by_name[name] for name in names]
 
     def labels(self, classes: Sequence[str]) -> dict[Id, int]:
-        """The position in `classes` of each category key that has one."""
+        """Return the position in `classes` of each category key that has one."""
         matched = enumerate(self.match_classes(classes))
         by_name = {category['name']: label for label, category in matched if category}
         return {k: by_name[c['name']] for k, c in self.categories.items() if c['name'] in by_name}
 
 
 def normalize_name(name: str) -> str:
-    """With one kind of space and one form of each accent, as the others look just the same."""
+    """Use one kind of space and one form of each accent, as the others look the same."""
     return unicodedata.normalize('NFC', re.sub(r'[^\S\t\r\n]', ' ', name))
 
 

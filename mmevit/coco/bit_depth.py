@@ -18,9 +18,8 @@ def to_8_bits(pixels: np.ndarray, bit_depth: int | None, name: str) -> np.ndarra
         raise InputError(f'{name} holds {pixels.dtype} values. Save it with 8 or 16 bits.')
     _check_bit_depth(int(pixels.max()).bit_length(), bit_depth, name)
     bits = bit_depth or 16
-    narrow = NARROW * 2**bits
-    lows, spread = _band_of(pixels, narrow)
-    if 0 < spread < narrow and not _is_scaled_from_8_bits(pixels, bits):
+    lows, spread = _band_of(pixels)
+    if 0 < spread < NARROW * 2**bits and not _is_scaled_from_8_bits(pixels, bits):
         return ((pixels - lows) * (255 / spread)).round().clip(0, 255).astype(np.uint8)
     return (pixels >> (bits - 8)).astype(np.uint8)
 
@@ -39,14 +38,15 @@ def _check_bit_depth(used: int, bit_depth: int | None, name: str) -> None:
     )
 
 
-def _band_of(pixels: np.ndarray, narrow: float) -> tuple[np.ndarray, float]:
+def _band_of(pixels: np.ndarray) -> tuple[np.ndarray, float]:
     """Return the lowest value of each channel, and the widest spread of values in a channel."""
     smooth = cv2.medianBlur(np.ascontiguousarray(pixels), 3)  # removes dead and hot pixels
     ranges = []
     for channel in cv2.split(smooth):
-        # Zeros far below the values of most pixels are padding, or mark missing data.
-        is_padded = channel.max() >= narrow and np.count_nonzero(channel) > channel.size / 2
-        values = channel[channel > 0] if is_padded else channel
+        # Zeros that lie far below the values of most pixels are padding, or mark missing data.
+        nonzero = channel[channel > 0]
+        is_padded = nonzero.size > channel.size / 2 and nonzero.min() > np.ptp(nonzero)
+        values = nonzero if is_padded else channel
         ranges.append((values.min(), values.max()))
     lows, highs = np.array(ranges, np.float32).T
     return lows, float((highs - lows).max())

@@ -125,10 +125,10 @@ class EViTCocoDataset(CocoDataset):
     def _report_left_out(self, kept: list[Record]) -> None:
         if not (left_out := len(self.data_list) - len(kept)):
             return
-        least = self.filter_cfg.get('min_size', 0)
-        small = sum(min(s['width'], s['height']) < least for s in self.data_list)
+        min_size = self.filter_cfg.get('min_size', 0)
+        small = sum(min(s['width'], s['height']) < min_size for s in self.data_list)
         reasons = {
-            f'with a side under {least} pixels (filter_cfg.min_size)': small,
+            f'with a side under {min_size} pixels (filter_cfg.min_size)': small,
             'with no labels (filter_cfg.filter_empty_gt)': left_out - small,
         }
         listed = ' and '.join(f'{count} {reason}' for reason, count in reasons.items() if count)

@@ -1,4 +1,4 @@
-"""Read the JSON and text files that users give, within the size limits."""
+"""Read annotation files, within the size limits."""
 
 import gc
 import json

@@ -1,4 +1,4 @@
-"""Limits that keep a wrong file from using up the memory. An environment variable moves each."""
+"""Limits that keep a wrong file from using up the memory. Environment variables set them."""
 
 import os
 from typing import NamedTuple

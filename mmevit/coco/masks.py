@@ -14,7 +14,7 @@ FARTHEST = 100_000  # pixels outside: pycocotools walks every edge, and crashes 
 
 
 def parse_segmentation(value: Any, size: Size | None) -> Segmentation:
-    """COCO's own form of a segmentation that is not empty."""
+    """Check a segmentation that is not empty, and return it in COCO's form."""
     if type(value) is dict:
         return _parse_rle(value, size)
     if type(value) is not list:
@@ -50,7 +50,7 @@ def _parse_rle(rle: dict[str, Any], size: Size | None) -> dict[str, Any]:
 
 
 def _runs(text: str) -> list[int] | None:
-    """The run lengths in a compressed RLE, or None if it is none.
+    """Return the run lengths of a compressed RLE, or None if the text is not one.
 
     Each is a signed number in 5-bit digits, lowest first, and from the fourth on a difference
     from the run two places back.
@@ -69,7 +69,7 @@ def _runs(text: str) -> list[int] | None:
 
 
 def to_rle(segmentation: Segmentation, size: Size) -> dict[str, Any]:
-    """The compressed RLE that pycocotools computes with."""
+    """Return the compressed RLE that pycocotools computes with."""
     if isinstance(segmentation, dict):
         compressed = not isinstance(segmentation['counts'], list)
         return (
@@ -99,6 +99,6 @@ def box_of(segmentation: Segmentation) -> list[float]:
 
 
 def as_text(rle: dict[str, Any]) -> dict[str, Any]:
-    """A compressed RLE that JSON can hold."""
+    """Return a compressed RLE with its counts as text, which JSON can hold."""
     counts = rle['counts']
     return {'size': list(rle['size']), 'counts': counts if type(counts) is str else counts.decode()}

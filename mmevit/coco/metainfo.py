@@ -7,7 +7,7 @@ from typing import Any
 
 
 def merged_metainfo(metainfo: Any) -> dict[str, Any]:
-    """Joined datasets give a list with one for each part. Keep what the parts agree on."""
+    """Return what all parts agree on. A ConcatDataset's metainfo may be a list, one for each."""
     parts = metainfo if isinstance(metainfo, list) else [metainfo]
     if not parts or not all(isinstance(part, Mapping) for part in parts):
         return {}

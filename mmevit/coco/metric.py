@@ -1,4 +1,4 @@
-"""mmdet's CocoMetric, on the tolerant reader and the one scorer."""
+"""mmdet's CocoMetric, with checked and repaired annotations."""
 
 import json
 import tempfile
@@ -121,18 +121,18 @@ class EViTCocoMetric(CocoMetric):
             warn(f'Scoring {len(results)} of the {len(labels.images)} images in {labels.path}.')
 
         images = [id_key(truth['img_id']) for truth in truths]
-        figures: dict[str, float] = {}
+        values: dict[str, float] = {}
         for kind in self.metrics:
             if kind == 'proposal_fast':
-                figures |= self._fast_recall(labels, images, predictions)
+                values |= self._fast_recall(labels, images, predictions)
                 continue
             records = [
                 record | {key: id_key(record[key]) for key in ('image_id', 'category_id')}
                 for record in found['segm' if kind == 'segm' else 'bbox']
             ]
             scores = score(labels, records, kind, self.classes, self.rules, images)
-            figures |= self._figures(scores, kind)
-        return figures
+            values |= self._metrics(scores, kind)
+        return values
 
     def _labels_in(self, truths: Sequence[Record]) -> Annotations:
         """With no ann_file, the samples carry their own labels."""
@@ -144,10 +144,10 @@ class EViTCocoMetric(CocoMetric):
             fileio.dump(content, path)
             return read_coco(path)
 
-    def _figures(self, scores: Scores, kind: str) -> dict[str, float]:
-        """Under mmdet's keys, with its rounding and its -1 for 'no such object'."""
+    def _metrics(self, scores: Scores, kind: str) -> dict[str, float]:
+        """Return the metrics under mmdet's keys, with its rounding and its -1 for no objects."""
 
-        def figure(item: str) -> float:
+        def value_of(item: str) -> float:
             if item in COLUMNS:
                 value = scores.ap(item)
             else:
@@ -156,9 +156,9 @@ class EViTCocoMetric(CocoMetric):
             return -1.0 if value is None else round(value, 3)
 
         if kind == 'proposal':
-            return {item: figure(item) for item in self.metric_items or RECALLS}
-        figures = self._by_class(scores, kind) if self.classwise else {}
-        return figures | {f'{kind}_{item}': figure(item) for item in self.metric_items or COLUMNS}
+            return {item: value_of(item) for item in self.metric_items or RECALLS}
+        values = self._by_class(scores, kind) if self.classwise else {}
+        return values | {f'{kind}_{item}': value_of(item) for item in self.metric_items or COLUMNS}
 
     def _by_class(self, scores: Scores, kind: str) -> dict[str, float]:
         rows = {
@@ -175,7 +175,7 @@ class EViTCocoMetric(CocoMetric):
     def _fast_recall(
         self, labels: Annotations, images: list[Id], predictions: Sequence[Record]
     ) -> dict[str, float]:
-        """mmdet's own measure of proposals, which is not COCO's."""
+        """Return mmdet's own recall of proposals, which is not COCO's."""
         boxes: dict[Id, list] = {key: [] for key in labels.images}
         for annotation in labels.annotations:
             if not annotation['iscrowd'] and not annotation.get('ignore'):

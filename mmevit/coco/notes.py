@@ -1,6 +1,6 @@
-"""What reading can find that is worth a word, but no refusal."""
+"""What reading a dataset can find that is reported, but is no reason to refuse it."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from enum import Enum
 
@@ -17,8 +17,8 @@ class Repair(str, Enum):
     REPEATED_CATEGORY = 'repeated categories'
     ONLY_CATEGORY = 'missing category_id, with one category'
     ANNOTATION_ID = 'annotation ids that are 0, repeated, missing or text'
-    CROWD_FLAG = 'missing or respelt iscrowd'
-    SEGMENTATION = 'flat or respelt segmentations'
+    CROWD_FLAG = 'missing or non-standard iscrowd'
+    SEGMENTATION = 'flat or non-standard segmentations'
     MIXED_IDS = 'ids written as text in one place and numbers in another'
     NO_BOX = 'missing boxes'
     BACKWARDS = 'boxes drawn backwards'
@@ -53,9 +53,9 @@ class Caution(str, Enum):
     ALONG_EDGE = 'mask objects that run along the whole edge; if they are background, make it black'
     OTHER_CLASSES = 'class lists that disagree with the declared one, and are not used'
     OTHER_IMAGE = 'label files whose imagePath names another image than their own name does'
-    ABSENT = 'declared places that do not exist'
+    ABSENT = 'declared paths that do not exist'
     WHICH_FOLDER = 'folders that could each hold the images; choose one with --images'
-    NOT_THERE = 'listed images that are not there'
+    NOT_THERE = 'listed images that do not exist'
     UNREADABLE = 'folders that cannot be read'
     TWO_SPLITS = 'images that are in more than one split'
     HELD_OUT = 'held-out images that are also training images, and are not trained on'
@@ -79,9 +79,13 @@ class Remark:
 
     @classmethod
     def naming(cls, note: Note, names: Iterable[str]) -> list['Remark']:
-        """One remark, or none if there are no names."""
+        """Return one remark, or none if there are no names."""
         names = tuple(names)
         return [cls(note, len(names), names)] if names else []
+
+    @classmethod
+    def counted(cls, counts: Mapping[Note, int]) -> list['Remark']:
+        return [cls(note, count) for note, count in counts.items() if count]
 
     def __str__(self) -> str:
         examples = f': {first_few(self.examples)}' if self.examples else ''

@@ -13,10 +13,10 @@ BIT_DEPTHS = (None, *range(8, 17))
 
 @dataclass(frozen=True)
 class ImageOptions:
-    """None leaves it to the labels or to the model.
+    """The `exif` and `bit_depth` that a user gave. None leaves one to the labels or the model.
 
     Attributes:
-        exif: Read turned photographs upright, or as they are stored.
+        exif: Apply or ignore the EXIF orientation of the images.
         bit_depth: How many bits of a 16-bit image hold data.
     """
 
@@ -29,11 +29,11 @@ class ImageOptions:
 
     @classmethod
     def of(cls, dataset: Mapping[str, Any]) -> 'ImageOptions':
-        """Those that a dataset's config sets."""
+        """Return those that a dataset's config sets."""
         return cls(dataset.get('exif'), dataset.get('bit_depth'))
 
     def given(self) -> dict[str, Any]:
-        """As the keywords of a dataset."""
+        """Return those that are set, as keywords of a dataset."""
         return {name: value for name, value in asdict(self).items() if value}
 
     def updated(self, other: 'ImageOptions') -> 'ImageOptions':

@@ -1,4 +1,4 @@
-"""COCO's records, which every format is read into: repair what has one meaning, or refuse it."""
+"""Check COCO's records. What has only one meaning is repaired, and the rest is refused."""
 
 import os
 from collections import Counter
@@ -24,7 +24,7 @@ def read_coco(path: str | os.PathLike) -> Annotations:
 
 
 def parse_coco(content: Any, name: str) -> Annotations:
-    """Every other format is put into COCO's form, and then checked and repaired here."""
+    """Check and repair a COCO file's content. Every other format is put into this form first."""
     return _Reader(name).read(content)
 
 
@@ -146,7 +146,7 @@ class _Reader:
         coco.annotations.append(record)
 
     def look_up(self, record: Record, field: str, table: dict[Id, Record]) -> Record:
-        """The image or the category that an annotation's id refers to."""
+        """Return the image or the category that an annotation's id refers to."""
         if (value := record.get(field)) is None:
             raise BadRecord(f'has no {field}. Add it, or remove the annotation')
         record[field] = key = id_key(value)

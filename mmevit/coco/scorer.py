@@ -20,7 +20,7 @@ NO_LIMIT = 10**6
 IOU_THRS = tuple(np.linspace(0.5, 0.95, 10))
 RECALL_STEPS = 101
 SIZES = ('all', 's', 'm', 'l')
-# mmdet's name for each figure, with its IoU threshold and its size of object.
+# mmdet's name for each metric, with its IoU threshold and its size of object.
 COLUMNS = {
     'mAP': (None, 'all'),
     'mAP_50': (0.5, 'all'),
@@ -48,7 +48,7 @@ COCO_RULES = Rules()
 
 @dataclass(frozen=True)
 class Scores:
-    """Each figure is from 0 to 1, or None where there is no such object."""
+    """Each metric is from 0 to 1, or None where there is no such object."""
 
     precision: np.ndarray  # (IoU thresholds, recall steps, classes, sizes, limits)
     recall: np.ndarray  # (IoU thresholds, classes, sizes, limits)
@@ -79,7 +79,7 @@ def score(
     rules: Rules = COCO_RULES,
     images: Collection[Id] | None = None,
 ) -> Scores:
-    """Changes nothing that it is given.
+    """Score results against labels, without changing either.
 
     Args:
         results: Each with the keys `image_id` and `category_id`, a `score`, and a `bbox` or an
@@ -106,7 +106,7 @@ def score(
 
     truth, found = renumbered(labels.annotations, False), renumbered(results, True)
     _warn_of_a_chosen_limit(labels, truth, rules.max_dets)
-    pictures = {
+    image_records = {
         numbers[key]: dict(id=numbers[key], width=sizes[key][0], height=sizes[key][1])
         for key in keys
     }
@@ -117,14 +117,14 @@ def score(
     precision = np.full((len(rules.iou_thrs), RECALL_STEPS, *shape), -1.0)
     recall = np.full((len(rules.iou_thrs), *shape), -1.0)
     for label, own_truth in truth_by_label.items():
-        curves = _evaluate(own_truth, found_by_label[label], pictures, kind, rules)
+        curves = _evaluate(own_truth, found_by_label[label], image_records, kind, rules)
         precision[:, :, label] = curves['precision'][:, :, 0]
         recall[:, label] = curves['recall'][:, 0]
     return Scores(precision, recall, rules)
 
 
 def _by_label(records: Sequence[Record], kind: str) -> dict[int, list[Record]]:
-    """Proposals are all of one class."""
+    """Group the records by class. Proposals are all of one class."""
     groups = defaultdict(list)
     for record in records:
         groups[0 if kind == 'proposal' else record['category_id'] - 1].append(record)
@@ -134,7 +134,7 @@ def _by_label(records: Sequence[Record], kind: str) -> dict[int, list[Record]]:
 def _evaluate(
     truth: list[Record],
     found: list[Record],
-    pictures: Mapping[int, Record],
+    images: Mapping[int, Record],
     kind: str,
     rules: Rules,
 ) -> dict[str, np.ndarray]:
@@ -143,7 +143,7 @@ def _evaluate(
         for key in ('image_id', 'category_id')
     }
     common = dict(
-        images=[pictures[number] for number in used['image_id']],
+        images=[images[number] for number in used['image_id']],
         categories=[dict(id=number, name=str(number)) for number in used['category_id']],
     )
     evaluation = COCOeval_faster(
@@ -158,21 +158,22 @@ def _evaluate(
 
 
 def results_that_count(labels: Annotations) -> int:
-    """COCO's limit, or none for labels on which even perfect results would pass it."""
+    """Return COCO's limit, or no limit if even perfect results would exceed it."""
     return MAX_DETS if _most_of_one_class(labels.annotations) <= MAX_DETS else NO_LIMIT
 
 
 def _most_of_one_class(annotations: Sequence[Record]) -> int:
-    """In any one image."""
+    """Return the highest number of objects of one class in any one image."""
     counts = Counter((a['image_id'], a['category_id']) for a in annotations if not a['iscrowd'])
     return max(counts.values(), default=0)
 
 
 def check_labelled(labels: Annotations, positions: Mapping[Id, int], masks: bool) -> None:
+    """Refuse labels against which the classes in `positions` cannot be scored."""
     if any('neg_category_ids' in image for image in labels.images.values()):
         raise InputError(
             f'{labels.path} is an LVIS file, whose images are not labelled for every class. '
-            "COCO's rules would count those objects as false alarms. Use mmdet's LVISMetric."
+            "COCO's rules would count those objects as false positives. Use mmdet's LVISMetric."
         )
     scored = [a for a in labels.annotations if a['category_id'] in positions]
     if not scored:
@@ -182,7 +183,7 @@ def check_labelled(labels: Annotations, positions: Mapping[Id, int], masks: bool
         )
     if all(annotation['iscrowd'] for annotation in scored):
         raise InputError(
-            f'Every label in {labels.path} is a crowd, which is neither learnt nor scored. '
+            f'Every label in {labels.path} is a crowd, which is neither trained on nor scored. '
             'Set iscrowd to 0 on single objects.'
         )
     if masks and (bare := [a for a in scored if not a['segmentation']]):
@@ -193,7 +194,7 @@ def check_labelled(labels: Annotations, positions: Mapping[Id, int], masks: bool
 
 
 def _image_sizes(labels: Annotations, results: Sequence[Record]) -> dict[Id, Size]:
-    """A file need not state them. A mask among the results does, and without one none is needed."""
+    """Return the stated sizes, or else those of the results' masks. Boxes need none."""
     shown = {r['image_id']: r['segmentation']['size'][::-1] for r in results if 'segmentation' in r}
     return {key: size_of(image) or shown.get(key, (1, 1)) for key, image in labels.images.items()}
 

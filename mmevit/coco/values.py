@@ -1,4 +1,4 @@
-"""The spellings of single values."""
+"""Parse the ids, numbers and flags of a record, however they are written."""
 
 import math
 from typing import Any
@@ -13,7 +13,7 @@ class BadRecord(Exception):
 
 
 def id_key(value: Any) -> Id:
-    """The form under which ids are compared, so that 1, 1.0 and "1" are one id."""
+    """Return the form in which ids are compared, so that 1, 1.0 and "1" are one id."""
     if type(value) is int:
         return value
     if isinstance(value, np.generic):  # straight out of an array
@@ -39,13 +39,13 @@ def number(value: Any, field: str) -> float:
 
 
 def numbers(values: Any, field: str) -> list[float]:
-    """The same list if it is all numbers already, else a new one."""
+    """Return the same list if it holds only numbers, or else a parsed copy."""
     if isinstance(values, np.ndarray | tuple):
         values = np.asarray(values).tolist()
     if type(values) is not list:
         raise BadRecord(f'has {values!r:.40} for its {field}. Write a list of numbers')
     try:
-        length = math.hypot(*values)  # one quick pass that fails on text and shows NaN
+        length = math.hypot(*values)  # one fast pass that fails on text and shows NaN
     except (OverflowError, TypeError):
         values = [number(value, field) for value in values]
         length = math.hypot(*values)
@@ -64,7 +64,7 @@ def flag(value: Any, field: str) -> int:
 
 
 def rotated_box(box: list[float], degrees: float) -> list[float]:
-    """The upright box around one that is rotated about its center."""
+    """Return the axis-aligned box around one that is rotated about its center."""
     x, y, w, h = box
     cos, sin = (abs(function(math.radians(degrees))) for function in (math.cos, math.sin))
     width, height = w * cos + h * sin, w * sin + h * cos

@@ -1,4 +1,4 @@
-"""A labelled dataset in any layout and format, with named splits and a summary of its files."""
+"""A labelled dataset, whatever its layout and format, and the splits that commands take of it."""
 
 import os
 from collections import defaultdict
@@ -16,11 +16,20 @@ from ...utils.errors import InputError, first_few
 from .duplicates import find_trained_on
 from .files import real_paths, suffix_of
 from .hashes import NO_IMAGES, TrainingImages
-from .layouts.layout import Origin, SplitSource
 from .split import Split, joined
 from .split_names import STANDARD, WHOLE, split_called, split_in
 from .splits import check_classes, keys_of, make_disjoint
-from .summary import LABEL_FILES, PICTURES, FileCounts, Reason, SetAside, SplitCounts, Summary
+from .summary import (
+    IMAGES,
+    LABEL_FILES,
+    FileCounts,
+    Origin,
+    Reason,
+    SetAside,
+    SplitCounts,
+    SplitSource,
+    Summary,
+)
 
 
 class AllTrainedOn(InputError):
@@ -28,7 +37,7 @@ class AllTrainedOn(InputError):
 
 
 class Scored(NamedTuple):
-    """The images to score."""
+    """The images to score, and how many of the split's images the model was trained on."""
 
     name: str
     split: Split
@@ -47,19 +56,19 @@ class Scored(NamedTuple):
 
 @dataclass(frozen=True)
 class Dataset:
-    """What a format's `read` returns."""
+    """Named splits in COCO's form, and a record of the files that they were read from."""
 
-    source: str
+    source: str  # the path that the user gave
     origin: Origin
     splits: dict[str, Split]
     whole: Split | None  # if the splits are parts of one, and share its ids
     label_files: dict[str, list[str]]  # by their image's path
     remarks: list[Remark]
-    # By kind, each file with the reason that it is set aside for if no split uses it.
+    # By kind, each file with the reason that it is skipped for if no split uses it.
     found: dict[str, dict[str, Reason]] = field(default_factory=dict)
     absent: dict[str, str] = field(default_factory=dict)  # the declared place of a missing split
-    pictures: ImageOptions | None = None  # None leaves them unchecked
-    drawn: int = 0
+    image_options: ImageOptions | None = None  # None leaves the images unchecked
+    drawn: int = 0  # the number of validation images, if that split was drawn
 
     @property
     def is_one_file(self) -> bool:
@@ -68,9 +77,9 @@ class Dataset:
         return is_label_file and not os.path.isdir(self.source)
 
     def split(self, name: str | None = None, flag: str | None = '--split') -> Split:
-        """By default a single file or split whole, or else val, or else test.
+        """Return a split whose images are checked. `flag` is the option that gives `name`.
 
-        `flag` is what the user can give the name with.
+        By default that is all of a single label file or split, or else val, or else test.
         """
         if name is None and (self.is_one_file or len({*self.splits, *self.absent}) == 1):
             name = WHOLE
@@ -91,24 +100,20 @@ class Dataset:
         return next((name for name, each in self.splits.items() if each is split), WHOLE)
 
     def only(self, name: str) -> 'Dataset':
-        """With the other splits set aside."""
-        split = replace(self, pictures=None).split(name)
+        """Return the dataset with this split alone."""
+        split = replace(self, image_options=None).split(name)
         splits = {split_called(name) or name.casefold(): split}
         return replace(self, splits=splits, whole=None, absent={})
 
     def with_images(self) -> 'Dataset':
-        """Refuses a dataset whose images were not found, and checks none of them."""
+        """Return the dataset, unless the folder of its images was not found."""
         for split in self.splits.values():
             self._refuse_without_images(split)
         return self
 
     def named_splits(self) -> dict[str, Split]:
-        """Every split, checked. In a dataset with no train split, those not held out form one."""
-        splits = {name: self._checked(split) for name, split in self.splits.items()}
-        if 'train' in splits or splits.keys() <= set(STANDARD):
-            return splits
-        others = [splits.pop(name) for name in list(splits) if name not in STANDARD]
-        return {'train': joined(others, self.source), **splits}
+        """Return every split, with its images checked."""
+        return {name: self._checked(split) for name, split in self._with_train_split().items()}
 
     def for_scoring(
         self, name: str | None, trained_on: TrainingImages, flag: str | None = '--split'
@@ -132,7 +137,7 @@ class Dataset:
         return Scored(name, split.subset(unseen), left_out=len(trained))
 
     def with_validation(self, val: Split, train: str | None) -> 'Dataset':
-        """With `val` in place of its own. What it holds out is trained on only if `train` asks."""
+        """Return the dataset with another val split, and with `train` or its own for training."""
         if train:
             chosen = self.split(train)
         else:
@@ -142,7 +147,7 @@ class Dataset:
         return replace(self, splits={'train': chosen, 'val': val}, whole=None, absent={})
 
     def training_split(self) -> Split:
-        """What `fit` would train on, or all that is not held out if the dataset is too small."""
+        """Return what `fit` would train on, or the whole train split if it is too small to split."""
         splits = self.standard_splits()
         self._checked(splits['train'])
         try:
@@ -153,7 +158,7 @@ class Dataset:
     def for_training(
         self, train: str | None = None, trained_on: TrainingImages = NO_IMAGES
     ) -> 'Dataset':
-        """With train, val and perhaps test, which share no image. val is drawn if need be."""
+        """Return the dataset with disjoint train, val and test splits, drawing val if need be."""
         self._refuse_absent('val')
         given = self.standard_splits(train)
         for split in given.values():
@@ -165,53 +170,53 @@ class Dataset:
         return replace(self, splits=splits, whole=None, remarks=remarks, drawn=drawn)
 
     def files(self) -> list[str]:
-        """Every image and label file, used or not, and the file that declares them."""
+        """Return every image and label file, used or not, and the file that declares them."""
         return [
             self.origin.declared_by or self.source,
-            *self.found[PICTURES],
+            *self.found[IMAGES],
             *self.found[LABEL_FILES],
         ]
 
     def summary(self) -> Summary:
-        pictures = {path for split in self.splits.values() for path in split.paths()}
-        label_files = {file for path in pictures for file in self.label_files.get(path, ())}
-        counts, set_aside = [], []
-        for kind, used in ((PICTURES, pictures), (LABEL_FILES, label_files)):
+        images = {path for split in self.splits.values() for path in split.paths()}
+        label_files = {file for path in images for file in self.label_files.get(path, ())}
+        counts, skipped = [], []
+        for kind, used in ((IMAGES, images), (LABEL_FILES, label_files)):
             found = self.found[kind]
             unused = [file for file in found if file not in used]
             in_use = set(real_paths(used)) if unused else set()
             groups = defaultdict(list)
             for file, real in zip(unused, real_paths(unused), strict=True):
                 groups[Reason.LINKED if real in in_use else found[file]].append(self._short(file))
-            set_aside += [SetAside(kind, reason, tuple(files)) for reason, files in groups.items()]
+            skipped += [SetAside(kind, reason, tuple(files)) for reason, files in groups.items()]
             counts.append(FileCounts(kind, len(found), len(found) - len(unused), len(unused)))
         splits = {name: SplitCounts.of(split.labels) for name, split in self.splits.items()}
         remarks = [replace(r, examples=tuple(map(self._short, r.examples))) for r in self.remarks]
-        test = None if 'test' in splits else self._undeclared_test(set_aside)
-        return Summary(self.origin, splits, counts, set_aside, remarks, self.drawn, test)
+        test = None if 'test' in splits else self._undeclared_test(skipped)
+        return Summary(self.origin, splits, counts, skipped, remarks, self.drawn, test)
 
-    def _undeclared_test(self, set_aside: Sequence[SetAside]) -> str | None:
-        """The folder of labelled test images that a data.yaml leaves out, from its own."""
+    def _undeclared_test(self, skipped: Sequence[SetAside]) -> str | None:
+        """Return the folder of labelled test images that a data.yaml leaves out, if any."""
         if suffix_of(self.origin.declared_by or '') not in ('.yaml', '.yml'):
             return None
         folders = {
             group.kind: os.path.dirname(file)
-            for group in set_aside
+            for group in skipped
             for file in reversed(group.files)
             if group.reason == Reason.NOT_NAMED and 'test' in map(split_in, parts_of(file)[:-1])
         }
-        return folders.get(PICTURES) if LABEL_FILES in folders else None
+        return folders.get(IMAGES) if LABEL_FILES in folders else None
 
     def report(self) -> None:
         """Warn of what was repaired, and of the files that a whole dataset leaves unused."""
         summary = self.summary()
         remarks = [each for each in summary.remarks if each.note != Caution.WHICH_FOLDER]
-        set_aside = [] if self.is_one_file else summary.set_aside
-        if lines := [*set_aside, *remarks]:
+        skipped = [] if self.is_one_file else summary.set_aside
+        if lines := [*skipped, *remarks]:
             warn('\n  '.join([f'{self.source}:', *map(str, lines)]))
 
     def standard_splits(self, train: str | None = None) -> dict[str, Split]:
-        """Where none is called train, those that are not held out are for training."""
+        """Return train, and val and test if they exist. `train` names the split to train on."""
         if train:
             ((name, chosen),) = self.only(train).splits.items()
             held_out = [each for each in STANDARD[1:] if each in self.splits and each != name]
@@ -221,27 +226,33 @@ class Dataset:
         is_declared = self.origin.format != 'coco' and self.origin.kind is SplitSource.DECLARED
         if len(self.splits) == 1 and (self.is_one_file or not is_declared):
             return {'train': next(iter(self.splits.values()))}
-        splits = {name: split for name, split in self.splits.items() if name in STANDARD}
-        if 'train' in splits:
-            return splits
-        if others := [split for name, split in self.splits.items() if name not in STANDARD]:
-            return {'train': joined(others, self.source), **splits}
-        raise InputError(
-            f'{self.source} has no train split, only {" and ".join(splits)}. Add one, or give the '
-            'labels of the split to train on.'
-        )
+        splits = {name: each for name, each in self._with_train_split().items() if name in STANDARD}
+        if 'train' not in splits:
+            raise InputError(
+                f'{self.source} has no train split, only {" and ".join(splits)}. Add one, or give '
+                'the labels of the split to train on.'
+            )
+        return splits
+
+    def _with_train_split(self) -> dict[str, Split]:
+        """Return the splits. If none is called train, those that are not held out form it."""
+        others = [split for name, split in self.splits.items() if name not in STANDARD]
+        if 'train' in self.splits or not others:
+            return self.splits
+        held_out = {name: split for name, split in self.splits.items() if name in STANDARD}
+        return {'train': joined(others, self.source), **held_out}
 
     def _checked(self, split: Split) -> Split:
-        if self.pictures:
+        if self.image_options:
             self._refuse_without_images(split)
-            labels, reader = split.labels, reader_for(split.labels, self.pictures)
+            labels, reader = split.labels, reader_for(split.labels, self.image_options)
             check_images(labels.path, list(labels.images.values()), split.images, reader.probe)
         return split
 
     def _refuse_without_images(self, split: Split) -> None:
         if not split.images:
             tied = [r.examples for r in self.remarks if r.note == Caution.WHICH_FOLDER]
-            cause = f'could be those in {first_few(tied[0])}' if tied else 'are not beside it'
+            cause = f'could be those in {first_few(tied[0])}' if tied else 'were not found'
             raise InputError(
                 f'The images of {split.labels.path} {cause}. Name their folder with --images DIR.'
             )
@@ -257,7 +268,7 @@ class Dataset:
             )
 
     def _short(self, path: str) -> str:
-        """The path within the dataset, in a form that can be printed even if it is not UTF-8."""
+        """Return the path within the dataset, printable even if it is not UTF-8."""
         source = os.path.abspath(self.source)
         folder = source if os.path.isdir(source) else os.path.dirname(source)
         inside = path.removeprefix(os.path.join(folder, ''))

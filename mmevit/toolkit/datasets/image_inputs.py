@@ -22,7 +22,7 @@ class ImageInput(NamedTuple):
 
 
 def find_images(inputs: Sequence[str], suffixes: Sequence[str] = EXTENSIONS) -> list[str]:
-    """The files given, and those with one of `suffixes` anywhere in the folders given."""
+    """Return the files given, and those with one of `suffixes` anywhere in the folders given."""
     index, paths = FileIndex(), []
     for path in map(Path, inputs):
         if not path.exists():
@@ -43,7 +43,7 @@ def find_images(inputs: Sequence[str], suffixes: Sequence[str] = EXTENSIONS) -> 
 
 
 def identify_images(paths: Sequence[str], split: Split | None) -> list[ImageInput]:
-    """The images of `split` under its ids. Without it: COCO's numeric names, or else 1, 2, 3..."""
+    """Give each image its id in `split`, or else its numeric name, or else 1, 2, 3..."""
     if not split:
         stems = [Path(path).stem for path in paths]
         numbers = [int(stem) for stem in stems if stem.isdecimal()]
@@ -58,7 +58,7 @@ def identify_images(paths: Sequence[str], split: Split | None) -> list[ImageInpu
         if len({labels.images[key]['file_name'] for key in keys}) == 1:
             for key in keys:
                 candidates[key].append((length, path))
-    # The dataset's own file comes before its namesakes in other splits.
+    # The dataset's own file comes before those of the same name in other splits.
     given = dict(zip(real_paths(absolute), paths, strict=True)) if split.images else {}
     images = []
     for (key, image), own in zip(labels.images.items(), real_paths(split.paths()), strict=True):

@@ -13,7 +13,7 @@ from .formats.coco import write_coco
 
 CLASSES = ('circle', 'square', 'triangle', 'star')
 SIZE = 128
-MIN_VISIBLE = 0.65  # share of a shape that later ones must leave in sight
+MIN_VISIBLE = 0.65  # the fraction of a shape that later ones must leave visible
 
 
 def generate(root: Path, train: int = 1600, val: int = 100, seed: int = 0) -> None:
@@ -25,9 +25,9 @@ def generate(root: Path, train: int = 1600, val: int = 100, seed: int = 0) -> No
         images: list[dict[str, Any]] = []
         annotations: list[dict[str, Any]] = []
         for image_id in range(1, count + 1):
-            picture, objects = _scene(rng)
+            image, objects = _scene(rng)
             name = f'{split}_{image_id:04}.jpg'
-            (folder / name).write_bytes(cv2.imencode('.jpg', picture)[1].tobytes())
+            (folder / name).write_bytes(cv2.imencode('.jpg', image)[1].tobytes())
             images.append(dict(id=image_id, file_name=name, width=SIZE, height=SIZE))
             for label, mask in objects:
                 record = dict(id=len(annotations) + 1, image_id=image_id, category_id=label + 1)
@@ -39,11 +39,11 @@ def generate(root: Path, train: int = 1600, val: int = 100, seed: int = 0) -> No
 
 def _scene(rng: np.random.Generator) -> tuple[np.ndarray, list[tuple[int, np.ndarray]]]:
     patches = rng.integers(0, 110, (6, 6, 3), dtype=np.uint8)
-    picture = cv2.resize(patches, (SIZE, SIZE), interpolation=cv2.INTER_CUBIC)
+    image = cv2.resize(patches, (SIZE, SIZE), interpolation=cv2.INTER_CUBIC)
     for _ in range(8):
         start, end, speck = rng.integers(0, SIZE, (3, 2)).tolist()
-        cv2.line(picture, start, end, rng.integers(0, 200, 3).tolist(), 1, cv2.LINE_AA)
-        cv2.circle(picture, speck, 2, rng.integers(0, 256, 3).tolist(), -1)
+        cv2.line(image, start, end, rng.integers(0, 200, 3).tolist(), 1, cv2.LINE_AA)
+        cv2.circle(image, speck, 2, rng.integers(0, 256, 3).tolist(), -1)
 
     objects: list[tuple[int, np.ndarray]] = []  # each with its whole, unhidden mask
     for _ in range(rng.integers(2, 7)):
@@ -54,8 +54,8 @@ def _scene(rng: np.random.Generator) -> tuple[np.ndarray, list[tuple[int, np.nda
         pairs = zip(_visible(tried), tried, strict=True)
         if all(seen.sum() >= MIN_VISIBLE * whole.sum() for (_, seen), (_, whole) in pairs):
             objects = tried
-            picture[mask] = rng.permutation([rng.integers(170, 256), *rng.integers(0, 256, 2)])
-    noisy = picture + rng.normal(0, 5, picture.shape)
+            image[mask] = rng.permutation([rng.integers(170, 256), *rng.integers(0, 256, 2)])
+    noisy = image + rng.normal(0, 5, image.shape)
     return noisy.clip(0, 255).astype(np.uint8), _visible(objects)
 
 

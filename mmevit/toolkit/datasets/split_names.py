@@ -1,4 +1,4 @@
-"""Splits from the names of lists, files and folders."""
+"""Tell the splits from the names of lists, files and folders."""
 
 import os
 import re
@@ -27,7 +27,7 @@ WORDS = {
 
 @lru_cache(4096)
 def split_in(name: str) -> str | None:
-    """The split that a name mentions, as in instances_val2017 or TrainSet."""
+    """Return the split that a name mentions, as in instances_val2017 or TrainSet."""
     for split, word in WORDS.items():
         if re.search(rf'(?<![a-z]){word}(set|data|images)?(?![a-z])', name.lower()):
             return split
@@ -35,12 +35,12 @@ def split_in(name: str) -> str | None:
 
 
 def split_called(name: str) -> str | None:
-    """The split of exactly this name, as Validation is of val."""
+    """Return the split that has exactly this name, such as val for Validation."""
     return next((split for split, word in WORDS.items() if re.fullmatch(word, name.lower())), None)
 
 
 def splits_in(paths: Sequence[Sequence[str]]) -> list[str | None]:
-    """Each path's split, by the outermost of its parts that the paths do not all share."""
+    """Return each path's split, by the outermost of its parts that not all paths share."""
     same = takewhile(lambda column: len(set(column)) == 1, zip(*paths, strict=False))
     shared = [column[0] for column in same]
     splits = [_first_split(parts[len(shared) :]) for parts in paths]
@@ -52,7 +52,7 @@ def _first_split(parts: Iterable[str]) -> str | None:
 
 
 def in_order(splits: Mapping[str, list[K]]) -> dict[str, list[K]]:
-    """Train, val and test first, and without empty ones. What trainval adds is shared out."""
+    """Put train, val and test first, and drop empty splits. trainval fills a missing one."""
     found = dict(splits)
     both = found.pop('trainval', [])
     for missing, other in (('train', 'val'), ('val', 'train')):
@@ -81,7 +81,7 @@ class Listed(NamedTuple):
     unknown: list[str]  # rows that name none
 
 
-class Lists(Generic[K]):
+class ListReader(Generic[K]):
     """Reads text files with an image's name or path on each row."""
 
     def __init__(self, paths: Mapping[K, str]) -> None:
@@ -90,13 +90,14 @@ class Lists(Generic[K]):
     def read(self, file: str) -> Listed:
         listed = Listed(file, [], [])
         for row in read_rows(file):
-            if keys := self.find(row, file):
-                listed.keys.append(keys[0])
+            if (key := self.find(row, file)) is not None:
+                listed.keys.append(key)
             elif not row.startswith('#'):
                 listed.unknown.append(row)
         return listed._replace(keys=list(dict.fromkeys(listed.keys)))
 
-    def find(self, row: str, file: str) -> list[K]:
+    def find(self, row: str, file: str) -> K | None:
+        """Return the key of the image that a row of `file` names."""
         # A second column holds VOC's flag for one class, or the path of the label file.
         for name in (row, re.sub(r'[\s,;]+(-?\d+|\S+\.(xml|png|txt|json))$', '', row, flags=re.I)):
             name = name.strip('"')
@@ -110,11 +111,11 @@ class Lists(Generic[K]):
                     'Give its path there.'
                 )
             if keys and not in_other_splits(name, paths[0]):
-                return keys
-        return []
+                return keys[0]
+        return None
 
-    def among(self, files: Iterable[str], is_whole_set: bool = True) -> dict[str, Listed]:
-        """For each split, the best of the files that are named after it and list any image."""
+    def split_lists(self, files: Iterable[str], must_match: bool = True) -> dict[str, Listed]:
+        """Return for each split the longest of the lists that are named after it."""
         exact, loose = defaultdict(list), defaultdict(list)  # as val.txt, and as my_val.txt
         for file in files:
             if split := split_called(stem_of(file)):
@@ -130,7 +131,7 @@ class Lists(Generic[K]):
                     best[split] = longest
         for split in exact.keys() - best.keys():
             # A lone test.txt may be anything, and one label file may be of another split.
-            if is_whole_set and (best or split != 'test'):
+            if must_match and (best or split != 'test'):
                 for listed in exact[split]:
                     refuse_unmatched(listed.file, listed.unknown)
         return best
@@ -141,7 +142,7 @@ def folder_of(lists: Mapping[str, Listed]) -> str:
 
 
 def refuse_unmatched(file: str, rows: Sequence[str]) -> None:
-    """For a split's list that names no image: those that it meant would be trained on."""
+    """Refuse a split's list that names no image, as those that it means would be trained on."""
     if rows:
         raise InputError(
             f'None of the rows of {file} ({first_few(rows)}) names a labelled image. '
@@ -156,7 +157,7 @@ def in_other_splits(first: str, second: str) -> bool:
 
 
 def by_lists(lists: Mapping[str, Listed], keys: Iterable[K]) -> dict[str, list[K]]:
-    """Where only held-out images are listed, the others are for training."""
+    """Split by lists. If only held-out images are listed, the others are for training."""
     splits = {split: listed.keys for split, listed in lists.items()}
     if not splits.keys() & {'train', 'trainval'}:
         held_out = {key for listed in splits.values() for key in listed}

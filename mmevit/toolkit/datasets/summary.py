@@ -11,13 +11,15 @@ from ...utils.console import table
 from ...utils.errors import first_few
 from ...utils.files import without_local_folders
 
-PICTURES, LABEL_FILES = 'pictures', 'label files'
+IMAGES, LABEL_FILES = 'images', 'label files'
 FORMAT_TITLES = dict(
     coco='COCO', voc='Pascal VOC', yolo='YOLO', labelme='labelme', masks='PNG mask'
 )
 
 
 class SplitSource(str, Enum):
+    """What decided the splits."""
+
     DECLARED = 'declared by'
     LISTS = 'split by the lists in'
     NAMES = 'split by the names of its folders or files'
@@ -25,7 +27,7 @@ class SplitSource(str, Enum):
 
 
 class Reason(str, Enum):
-    """Why a file is set aside."""
+    """Why a file is skipped."""
 
     NOT_NAMED = 'not named by the layout'
     NOT_LISTED = 'in no COCO file'
@@ -33,14 +35,16 @@ class Reason(str, Enum):
     NO_IMAGE = 'with no image'
     OTHER_FORMAT = 'of another format, or not labels'
     LINKED = 'linked to a file that is used'
-    LEFT_OUT = 'that no chosen split has'
+    LEFT_OUT = 'in none of the chosen splits'
 
 
 @dataclass(frozen=True)
 class Origin:
+    """The format of a dataset's labels, and where its splits come from."""
+
     format: str
     kind: SplitSource
-    declared_by: str | None
+    declared_by: str | None = None
 
     def __str__(self) -> str:
         return f'{FORMAT_TITLES[self.format]}, {self.kind.value} {self.declared_by or ""}'.strip()
@@ -56,10 +60,10 @@ class SplitCounts:
 
     @classmethod
     def of(cls, labels: Annotations) -> 'SplitCounts':
-        annotations, pictures = labels.annotations, len(labels.images)
+        annotations, images = labels.annotations, len(labels.images)
         labelled = len({annotation['image_id'] for annotation in annotations})
         masks = sum(bool(annotation['segmentation']) for annotation in annotations)
-        return cls(pictures, pictures - labelled, len(annotations), masks, labels.class_counts())
+        return cls(images, images - labelled, len(annotations), masks, labels.class_counts())
 
 
 @dataclass(frozen=True)
@@ -70,7 +74,7 @@ class FileCounts:
     set_aside: int
 
     def __str__(self) -> str:
-        return f'{self.found} {self.kind} found: {self.used} used, {self.set_aside} set aside.'
+        return f'{self.found} {self.kind} found: {self.used} used, {self.set_aside} skipped.'
 
 
 @dataclass(frozen=True)
@@ -81,7 +85,7 @@ class SetAside:
 
     def __str__(self) -> str:
         count, examples = len(self.files), first_few(self.files)
-        return f'Set aside: {self.kind} {self.reason.value} ({count}): {examples}.'
+        return f'Skipped: {self.kind} {self.reason.value} ({count}): {examples}.'
 
 
 @dataclass(frozen=True)
@@ -98,12 +102,12 @@ class Summary:
     def test_advice(self) -> str:
         file = os.path.basename(self.layout.declared_by or '')
         return (
-            f'{file} has no `test:` line, so {self.undeclared_test} is set aside. To have it '
+            f'{file} has no `test:` line, so {self.undeclared_test} is skipped. To have it '
             f'scored, add the line `test: {self.undeclared_test}`.'
         )
 
     def for_sharing(self) -> 'Summary':
-        """Without the folders of this machine."""
+        """Return it without the folders of this machine."""
 
         def short(paths: tuple[str, ...]) -> tuple[str, ...]:
             return tuple(map(without_local_folders, paths))
@@ -121,7 +125,13 @@ class Summary:
         totals = ['pictures', 'backgrounds', 'objects']
         if any(each.masks for each in counts):
             totals.append('masks')
-        rows = [[total.title(), *(getattr(each, total) for each in counts)] for total in totals]
+        rows = [
+            [
+                total.replace('pictures', 'images').title(),
+                *(getattr(each, total) for each in counts),
+            ]
+            for total in totals
+        ]
         for name in dict.fromkeys(name for each in counts for name in each.classes):
             rows.append([f'  {name}', *(Counter(each.classes)[name] for each in counts)])
         lines: list[object] = []

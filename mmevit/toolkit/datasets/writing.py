@@ -16,7 +16,7 @@ from ...utils.files import make_folder
 from .dataset import Dataset
 from .files import digest
 from .formats import FORMATS, label_studio
-from .formats.set_writer import SetWriter
+from .formats.dataset_writer import DatasetWriter
 from .split import Split
 from .splits import make_disjoint
 
@@ -46,7 +46,7 @@ def write_set(
     try:
         with tempfile.TemporaryDirectory(prefix='.mmevit', dir=out.resolve().parent) as temporary:
             new = Path(temporary, 'new')
-            writer = SetWriter(splits, new, options)
+            writer = DatasetWriter(splits, new, options)
             WRITERS[format].write(writer)
             digests = {name: digest(str(path)).hex() for name, path in _files(new).items()}
             (new / MANIFEST).write_text(json.dumps(digests))
@@ -57,7 +57,7 @@ def write_set(
                 shutil.move(entry, out)
     except OSError as error:
         raise InputError(f'Cannot write {out}: {error.strerror}. Choose another folder.') from None
-    return [Remark(note, count) for note, count in (+writer.notes).items()]
+    return Remark.counted(writer.notes)
 
 
 def check_destination(data: Dataset, out: Path) -> None:

@@ -1,4 +1,4 @@
-"""A dataset is read as it declares itself, and every file is used or set aside."""
+"""A dataset is read as it declares itself, and every file is used or skipped."""
 
 import base64
 import os
@@ -103,7 +103,7 @@ def test_declared_places_that_are_missing(days):
     with pytest.raises(InputError, match='declares elsewhere for train'):
         read_dataset('d').training_split()
     write('d/data.yaml', 'train: elsewhere' + NAMES)
-    with pytest.raises(InputError, match='no images are there'):
+    with pytest.raises(InputError, match='no images were found there'):
         read_dataset('d')
 
 
@@ -312,3 +312,9 @@ def test_a_split_is_chosen_by_name(days):
         data.split('dev')
     shutil.copytree('d/images', 'bare')
     assert holds_labels('d') and holds_labels('d/data.yaml') and not holds_labels('bare')
+
+
+def test_a_list_beside_a_coco_file_is_refused_with_a_remedy():
+    picture('d/p.png'), write('d/all.json', coco_text(['p.png'])), write('d/val.txt', 'p.png')
+    with pytest.raises(InputError, match=r'labels are in .*all\.json.*--split'):
+        read_dataset('d/val.txt')

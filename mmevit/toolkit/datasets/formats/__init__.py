@@ -1,7 +1,8 @@
-"""One module for each label format.
+"""One module for each label format. They parse and write files; `layouts` finds the files.
 
-Each has `detect(file)`, `read(search, layout, name, images)` and, but for PNG masks,
-`write(writer)`. Those with a label file for each image also have `pair(search, files, folder)`.
+Each has `detect(file)` and, except for PNG masks, `write(writer)`. COCO has `read(file)`. The
+others have a label file for each image: their `read(source, pairs)` returns a `LabelFile` for each
+pair and the declared classes, and `stated_image(file)` the name that a file gives its image.
 """
 
 from types import ModuleType
@@ -16,6 +17,6 @@ BY_SUFFIX = {'.json': ('labelme', 'coco'), '.txt': ('yolo',), '.xml': ('voc',)}
 
 
 def format_of(file: str) -> str | None:
-    """Also of a damaged file, so that reading can refuse it. A mask is known only by its folder."""
+    """Return a label file's format, even if it is damaged. A mask is known only by its folder."""
     candidates = BY_SUFFIX.get(suffix_of(file), ())
     return next((name for name in candidates if FORMATS[name].detect(file)), None)

@@ -10,13 +10,13 @@ import numpy as np
 from ....coco.annotations import Record
 from ..polygons import outline
 from . import coco
-from .set_writer import SetWriter
+from .dataset_writer import DatasetWriter
 
 LOCAL_FILES = '/data/local-files/?d='  # then the path below its document root
 
 
-def write(writer: SetWriter) -> None:
-    """Its tasks, beside the same labels as COCO, which is also what it exports."""
+def write(writer: DatasetWriter) -> None:
+    """Write the tasks, and the same labels as COCO, which is what Label Studio exports."""
     coco.write(writer)
     tasks = []
     for name, split in writer.splits.items():

@@ -21,18 +21,14 @@ from ....coco.files import read_json
 from ....coco.images import EXTENSIONS, Size
 from ....coco.limits import IMAGE_SIZE
 from ....coco.masks import as_text, parse_segmentation, to_rle
-from ....coco.notes import Caution, Remark, Repair, Skip
-from ....coco.options import ImageOptions
+from ....coco.notes import Skip
 from ....coco.values import BadRecord, number, numbers
 from ....utils.errors import InputError
 from ....utils.files import atomic
-from ..dataset import Dataset
-from ..files import read_rows, read_start, stem_of, suffix_of, without_suffix
-from ..layouts.layout import Item, Layout, Search
-from ..layouts.pairing import Pairs, as_pairs, find_images
-from .label_file import LabelFile
-from .per_image import file_near_labels, read_files
-from .set_writer import SetWriter, corners_of
+from ..files import read_rows, read_start, suffix_of, without_suffix
+from ..source import Pair, Source
+from .dataset_writer import DatasetWriter, corners_of
+from .label_file import LabelFile, read_each
 
 WITHOUT_AREA = ('point', 'points', 'line', 'linestrip')
 NOT_OBJECTS = ('__ignore__', '_background_')
@@ -52,54 +48,34 @@ def detect(file: str) -> bool:
         return False
 
 
-def pair(search: Search, files: Sequence[str], folder: str | None = None) -> Pairs:
-    """By `imagePath`, or else by name, or else with the image that the file holds."""
-    declared = {} if search.images else _by_image_path(search, files)
-    matches = find_images(search, files, folder, _stated_image, declared)
-    embedded = _unpack(search.root, [file for file in files if file not in matches.image_of])
-    matches.image_of |= embedded
-    pairs = as_pairs(files, matches, needs_images=bool(search.images))
-    stems = set(map(stem_of, matches.pictures))
-    renamed = [file for file, picture in declared.items() if stem_of(file) != stem_of(picture)]
-    doubtful = [file for file in renamed if stem_of(file) in stems]
-    pairs.remarks += Remark.naming(Repair.EMBEDDED, embedded.values())
-    pairs.remarks += Remark.naming(Caution.OTHER_IMAGE, doubtful)
-    return pairs
+def read(source: Source, pairs: Sequence[Pair]) -> tuple[list[LabelFile], list[str]]:
+    files = read_each(source.name, pairs, lambda pair: _read_file(pair.label_file))
+    class_file = source.file_near_labels('labels.txt')
+    if not class_file or not read_start(class_file, 20).lstrip().startswith(NOT_OBJECTS):
+        return files, []  # labelme's own list starts with those
+    return files, [name for name in read_rows(class_file) if name not in NOT_OBJECTS]
 
 
-def read(search: Search, layout: Layout, name: str, pictures: ImageOptions) -> Dataset:
-    def classes() -> list[str]:
-        file = file_near_labels(search, layout, 'labels.txt')
-        if not file or not read_start(file, 20).lstrip().startswith(NOT_OBJECTS):
-            return []  # labelme's own list starts with those
-        return [name for name in read_rows(file) if name not in NOT_OBJECTS]
-
-    def read_file(item: Item) -> LabelFile:
-        return read_labelme(item.label_file)
-
-    return read_files(layout, name, read_file, classes, _stated_image)
-
-
-def write(writer: SetWriter) -> None:
+def write(writer: DatasetWriter) -> None:
     for split in writer.splits:
-        for picture in writer.copy(split, split):
+        for image in writer.copy(split, split):
             shapes = []
-            for group, each in enumerate(writer.without_crowds(picture.objects)):
-                shapes += _labelme_shapes(each, group, picture.size)
+            for group, each in enumerate(writer.without_crowds(image.objects)):
+                shapes += _shapes(each, group, image.size)
             content = dict(
                 version=LABELME_VERSION,
                 flags={},
                 shapes=shapes,
-                imagePath=picture.record['file_name'],
+                imagePath=image.record['file_name'],
                 imageData=None,
-                imageHeight=picture.record['height'],
-                imageWidth=picture.record['width'],
+                imageHeight=image.record['height'],
+                imageWidth=image.record['width'],
             )
-            writer.text(f'{split}/{picture.stem}.json', [json.dumps(content, indent=2)])
+            writer.text(f'{split}/{image.stem}.json', [json.dumps(content, indent=2)])
     writer.text('labels.txt', [*NOT_OBJECTS, *filter(str.isprintable, writer.classes)])
 
 
-def read_labelme(file: str) -> LabelFile:
+def _read_file(file: str) -> LabelFile:
     content = _content(file)
     shapes = content.get('shapes')
     if type(shapes) is not list or not all(type(shape) is dict for shape in shapes):
@@ -127,15 +103,15 @@ def read_labelme(file: str) -> LabelFile:
     return labels
 
 
-def _stated_image(file: str) -> str:
+def stated_image(file: str) -> str:
     try:
         return str(_content(file).get('imagePath') or '')
     except InputError:  # reading refuses the file, if it is used
         return ''
 
 
-def image_data(file: str) -> bytes:
-    """The image's file, if it is embedded."""
+def _image_data(file: str) -> bytes:
+    """Return the bytes of the image's file, if it is embedded."""
     try:
         return base64.b64decode(_content(file).get('imageData') or '')
     except (TypeError, ValueError):
@@ -188,35 +164,24 @@ def _rle(shape: Record, size: Size) -> Record:
     return coco_mask.encode(np.asfortranarray(np.asarray(whole) > 0, np.uint8))
 
 
-def _by_image_path(search: Search, files: Sequence[str]) -> dict[str, str]:
-    """The images that `imagePath` names, but for those that copies of a label file share."""
-    claims = defaultdict(list)
-    for file in files:
-        stated = _stated_image(file).replace('\\', '/')
-        path = os.path.normpath(os.path.join(os.path.dirname(file), stated))
-        if suffix_of(stated) in EXTENSIONS and (picture := search.index.locate(path)):
-            claims[picture].append(file)
-    return {owners[0]: picture for picture, owners in claims.items() if len(owners) == 1}
-
-
-def _unpack(root: str, files: Sequence[str]) -> dict[str, str]:
-    """Save the embedded images in the cache: training reads files, and the dataset is read-only."""
+def unpack_images(root: str, files: Sequence[str]) -> dict[str, str]:
+    """Save the embedded images in the cache, since training reads files. Return their paths."""
     cache = os.environ.get('XDG_CACHE_HOME') or os.path.expanduser('~/.cache')
     folder = Path(cache, 'mmevit', 'pictures', hashlib.sha256(os.fsencode(root)).hexdigest()[:16])
-    pictures = {}
+    images = {}
     for file in files:
-        if data := image_data(file):
-            suffix = suffix_of(_stated_image(file))
+        if data := _image_data(file):
+            suffix = suffix_of(stated_image(file))
             suffix = suffix if suffix in EXTENSIONS else '.png'
             path = folder.absolute() / (without_suffix(os.path.relpath(file, root)) + suffix)
             if not path.exists() or path.read_bytes() != data:
                 with atomic(path) as partial:
                     partial.write_bytes(data)
-            pictures[file] = str(path)
-    return pictures
+            images[file] = str(path)
+    return images
 
 
-def _labelme_shapes(each: Record, group: int, size: Size) -> list[Record]:
+def _shapes(each: Record, group: int, size: Size) -> list[Record]:
     def shape(kind: str, points: np.ndarray, **more: Any) -> Record:
         fields = dict(label=each['name'], points=points.tolist(), group_id=None, shape_type=kind)
         return fields | dict(flags={}) | more

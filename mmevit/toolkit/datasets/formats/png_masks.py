@@ -18,23 +18,19 @@ from ....coco.files import read_bytes
 from ....coco.limits import IMAGE_SIZE
 from ....coco.masks import as_text
 from ....coco.notes import Caution, Note, Repair
-from ....coco.options import ImageOptions
 from ....coco.paths import parts_of
 from ....coco.values import BadRecord
 from ....utils.errors import InputError
-from ..dataset import Dataset
 from ..files import stem_of, suffix_of, with_suffix, without_suffix
-from ..layouts.layout import Item, Layout, Search, is_voc_mask
-from ..layouts.pairing import Pairs, as_pairs, find_images
-from .label_file import LabelFile
-from .per_image import read_files
+from ..source import Pair, Source, is_voc_mask
+from .label_file import LabelFile, read_each
 from .voc import parse_voc, read_labelmap
 
 VOID_INDEX, VOID_COLOR = 255, 0xE0E0C0  # VOC's outlines
 CLEAR = -1
 WHITE = {'1': 1, 'L': 255, 'LA': 255, 'RGB': 0xFFFFFF, 'RGBA': 0xFFFFFF}
 CHANNELS = np.array([65536, 256, 1], np.int32)
-MOST_OBJECTS = 10_000
+MAX_OBJECTS = 10_000
 UNNAMED = 'object'
 
 
@@ -58,44 +54,41 @@ def detect(file: str) -> bool:
     return suffix_of(file) == '.png' and 'segmentationobject' in parts_of(file.lower())[:-1]
 
 
-def pair(search: Search, files: Sequence[str], folder: str | None = None) -> Pairs:
-    def image_name(mask: str) -> str:
-        return re.sub(r'[-_]mask$', '', stem_of(mask))
-
-    return as_pairs(files, find_images(search, files, folder, image_name), needs_images=True)
+def stated_image(mask: str) -> str:
+    return re.sub(r'[-_]mask$', '', stem_of(mask))
 
 
-def read(search: Search, layout: Layout, name: str, pictures: ImageOptions) -> Dataset:
+def read(source: Source, pairs: Sequence[Pair]) -> tuple[list[LabelFile], list[str]]:
     @cache
-    def is_binary() -> bool:
+    def all_are_binary() -> bool:
         try:
-            return all(map(has_one_value, layout.label_files))
-        except (BadRecord, InputError):  # reading names the file
+            return all(len(_decode(file).values) <= 1 for file in source.label_files)
+        except (BadRecord, InputError):  # `read_file` names the file
             return False
 
-    def read_file(item: Item) -> LabelFile:
-        sources = _class_sources(search, item.label_file)
-        has_instances = is_voc_mask(item.label_file) or bool(sources.xml)
-        labels = read_png_mask(item.label_file, sources, None if has_instances else is_binary())
+    def read_file(pair: Pair) -> LabelFile:
+        sources = _class_sources(source, pair.label_file)
+        has_instances = is_voc_mask(pair.label_file) or bool(sources.xml)
+        labels = _read_mask(pair.label_file, sources, None if has_instances else all_are_binary())
         labels.other_files = [sources.class_mask, sources.xml]
         return labels
 
-    return read_files(layout, name, read_file)
+    return read_each(source.name, pairs, read_file), []
 
 
-def _class_sources(search: Search, mask: str) -> ClassSources:
-    """VOC keeps them under the same name, in folders beside that of the masks."""
+def _class_sources(source: Source, mask: str) -> ClassSources:
+    """Find them where VOC keeps them: under the same name, in the folders beside the masks."""
     parts = without_suffix(mask).split(os.sep)
     folded = [part.lower() for part in parts]
     at = folded.index('segmentationobject') if 'segmentationobject' in folded else -2
     root, name = os.sep.join(parts[:at]), os.sep.join(parts[at + 1 :])
     places = (f'SegmentationClass/{name}.png', 'labelmap.txt', f'Annotations/{name}.xml')
-    found = [search.index.locate(os.path.normpath(f'{root}/{place}')) for place in places]
+    found = [source.index.locate(os.path.normpath(f'{root}/{place}')) for place in places]
     return ClassSources(*(path or '' for path in found))
 
 
-def read_png_mask(file: str, sources: ClassSources, is_binary: bool | None) -> LabelFile:
-    """`is_binary` says whether the dataset marks all objects alike. With None it is known not to."""
+def _read_mask(file: str, sources: ClassSources, is_binary: bool | None) -> LabelFile:
+    """`is_binary` is whether no mask has a second value, and None for VOC's instance masks."""
     pixels, values, is_white, notes = _decode(file)
     labels = LabelFile(pixels.shape[::-1], notes=notes)
     if is_binary is not None and values:
@@ -106,16 +99,12 @@ def read_png_mask(file: str, sources: ClassSources, is_binary: bool | None) -> L
         else:
             spread = Counter(value for value, piece, _ in _overlaps(pixels, pieces) if piece)
             notes[Caution.IN_PIECES] += sum(n > 1 for n in spread.values())
-    if len(values) > MOST_OBJECTS:
+    if len(values) > MAX_OBJECTS:
         raise BadRecord(f'has {len(values)} objects. Give each one color, with no blending')
-    rles = rles_by_value(pixels)
+    rles = _rles_by_value(pixels)
     for value, name in zip(values, _class_names(pixels, values, sources), strict=True):
         labels.add(name, segmentation=rles[value])
     return labels
-
-
-def has_one_value(file: str) -> bool:
-    return len(_decode(file).values) <= 1
 
 
 def _open(file: str) -> Image.Image:
@@ -129,7 +118,7 @@ def _open(file: str) -> Image.Image:
 
 
 def _pixels(image: Image.Image) -> np.ndarray:
-    """One number for each pixel: its color, its gray or its place in the palette."""
+    """Return one number for each pixel: its color, its gray level or its palette index."""
     if image.mode in ('RGB', 'RGBA'):
         pixels = np.asarray(image)[..., :3] @ CHANNELS
     else:
@@ -165,7 +154,7 @@ def _decode(file: str) -> Mask:
 
 
 def _overlaps(first: np.ndarray, second: np.ndarray) -> list[tuple[int, int, int]]:
-    """Each pair of values that meet, and on how many pixels."""
+    """Return each pair of values that meet, and on how many pixels they do."""
     pairs, counts = np.unique((first.astype(np.int64) << 32) + (second + 1), return_counts=True)
     columns = (pairs >> 32, (pairs & 0xFFFFFFFF) - 1, counts)
     return list(zip(*(column.tolist() for column in columns), strict=True))
@@ -201,10 +190,10 @@ def _names_by_class_mask(pixels: np.ndarray, values: list[int], sources: ClassSo
     return [names[commonest[value]] for value in values]
 
 
-def mask_files(search: Search, by_name: bool) -> list[str]:
-    """Those in VOC's folder, or else `by_name` those in a folder such as masks/ or PedMasks/."""
-    start = len(os.path.dirname(search.root))
-    pngs = {file: parts_of(file[start:].lower())[:-1] for file in with_suffix(search.files, '.png')}
+def mask_files(source: Source, by_name: bool) -> list[str]:
+    """Return the masks in VOC's folder, or else, `by_name`, those in a folder such as masks/."""
+    start = len(os.path.dirname(source.root))
+    pngs = {file: parts_of(file[start:].lower())[:-1] for file in with_suffix(source.files, '.png')}
     masks = [file for file in pngs if detect(file[start:])]
     if masks or not by_name:
         return masks
@@ -221,7 +210,7 @@ def only_names_masks(xml_files: Sequence[str], masks: Sequence[str]) -> bool:
     return bool(masks) and set(map(stem_of, xml_files)) <= set(map(stem_of, masks))
 
 
-def rles_by_value(pixels: np.ndarray) -> dict[int, dict[str, Any]]:
+def _rles_by_value(pixels: np.ndarray) -> dict[int, dict[str, Any]]:
     """Return the mask of each value, from one pass over the pixels."""
     flat = pixels.ravel(order='F')
     starts = np.concatenate([[0], np.flatnonzero(flat[1:] != flat[:-1]) + 1])

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from typing import NamedTuple
 from xml.etree import ElementTree
@@ -11,16 +11,12 @@ import numpy as np
 
 from ....coco.files import read_bytes
 from ....coco.notes import Repair, Skip
-from ....coco.options import ImageOptions
 from ....coco.values import BadRecord, flag, number, rotated_box
 from ....utils.errors import InputError
-from ..dataset import Dataset
 from ..files import read_rows, read_start
-from ..layouts.layout import Item, Layout, Search
-from ..layouts.pairing import Pairs, as_pairs, find_images
-from .label_file import LabelFile
-from .per_image import file_near_labels, read_files
-from .set_writer import LabelledImage, SetWriter, corners_of
+from ..source import Pair, Source
+from .dataset_writer import DatasetWriter, LabelledImage, corners_of
+from .label_file import LabelFile, read_each
 
 LABELMAP_ROW = re.compile(r'(.+?):\s*(\d+)\s*,\s*(\d+)\s*,\s*(\d+)\s*(:[^:]*){0,2}')
 
@@ -34,7 +30,7 @@ class VocObject(NamedTuple):
 
 
 class VocFile(NamedTuple):
-    picture: str
+    image: str
     size: tuple[float, float]  # 0 where it is not given
     objects: list[VocObject]
 
@@ -43,59 +39,47 @@ def detect(file: str) -> bool:
     return bool(re.search(r'<annotation[\s>]', read_start(file), re.I))
 
 
-def pair(search: Search, files: Sequence[str], folder: str | None = None) -> Pairs:
-    matches = find_images(search, files, folder, _stated_image)
-    return as_pairs(files, matches, needs_images=bool(search.images))
-
-
-def read(search: Search, layout: Layout, name: str, pictures: ImageOptions) -> Dataset:
-    # Also the files of other splits, so that all agree on the classes and the first pixel.
+def read(source: Source, pairs: Sequence[Pair]) -> tuple[list[LabelFile], list[str]]:
+    # Files that are in no split count too, so that all splits agree on classes and coordinates.
     parsed = {}
-    for file in layout.label_files:
-        with suppress(BadRecord, InputError):  # reading refuses the file, if it is used
+    for file in source.label_files:
+        with suppress(BadRecord, InputError):  # `read_file` refuses the file, if it is used
             parsed[file] = parse_voc(file)
-    start = first_pixel(parsed.values())
+    objects = [each for voc in parsed.values() for each in voc.objects]
+    # VOC itself counts pixels from 1, and many tools from 0. It is 1 if every corner can be.
+    first_pixel = int(all(v >= 1 and v % 1 == 0 for each in objects for v in each.corners))
 
-    def read_file(item: Item) -> LabelFile:
-        return read_voc(parsed.get(item.label_file) or parse_voc(item.label_file), start)
+    def read_file(pair: Pair) -> LabelFile:
+        return _labels_of(parsed.get(pair.label_file) or parse_voc(pair.label_file), first_pixel)
 
-    def classes() -> list[str]:
-        declared = []
-        if labelmap := file_near_labels(search, layout, 'labelmap.txt'):
-            with suppress(BadRecord, InputError):  # the objects name their classes anyway
-                declared = [name for name, color in read_labelmap(labelmap) if color]
-        used = {each.name for voc in parsed.values() for each in voc.objects}
-        return [*declared, *sorted(used - {''})]
-
-    return read_files(layout, name, read_file, classes, _stated_image)
+    declared = []
+    if labelmap := source.file_near_labels('labelmap.txt'):
+        with suppress(BadRecord, InputError):  # the objects name their classes anyway
+            declared = [name for name, color in read_labelmap(labelmap) if color]
+    used = sorted({each.name for each in objects} - {''})
+    return read_each(source.name, pairs, read_file), [*declared, *used]
 
 
-def write(writer: SetWriter) -> None:
+def write(writer: DatasetWriter) -> None:
     writer.notes[Skip.MASK] += sum(bool(each['segmentation']) for each in writer.objects)
     for split in writer.splits:
-        pictures = list(writer.copy(split, 'JPEGImages'))
-        for picture in pictures:
-            writer.text(f'Annotations/{picture.stem}.xml', [_voc_text(picture)])
-        writer.text(f'ImageSets/Main/{split}.txt', [picture.stem for picture in pictures])
+        images = list(writer.copy(split, 'JPEGImages'))
+        for image in images:
+            writer.text(f'Annotations/{image.stem}.xml', [_voc_text(image)])
+        writer.text(f'ImageSets/Main/{split}.txt', [image.stem for image in images])
     names = enumerate(['background', *filter(str.isprintable, writer.classes)])
     rows = [f'{name}:{n >> 16},{n >> 8 & 255},{n & 255}::' for n, name in names]
     writer.text('labelmap.txt', ['# label:color_rgb:parts:actions', *rows])
 
 
-def _stated_image(file: str) -> str:
+def stated_image(file: str) -> str:
     try:
-        return parse_voc(file).picture
+        return parse_voc(file).image
     except (BadRecord, InputError):  # reading refuses the file, if it is used
         return ''
 
 
-def first_pixel(files: Iterable[VocFile]) -> int:
-    """VOC itself counts from 1, and many tools from 0. It is 1 if every corner can be."""
-    corners = (value for voc in files for each in voc.objects for value in each.corners)
-    return int(all(value >= 1 and value % 1 == 0 for value in corners))
-
-
-def read_voc(voc: VocFile, first_pixel: int) -> LabelFile:
+def _labels_of(voc: VocFile, first_pixel: int) -> LabelFile:
     labels = LabelFile(voc.size)
     for name, (x1, y1, x2, y2), degrees, is_difficult, counts_pixels in voc.objects:
         if x1 == x2 or y1 == y2:
@@ -147,16 +131,16 @@ def _text(parent: ElementTree.Element, path: str) -> str:
     return parent.findtext(path, '').strip()
 
 
-def _voc_text(picture: LabelledImage) -> str:
+def _voc_text(image: LabelledImage) -> str:
     def add(parent: ElementTree.Element, **children: object) -> None:
         for tag, value in children.items():
             ElementTree.SubElement(parent, tag).text = str(value)
 
-    root, size = ElementTree.Element('annotation'), picture.size
-    add(root, folder='JPEGImages', filename=picture.record['file_name'])
+    root, size = ElementTree.Element('annotation'), image.size
+    add(root, folder='JPEGImages', filename=image.record['file_name'])
     add(ElementTree.SubElement(root, 'size'), width=size[0], height=size[1], depth=3)
     add(root, segmented=0)
-    for each in picture.objects:
+    for each in image.objects:
         # VOC gives the first and the last pixel, counted from 1, and the two must differ.
         start, end = corners_of(each).round().clip(0, size).astype(int)
         start = np.minimum(start + 1, np.maximum(np.array(size) - 1, 1))
@@ -169,7 +153,7 @@ def _voc_text(picture: LabelledImage) -> str:
 
 
 def read_labelmap(file: str) -> list[tuple[str, int]]:
-    """CVAT's classes, with their colors. A class may start with #, as a comment does."""
+    """Return CVAT's classes and their colors. A class may start with #, as a comment does."""
     classes = []
     for row in read_rows(file):
         if found := LABELMAP_ROW.fullmatch(row):

@@ -1,41 +1,42 @@
-"""YOLO: a text file for each image, and a data.yaml or Darknet file for the splits."""
+"""YOLO: a text file for each image, and a data.yaml or a list that names the classes."""
 
 import os
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from functools import cache
+from typing import Any, NamedTuple
 
 import numpy as np
 import yaml
 
 from ....coco.annotations import Record
-from ....coco.images import EXTENSIONS, ImageReader, Size
-from ....coco.notes import Caution, Remark, Skip
-from ....coco.options import ImageOptions
-from ....coco.paths import is_within, parts_of
+from ....coco.images import ImageReader, Size
+from ....coco.notes import Caution, Skip
+from ....coco.paths import is_within
 from ....coco.values import BadRecord, number
-from ....utils.errors import InputError
-from ..dataset import Dataset
-from ..files import FileIndex, read_rows, read_start, stem_of, suffix_of, with_suffix
-from ..layouts.layout import ClassList, Item, Layout, Search, SplitSource
-from ..layouts.pairing import Pairs, as_pairs, find_images
+from ....utils.errors import InputError, first_few
+from ..files import read_rows, read_start, read_text, stem_of, suffix_of
 from ..polygons import outline
-from ..split_names import Lists, in_order, refuse_unmatched, split_called, split_in
-from ..summary import Reason
-from .label_file import LabelFile
-from .per_image import read_files
-from .set_writer import SetWriter, corners_of
-from .yolo_classes import (
-    NAME_FILES,
-    ClassLists,
-    agree,
-    classes_in_rows,
-    classes_in_yaml,
-    read_data_yaml,
-)
+from ..source import Pair, Source
+from .dataset_writer import DatasetWriter, corners_of
+from .label_file import LabelFile, read_each
 
 ROW = re.compile(r'\d+(\.0*)?([\s,;]+[-+.\deE]+){4,}[\s,;]*')
+NAME_FILES = ('classes.txt', 'labels.txt', '_darknet.labels')
+USUAL_STEMS = ('data', 'dataset', 'obj')
+YAML = ('.yaml', '.yml')
+MAX_CLASSES = 100_000
+
+
+class ClassList(NamedTuple):
+    file: str
+    names: tuple[str, ...]
+    key_point_values: int = 0  # after each box, if the dataset declares poses
+
+    def agrees(self, other: 'ClassList') -> bool:
+        """Whether one list starts with the other. labelImg appends classes as they are drawn."""
+        return all(a == b for a, b in zip(self.names, other.names, strict=False))
 
 
 def detect(file: str) -> bool:
@@ -43,56 +44,48 @@ def detect(file: str) -> bool:
     return bool(first and ROW.fullmatch(first[1]))
 
 
-def pair(search: Search, files: Sequence[str], folder: str | None = None) -> Pairs:
-    """An image with no label file is a background, if labelled ones lie beside it."""
-    pairs = as_pairs(files, find_images(search, files, folder), needs_images=True)
-    folders = {os.path.dirname(item.picture) for item in pairs.items}
-    for picture in pairs.pictures:
-        if picture in pairs.reasons and os.path.dirname(picture) in folders:
-            pairs.items.append(Item(picture, ''))
-            del pairs.reasons[picture]
-    return pairs
+def stated_image(file: str) -> str:
+    return ''  # only the file's own name tells
 
 
-def read(search: Search, layout: Layout, name: str, pictures: ImageOptions) -> Dataset:
-    # For the size alone. YOLO's tools show a photograph upright.
-    reader = ImageReader('ignore' if pictures.exif == 'ignore' else 'apply')
-    files = {item.label_file for items in layout.splits.values() for item in items} - {''}
-    nearest = ClassLists(search).for_folder
-    folders = sorted(set(map(os.path.dirname, files)))
-    lists = {folder: layout.classes or nearest(folder) for folder in folders}
+def read(source: Source, pairs: Sequence[Pair]) -> tuple[list[LabelFile], list[str]]:
+    # Rows hold fractions of the image's size. YOLO's tools apply the EXIF orientation.
+    reader = ImageReader('ignore' if source.exif == 'ignore' else 'apply')
+    folders = sorted({os.path.dirname(pair.label_file) for pair in pairs if pair.label_file})
+    if source.class_file:
+        classes = dict.fromkeys(folders, read_classes(source.class_file))
+    else:
+        classes = _nearest_classes(source, folders)
 
-    def read_file(item: Item) -> LabelFile:
-        size = reader.read_header(item.picture).size
-        if not item.label_file:
+    def read_file(pair: Pair) -> LabelFile:
+        size = reader.read_header(pair.image).size
+        if not pair.label_file:
             return LabelFile(size, notes=Counter({Caution.NO_LABEL_FILE: 1}))
-        return read_yolo(item.label_file, lists[os.path.dirname(item.label_file)], size)
+        return _read_rows(pair.label_file, classes[os.path.dirname(pair.label_file)], size)
 
-    def classes() -> list[str]:
-        return [name for each in dict.fromkeys(lists.values()) for name in each.names]
-
-    return read_files(layout, name, read_file, classes)
+    names = [name for each in dict.fromkeys(classes.values()) for name in each.names]
+    return read_each(source.name, pairs, read_file), names
 
 
-def write(writer: SetWriter) -> None:
+def write(writer: DatasetWriter) -> None:
     # Ultralytics refuses a mix of boxes and polygons.
     with_masks = all(each['segmentation'] for each in writer.objects if not each['iscrowd'])
     labels = {name: label for label, name in enumerate(writer.classes)}
     for split in writer.splits:
-        for picture in writer.copy(split, f'images/{split}'):
+        for image in writer.copy(split, f'images/{split}'):
             rows = []
-            for each in writer.without_crowds(picture.objects):
+            for each in writer.without_crowds(image.objects):
                 writer.notes[Skip.MASK] += bool(each['segmentation']) and not with_masks
-                values = [f'{v:.6f}' for v in _yolo_values(each, picture.size, with_masks)]
+                values = [f'{v:.6f}' for v in _yolo_values(each, image.size, with_masks)]
                 rows.append(' '.join([str(labels[each['name']]), *values]))
-            writer.text(f'labels/{split}/{picture.stem}.txt', rows)
+            writer.text(f'labels/{split}/{image.stem}.txt', rows)
     # Ultralytics wants both keys, even for a split that the dataset does not have.
     places = dict.fromkeys(('train', 'val')) | {name: f'images/{name}' for name in writer.splits}
     content = places | {'names': dict(enumerate(writer.classes))}
     writer.text('data.yaml', [yaml.safe_dump(content, allow_unicode=True, sort_keys=False)])
 
 
-def read_yolo(file: str, classes: ClassList, size: Size) -> LabelFile:
+def _read_rows(file: str, classes: ClassList, size: Size) -> LabelFile:
     labels = LabelFile(size)
     for row in read_rows(file):
         if row.startswith('#'):
@@ -112,7 +105,9 @@ def read_yolo(file: str, classes: ClassList, size: Size) -> LabelFile:
                 'polygon, with no score. For key points, add kpt_shape to data.yaml'
             )
         if max(map(abs, values)) > 1.5:
-            raise BadRecord(f'has the value {max(values):g}. Write shares of the size, from 0 to 1')
+            raise BadRecord(
+                f'has the value {max(values):g}. Write fractions of the size, from 0 to 1'
+            )
         name, points = classes.names[int(label)], np.reshape(values, (-1, 2)) * size
         if len(values) == 4:
             center, sides = points
@@ -169,191 +164,90 @@ def _yolo_values(each: Record, size: tuple[int, int], with_mask: bool) -> np.nda
     return np.concatenate([(start + end) / 2, end - start])
 
 
-@dataclass
-class Declaration:
-    file: str
-    places: dict[str, list[str]]  # for each split: folders, lists or images, as they are stated
-    bases: list[str]  # the folders that those may start from
-    classes: ClassList | None
-    may_lack: Sequence[str] = ('test',)
-
-    def find(self, place: str, index: FileIndex) -> str | None:
-        found = index.resolve(place, *self.bases)
-        # Dropping the missing folder of test/images must not lead to images.
-        return None if _names_a_split(place) and not _names_a_split(found or '') else found
-
-    def count_found(self, index: FileIndex) -> int:
-        return sum(bool(self.find(p, index)) for places in self.places.values() for p in places)
+def read_data_yaml(file: str) -> dict[str, Any]:
+    try:
+        # This loader builds only text, lists and dicts, and so keeps a class named `no` or `01`.
+        content = yaml.load(read_text(file), yaml.BaseLoader)
+    except (RecursionError, yaml.YAMLError) as error:
+        cause = ' '.join(str(error).split())
+        raise InputError(f'{file} is not valid YAML: {cause}. Correct it.') from None
+    entries = content.items() if isinstance(content, dict) else ()
+    return {key.lower(): value for key, value in entries if value not in ('', '~', 'null')}
 
 
-def _names_a_split(path: str) -> bool:
-    return any(map(split_in, parts_of(path)[-2:]))
+def may_be_data_yaml(file: str) -> bool:
+    """Tell without parsing, so that another program's YAML file cannot cause an error."""
+    if suffix_of(file) not in YAML:
+        return False
+    has_names = re.search(r"""(^|[{,])\s*["']?names["']?\s*:""", read_start(file, 10**6), re.M)
+    return bool(has_names) or stem_of(file) in USUAL_STEMS
 
 
-def read_ultralytics(file: str, index: FileIndex) -> Declaration:
-    content, home = read_data_yaml(file), os.path.dirname(file)
-    places = {}
-    for key, value in content.items():
-        if not isinstance(value, dict) and (split := _split_under(key, value)):
-            places[split] = value if isinstance(value, list) else [value]
-            if not all(isinstance(place, str) for place in places[split]):
-                raise InputError(f'{file}: `{key}` must be a path, or a list of them. Correct it.')
-    # Ultralytics starts `path` from the working folder, or from the datasets folder of its user.
-    path = os.path.expanduser(str(content.get('path', '')).replace('\\', '/'))
-    starts = [home, os.path.dirname(home), os.getcwd()]
-    starts += [os.path.join(start, 'datasets') for start in starts]
-    roots = [os.path.abspath(os.path.join(start, path)) for start in starts if parts_of(path)]
-    # Roboflow declares all three splits, whether the export has them or not.
-    may_lack = ('val', 'test') if 'roboflow' in content else ('test',)
-    classes = classes_in_yaml(file, content)
-    options = [
-        Declaration(file, places, [root], classes, may_lack)
-        for root in [*filter(os.path.isdir, roots), home]
-    ]
-    return max(options, key=lambda declaration: declaration.count_found(index))
-
-
-def read_darknet(file: str, index: FileIndex) -> Declaration:
-    """Its paths start from where Darknet is run: usually the folder above the file's."""
-    rows = (row.partition('=') for row in read_rows(file))
-    content = {key.strip().lower(): value.strip() for key, _, value in rows if value.strip()}
-    home = os.path.dirname(file)
-    bases = [home, os.path.dirname(home), os.getcwd()]
-    places = {
-        split: [value] for key, value in content.items() if (split := _split_under(key, value))
-    }
-    names = index.resolve(content['names'], *bases) if 'names' in content else None
-    return Declaration(file, places, bases, classes_in_rows(names) if names else None)
-
-
-def _split_under(key: str, value: object) -> str | None:
-    """The split that an entry declares, if any. CVAT's subsets are written NAME: NAME.txt."""
-    is_subset = isinstance(value, str) and suffix_of(value) == '.txt' and stem_of(value) == key
-    return split_called(key) or (key if is_subset and key != 'names' else None)
-
-
-def declared_layout(search: Search, declaration: Declaration) -> Layout:
-    index, file, root = search.index, declaration.file, declaration.bases[0]
-    layout = Layout('yolo', SplitSource.DECLARED, {}, root, file, classes=declaration.classes)
-    for split, places in declaration.places.items():
-        pictures = []
-        for place in places:
-            found = _images_at(search, declaration, place, layout)
-            if found is None and (len(places) > 1 or split not in declaration.may_lack):
-                layout.absent[split] = place
-            if not found:
-                layout.remarks += Remark.naming(Caution.ABSENT, [f'{split}: {place}'])
-            pictures += found or []
-        layout.splits[split] = [Item(p, label_file_of(p, index)) for p in dict.fromkeys(pictures)]
-    layout.splits = in_order(layout.splits)
-    items = [item for items in layout.splits.values() for item in items]
-    if not items:
-        places = [place for places in declaration.places.values() for place in places]
+def classes_in_yaml(file: str, content: dict[str, Any]) -> ClassList | None:
+    names, count = content.get('names'), str(content.get('nc', ''))
+    if names is None and count.isdecimal() and len(count) < len(str(MAX_CLASSES)):
+        names = [f'class_{label}' for label in range(int(count))]  # as Ultralytics calls them
+    if not names:
+        return None
+    if isinstance(names, dict):
+        names = [names.get(str(label)) for label in range(len(names))]
+    if not isinstance(names, list) or not all(isinstance(name, str) for name in names):
+        raise InputError(f'{file}: `names` must be a list, or be numbered 0, 1, 2... Correct it.')
+    if not all(name.strip() for name in names):
+        raise InputError(f'{file}: a class has no name. Put quotes around one that starts with #.')
+    if count.isdecimal() and count != str(len(names)):
         raise InputError(
-            f'{file} declares {", ".join(places)}, but no images are there, from {root}. '
-            'Correct its paths, or give the folder of the images with --images.'
+            f'{file} has nc: {count}, but {len(names)} names. Make them agree, and put quotes '
+            'around a name that holds a comma or a #.'
         )
-    if any(is_within(item.picture, root) for item in items):
-        layout.files += index.below(root)
-    for folder in {os.path.dirname(path) for item in items for path in item if path}:
-        layout.files += index.listing(folder).files
-    if not any(item.label_file for item in items):
-        _pair_by_name(Search(root, search.images, index), layout)
-    _explain_the_rest(layout)
-    return layout
+    shape = content.get('kpt_shape', ['0', '0'])
+    if not re.fullmatch(r"\['\d{1,5}', '\d'\]", str(shape)):
+        raise InputError(f'{file}: `kpt_shape` must be two numbers, such as [17, 3]. Correct it.')
+    return ClassList(file, tuple(map(str.strip, names)), int(shape[0]) * int(shape[1]))
 
 
-def label_file_of(picture: str, index: FileIndex) -> str:
-    """Where Ultralytics looks, in labels/ for the last images/, or else where Darknet does."""
-    for path in _with_real_folder(picture):
-        *folders, name = (os.path.splitext(path)[0] + '.txt').split(os.sep)
-        swaps = [i for i, part in enumerate(folders) if part.lower() in ('images', 'jpegimages')]
-        places = [[*folders[:i], 'labels', *folders[i + 1 :]] for i in swaps[-1:]]
-        for place in (*places, folders):
-            if found := index.locate(os.sep.join([*place, name])):
+def read_classes(file: str) -> ClassList:
+    """Read the classes of a data.yaml that has some, or of a file with a name on each row."""
+    in_yaml = classes_in_yaml(file, read_data_yaml(file)) if suffix_of(file) in YAML else None
+    return in_yaml or ClassList(file, tuple(read_rows(file)))
+
+
+def _nearest_classes(source: Source, folders: Iterable[str]) -> dict[str, ClassList]:
+    """Give each folder of labels the class list that is nearest to it, as labelImg does."""
+
+    @cache
+    def nearest(folder: str) -> ClassList:
+        if found := _class_list_among(source.index.listing(folder).files):
+            return found
+        if folder != source.root:
+            is_inside = is_within(folder, source.root)
+            return nearest(os.path.dirname(folder) if is_inside else source.root)
+        above = [source.index.listing(each).files for each in source.folders_above()]
+        for files in (source.files, *above):
+            if found := _class_list_among(files):
                 return found
-    return ''
-
-
-def _with_real_folder(picture: str) -> Iterator[str]:
-    """The path, and then where it leads if its folder is a link, as Ultralytics follows that."""
-    yield picture
-    folder, name = os.path.split(picture)
-    if os.path.islink(folder):
-        yield os.path.join(os.path.realpath(folder), name)
-
-
-def _images_at(
-    search: Search, declaration: Declaration, place: str, layout: Layout
-) -> list[str] | None:
-    found = declaration.find(place, search.index)
-    if found and suffix_of(found) in EXTENSIONS:
-        return [found]
-    if found and not os.path.isdir(found):
-        pictures, unknown = listed_images(search, found, declaration.bases)
-        if not pictures:
-            refuse_unmatched(found, unknown)
-        layout.remarks += Remark.naming(Caution.NOT_THERE, unknown)
-        return pictures
-    if found and (pictures := search.images_below(found)):
-        return pictures
-    # Where the images are kept elsewhere, their labels show which are meant.
-    labels = declaration.find(place.replace('images', 'labels'), search.index)
-    if labels and search.images and (files := with_suffix(search.index.below(labels), '.txt')):
-        layout.files += search.index.below(search.images)
-        return [picture for picture, file in pair(search, files).items if file]
-    return [] if found else None
-
-
-def listed_images(search: Search, file: str, bases: Sequence[str]) -> tuple[list[str], list[str]]:
-    """The images on a list, and the rows that name none."""
-    home = os.path.dirname(file)
-    pictures, unknown, by_name = [], [], None
-    for row in read_rows(file):
-        starts = [home, *bases] if row.startswith(('./', '.\\')) else [*bases, home]
-        found = search.index.resolve(row, *starts) if suffix_of(row) in EXTENSIONS else None
-        if not found:
-            by_name = by_name or Lists(
-                {p: p for p in search.images_below(search.images or bases[0])}
-            )
-            found = next(iter(by_name.find(row, file)), None)
-        if found:
-            pictures.append(found)
-        elif not row.startswith('#'):
-            unknown.append(row)
-    return pictures, unknown
-
-
-def _pair_by_name(search: Search, layout: Layout) -> None:
-    """Find the label files by their names, for a dataset that has none where YOLO would look."""
-    files = [file for file in with_suffix(search.files, '.txt') if detect(file)]
-    if not files:
         raise InputError(
-            f'None of the images that {layout.declared_by} declares has a label file. '
-            'Put the labels of images/NAME.jpg in labels/NAME.txt.'
+            f'No file in or above {source.root} names the YOLO classes. '
+            'Add classes.txt, with one name on each line.'
         )
-    label_files = dict(pair(search, files).items)
-    for items in layout.splits.values():
-        items[:] = [Item(picture, label_files.get(picture, '')) for picture, _ in items]
+
+    return {folder: nearest(folder) for folder in folders}
 
 
-def _explain_the_rest(layout: Layout) -> None:
-    """Record the label files that no split uses, and the lists that name other classes."""
-    used = {item.label_file for items in layout.splits.values() for item in items}
-    folders = set(map(os.path.dirname, used))
-    others = []
-    for file in with_suffix(dict.fromkeys(layout.files), '.txt'):
-        if file in used:
-            layout.label_files.append(file)
-        elif os.path.basename(file).lower() in NAME_FILES:
-            is_beside_labels = os.path.dirname(file) in folders
-            declared = layout.classes
-            if is_beside_labels and declared and not agree(classes_in_rows(file), declared):
-                others.append(file)
-        elif detect(file) or 'labels' in parts_of(file.lower())[-3:-1]:
-            layout.label_files.append(file)
-    pictures = {stem_of(file) for file in with_suffix(layout.files, *EXTENSIONS)}
-    for file in layout.label_files:
-        if file not in used and stem_of(file) not in pictures:
-            layout.reasons[file] = Reason.NO_IMAGE
-    layout.remarks += Remark.naming(Caution.OTHER_CLASSES, others)
+def _class_list_among(files: Iterable[str]) -> ClassList | None:
+    lists = []
+    for file in files:
+        content = read_data_yaml(file) if may_be_data_yaml(file) else {}
+        if 'names' in content and (classes := classes_in_yaml(file, content)):
+            lists.append(classes)
+        elif suffix_of(file) == '.names' or os.path.basename(file).lower() in NAME_FILES:
+            lists.append(read_classes(file))
+    lists = [each for each in lists if each.names]
+    longest = max(lists, key=lambda each: (len(each.names), each.key_point_values), default=None)
+    if longest and not all(map(longest.agrees, lists)):
+        raise InputError(
+            f'{first_few([each.file for each in lists])} name different classes, and nothing shows '
+            'which the labels were made with. Put the right one in each folder of labels, as '
+            'classes.txt.'
+        )
+    return longest

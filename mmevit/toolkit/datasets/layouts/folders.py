@@ -1,74 +1,101 @@
-"""Sets that declare nothing: their splits come from lists, or else from folder names."""
+"""Folders that declare nothing. Their splits come from lists, or else from folder names."""
 
 import os
 from collections.abc import Sequence
 
-from ....coco.notes import Caution, Remark
+from ....coco.images import EXTENSIONS
+from ....coco.notes import Caution
 from ....coco.paths import is_within, parts_of
-from ..files import with_suffix
-from ..formats import FORMATS, format_of
-from ..split_names import WHOLE, Lists, by_folders, by_lists, folder_of
-from .layout import Item, Layout, Search, SplitSource
-from .pairing import Pairs
+from ....utils.errors import InputError, first_few
+from ..dataset import Dataset
+from ..files import read_start, stem_of, suffix_of, with_suffix
+from ..formats import FORMATS, format_of, png_masks
+from ..source import Source
+from ..split_names import WHOLE, by_folders, by_lists, folder_of
+from ..summary import Origin, SplitSource
+from .pairing import list_reader, missing_rows, pair_files
+from .per_image import read_pairs
 
 
-def undeclared_layout(search: Search, format: str, files: Sequence[str]) -> Layout:
-    pairs = FORMATS[format].pair(search, files)
-    layout = layout_of(search, format, files, [pairs])
-    if lists := lists_of(pairs).among(_other_text_files(search, files)):
-        layout.splits = by_lists(lists, pairs.items)
-        layout.kind, layout.declared_by = SplitSource.LISTS, folder_of(lists)
+def read(source: Source, format: str, files: Sequence[str]) -> Dataset:
+    source.seen += source.files
+    pairs, folder = pair_files(source, format, files)
+    other_files = sorted(set(with_suffix(source.files, '.txt')) - set(files))
+    if lists := list_reader(pairs).split_lists(other_files):
         for listed in lists.values():
-            layout.remarks += Remark.naming(Caution.NOT_THERE, absent_rows(listed.unknown, pairs))
-        return layout
-    by_image = {item: item.picture or item.label_file for item in pairs.items}
-    by_label_file = {item: item.label_file or item.picture for item in pairs.items}
-    for paths in (by_image, by_label_file):
-        layout.splits = by_folders({i: _inside(path, pairs.folder) for i, path in paths.items()})
-        if WHOLE not in layout.splits:
-            layout.kind = SplitSource.NAMES
-            break
-    return layout
+            source.note(Caution.NOT_THERE, missing_rows(source, listed.unknown))
+        origin = Origin(format, SplitSource.LISTS, folder_of(lists))
+        return read_pairs(source, origin, by_lists(lists, pairs), folder)
+    splits = by_folders({p: _inside(p.image or p.label_file, folder) for p in pairs})
+    if WHOLE in splits:
+        splits = by_folders({p: _inside(p.label_file or p.image, folder) for p in pairs})
+    kind = SplitSource.WHOLE if WHOLE in splits else SplitSource.NAMES
+    return read_pairs(source, Origin(format, kind), splits, folder)
 
 
-def file_layout(search: Search, format: str, file: str) -> Layout:
-    """For one image's label file. Those beside it still decide the classes and first pixel."""
-    pairs = FORMATS[format].pair(search, [file])
-    beside = [f for f in search.index.listing(search.root).files if format_of(f) == format]
-    layout = layout_of(search, format, [*dict.fromkeys([file, *beside])], [pairs])
-    layout.splits, layout.files = {WHOLE: pairs.items[:1]}, [file]
-    return layout
+def read_one_file(source: Source, format: str, file: str) -> Dataset:
+    """Read one image's label file. Those beside it still decide the classes and the first pixel."""
+    pairs, folder = pair_files(source, format, [file])
+    beside = source.index.listing(source.root).files
+    source.label_files += [each for each in beside if format_of(each) == format]
+    source.seen = [file]
+    return read_pairs(source, Origin(format, SplitSource.WHOLE), {WHOLE: pairs[:1]}, folder)
 
 
-def layout_of(search: Search, format: str, files: Sequence[str], parts: Sequence[Pairs]) -> Layout:
-    folder = os.path.commonpath([pairs.folder for pairs in parts])
-    layout = Layout(
-        format, SplitSource.WHOLE, {}, folder, files=[*search.files], label_files=[*files]
-    )
-    for pairs in parts:
-        layout.files += pairs.pictures
-        layout.reasons |= pairs.reasons
-        layout.remarks += pairs.remarks
-    return layout
+def find_label_files(source: Source, asked: str | None) -> tuple[str, list[str]]:
+    """Return the format of the labels below the root, and their files."""
+    found: dict[str, list[str]] = {format: [] for format in FORMATS}
+    for file in source.files:
+        if format := format_of(file):
+            found[format].append(file)
+    images = with_suffix(source.index.below(source.images or source.root), *EXTENSIONS)
+    stems = set(map(stem_of, images))
+    if any(found[format] for format in FORMATS if format != 'yolo') and not asked:
+        # Beside other labels, rows of numbers that belong to no image are something else.
+        found['yolo'] = [file for file in found['yolo'] if stem_of(file) in stems]
+    found['masks'] = png_masks.mask_files(source, asked == 'masks' or not any(found.values()))
+    if not asked and png_masks.only_names_masks(found['voc'], found['masks']):
+        found['voc'] = []
+    present = {kind: files for kind, files in found.items() if files and asked in (None, kind)}
+    if not present:
+        raise InputError(
+            f'{source.root} holds no {asked or "COCO, VOC, YOLO, labelme or PNG mask"} labels. '
+            f'{_remedy(source.files)}'
+        )
+    if len(present) > 1:
+        kinds = ' and '.join(f'{kind} ({files[0]})' for kind, files in present.items())
+        raise InputError(
+            f'{source.root} holds labels in several formats: {kinds}. Give the folder or the file '
+            'of one, or choose with --format.'
+        )
+    ((format, files),) = present.items()
+    if format in ('coco', 'masks'):
+        return format, files
+    return format, _with_damaged(files, with_suffix(source.files, suffix_of(files[0])), stems)
 
 
-def lists_of(pairs: Pairs) -> Lists[Item]:
-    """A reader for lists of these images, whose names start from their common folder."""
-    paths = {item: item.picture or item.label_file for item in pairs.items}
-    folder = os.path.commonpath(list(set(map(os.path.dirname, paths.values()))))
-    return Lists({item: _inside(path, folder) for item, path in paths.items()})
+def _with_damaged(known: list[str], candidates: list[str], stems: set[str]) -> list[str]:
+    """Add the empty and the damaged label files, which are known by their names and folders."""
+    chosen, folders = set(known), set(map(os.path.dirname, known))
+
+    def is_label_file(file: str) -> bool:
+        folder = os.path.dirname(file)
+        return (
+            folder in folders
+            or bool({'labels', 'annotations'} & set(parts_of(folder.lower())[-2:]))
+            or not read_start(file).strip()
+        )
+
+    return [f for f in candidates if f in chosen or (stem_of(f) in stems and is_label_file(f))]
 
 
-def _other_text_files(search: Search, label_files: Sequence[str]) -> list[str]:
-    own = set(label_files)
-    return [file for file in with_suffix(search.files, '.txt') if file not in own]
+def _remedy(files: Sequence[str]) -> str:
+    if cvat := [f for f in with_suffix(files, '.xml') if '<annotations>' in read_start(f, 200)]:
+        return f"{first_few(cvat)} is in CVAT's own format: export it as COCO."
+    if any('segmentationclass' in file.lower() for file in files):
+        return 'SegmentationClass holds semantic masks: export SegmentationObject too.'
+    return 'Give the folder that the labelling tool wrote.'
 
 
 def _inside(path: str, folder: str) -> str:
     return path[len(folder) :] if is_within(path, folder) else os.sep.join(parts_of(path)[-3:])
-
-
-def absent_rows(rows: Sequence[str], pairs: Pairs) -> list[str]:
-    """The rows that name no image at all, not even one that lacks a label file."""
-    unlabelled = Lists({path: path for path in pairs.pictures if path in pairs.reasons})
-    return [row for row in rows if not unlabelled.index.closest(row)[0]]

@@ -3,20 +3,21 @@
 import os
 import re
 from collections import defaultdict
-from collections.abc import Callable, Container, Mapping, Sequence
+from collections.abc import Callable, Container, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
 from functools import lru_cache
-from operator import attrgetter
 from typing import NamedTuple
 
-from ....coco.notes import Remark
+from ....coco.images import EXTENSIONS
+from ....coco.notes import Caution, Repair
 from ....coco.paths import fold, parts_of
 from ....utils.errors import InputError, first_few
-from ..files import real_paths, stem_of, suffix_of, without_suffix
-from ..split_names import in_other_splits, split_called
+from ..files import common_folder, real_paths, stem_of, suffix_of, without_suffix
+from ..formats import FORMATS, labelme
+from ..name_index import NameIndex
+from ..source import Pair, Source
+from ..split_names import ListReader, in_other_splits, split_called
 from ..summary import Reason
-from .layout import Item, Search
 
 IMAGE_FOLDERS = {'images', 'jpegimages'}
 LABEL_FOLDER = re.compile(
@@ -30,184 +31,179 @@ CONTENT_WORD = re.compile(
 EXPECTED_TREE = """
   images/train/a.jpg    or    train/a.jpg
   labels/train/a{suffix}          train/a{suffix}"""
-Place = tuple[str, ...]
+StatedImage = Callable[[str], str]  # returns the name that a label file states for its image
 
 
-@dataclass
-class Matches:
+class Matches(NamedTuple):
     image_of: dict[str, str]  # by label file
     folder: str  # in which the images were found
-    pictures: list[str]  # all those to account for
+    images: list[str]  # all that are there, with a label file or not
 
 
-@dataclass
-class Pairs:
-    items: list[Item]
-    folder: str
-    pictures: list[str]
-    reasons: dict[str, Reason] = field(default_factory=dict)
-    remarks: list[Remark] = field(default_factory=list)
+def pair_files(
+    source: Source, format: str, files: Sequence[str], folder: str | None = None
+) -> tuple[list[Pair], str]:
+    """Return the pairs and the folder of the images, and note the files that are left over.
 
-
-def find_images(
-    search: Search,
-    files: Sequence[str],
-    folder: str | None = None,
-    stated_image: Callable[[str], str] | None = None,
-    known: Mapping[str, str] | None = None,
-) -> Matches:
-    """In `folder`, or else in the nearest folder upwards that has any of theirs.
-
-    Args:
-        stated_picture: Gives the name that a label file has for its image, or ''.
-        known: The images of the label files that have found theirs already.
+    VOC and labelme state the sizes of the images, so they can be scored without them.
     """
-    given, own, known = search.images or folder, set(files), known or {}
-    folder = given or search.root
-    pictures = [picture for picture in search.images_below(folder) if picture not in own]
-    by_name = _by_name([file for file in files if file not in known], pictures, stated_image)
-    taken = set(known.values())
-    image_of = {**known, **{f: picture for f, picture in by_name.items() if picture not in taken}}
-    if given or image_of:
-        return Matches(image_of, folder, pictures)
-    for above in _folders_around(search, files):
-        around = [picture for picture in search.images_below(above) if picture not in own]
-        with suppress(InputError):  # several namesakes up there are those of other sets
-            image_of = _by_name(files, around, stated_image)
-        if image_of:  # the other folders up there are not part of the dataset
-            folders = set(map(os.path.dirname, image_of.values()))
-            return Matches(image_of, above, [p for p in around if os.path.dirname(p) in folders])
-    return Matches({}, folder, pictures)
-
-
-def as_pairs(files: Sequence[str], matches: Matches, needs_images: bool) -> Pairs:
-    """Without `needs_pictures` none need be there, since results can be scored without them."""
-    image_of, pairs = matches.image_of, Pairs([], matches.folder, matches.pictures)
-    if image_of:
-        pairs.items = [Item(image_of[file], file) for file in files if file in image_of]
-        pairs.reasons = {file: Reason.NO_IMAGE for file in files if file not in image_of}
-    elif needs_images:
-        raise InputError(
-            f'{files[0]} has no image in {matches.folder}, nor has any other label file. '
-            'Give their folder with --images.'
-        )
-    else:
-        pairs.items = [Item('', file) for file in files]
+    image_of, folder, images = match_images(source, format, files, folder)
+    pairs = [Pair(image_of.get(f, ''), f) for f in files if f in image_of or not image_of]
     labelled = set(image_of.values())
-    pairs.reasons |= {p: Reason.NO_LABEL_FILE for p in matches.pictures if p not in labelled}
-    return pairs
+    if format == 'yolo':  # it needs no label file for a background beside labelled images
+        folders = set(map(os.path.dirname, labelled))
+        beside = [image for image in images if os.path.dirname(image) in folders]
+        pairs += [Pair(image, '') for image in beside if image not in labelled]
+    used = {pair.image for pair in pairs}
+    source.label_files += files
+    source.seen += images
+    source.reasons |= {image: Reason.NO_LABEL_FILE for image in images if image not in used}
+    source.reasons |= {f: Reason.NO_IMAGE for f in files if image_of and f not in image_of}
+    return pairs, folder
 
 
-def _folders_around(search: Search, files: Sequence[str]) -> list[str]:
-    """The folders above the root in which to look for images, if the root holds only labels."""
-    parent, name = os.path.split(search.root)
+def match_images(
+    source: Source, format: str, files: Sequence[str], folder: str | None = None
+) -> Matches:
+    """Look in `folder`, or else in the root, or else in the nearest folder above that has any."""
+    stated_image, given, own = FORMATS[format].stated_image, source.images or folder, set(files)
+    folder = given or source.root
+    images = [image for image in source.images_below(folder) if image not in own]
+    image_of = _by_stated_path(source, files, images) if format == 'labelme' else {}
+    taken = set(image_of.values())
+    by_name = _by_name([file for file in files if file not in image_of], images, stated_image)
+    image_of |= {file: image for file, image in by_name.items() if image not in taken}
+    for above in [] if given or image_of else _folders_around(source, files):
+        around = [image for image in source.images_below(above) if image not in own]
+        with suppress(InputError):  # several of one name up there belong to other datasets
+            image_of = _by_name(files, around, stated_image)
+        if image_of:
+            used = set(map(os.path.dirname, image_of.values()))
+            folder, images = above, [image for image in around if os.path.dirname(image) in used]
+            break
+    if format == 'labelme':
+        embedded = labelme.unpack_images(source.root, [f for f in files if f not in image_of])
+        source.note(Repair.EMBEDDED, embedded.values())
+        image_of |= embedded
+    if not image_of and (source.images or format in ('yolo', 'masks')):
+        raise InputError(
+            f'{files[0]} has no image in {folder}, nor has any other label file. '
+            'Give the folder of the images with --images.'
+        )
+    return Matches(image_of, folder, images)
+
+
+def list_reader(pairs: Sequence[Pair]) -> ListReader[Pair]:
+    """Return a reader for text files that list these images."""
+    paths = {pair: pair.image or pair.label_file for pair in pairs}
+    start = len(common_folder(paths.values()))
+    return ListReader({pair: path[start:] for pair, path in paths.items()})
+
+
+def missing_rows(source: Source, rows: Sequence[str]) -> list[str]:
+    """Return the rows of a list that name no image at all, not even one without a label file."""
+    unlabelled = {path: path for path, why in source.reasons.items() if why is Reason.NO_LABEL_FILE}
+    index = NameIndex(unlabelled, by_stem=True)
+    return [row for row in rows if not index.closest(row)[0]]
+
+
+def _by_stated_path(source: Source, files: Sequence[str], images: Sequence[str]) -> dict[str, str]:
+    """Follow labelme's `imagePath`, except where copies of a label file share one."""
+    claims = defaultdict(list)
+    for file in [] if source.images else files:
+        stated = labelme.stated_image(file).replace('\\', '/')
+        path = os.path.normpath(os.path.join(os.path.dirname(file), stated))
+        if suffix_of(stated) in EXTENSIONS and (image := source.index.locate(path)):
+            claims[image].append(file)
+    image_of = {owners[0]: image for image, owners in claims.items() if len(owners) == 1}
+    stems = set(map(stem_of, images))
+    renamed = [file for file, image in image_of.items() if stem_of(file) != stem_of(image)]
+    source.note(Caution.OTHER_IMAGE, [file for file in renamed if stem_of(file) in stems])
+    return image_of
+
+
+def _folders_around(source: Source, files: Sequence[str]) -> list[str]:
+    """Return the folders above the root in which to look, if the root holds only labels."""
+    parent, name = os.path.split(source.root)
     if LABEL_FOLDER.search(os.path.basename(parent)):
-        return search.folders_above()
-    if LABEL_FOLDER.search(name) or search.root in map(os.path.dirname, files):
-        return search.folders_above()[:1]
+        return source.folders_above()
+    if LABEL_FOLDER.search(name) or source.root in map(os.path.dirname, files):
+        return source.folders_above()[:1]
     return []
 
 
-def _by_name(
-    files: Sequence[str], pictures: Sequence[str], stated_image: Callable[[str], str] | None
-) -> dict[str, str]:
+def _by_name(files: Sequence[str], images: Sequence[str], stated: StatedImage) -> dict[str, str]:
     """Pair each label file with the image of its name, in the folder that mirrors its own."""
-    if not pictures:
-        return {}
-    stems = set(map(stem_of, pictures))
+    stems = set(map(stem_of, images))
     names_by_folder: dict[str, dict[str, str]] = defaultdict(dict)
-    for file in files:
-        if name := _image_name(file, stems, stated_image):
+    for file in files if images else ():
+        if name := _image_name(file, stems, stated):
             names_by_folder[os.path.dirname(file)][file] = name
+    ending_in, starting_with = defaultdict(list), defaultdict(list)  # by place and stem
+    for image in images:
+        place, stem = _place_of(os.path.dirname(image)), stem_of(image)
+        for cut in range(len(place) + 1):
+            ending_in[place[cut:], stem].append(image)
+            starting_with[place[:cut], stem].append(image)
 
-    places, claims = _Places(pictures), defaultdict(list)
+    claims = defaultdict(list)
     for folder, names in names_by_folder.items():
-        mirror = places.mirror_of(folder, set(map(stem_of, names.values())))
+        # The mirror is the longest ending of the folder's place that has one of its images.
+        place, own = _place_of(folder), set(map(stem_of, names.values()))
+        endings = (place[cut:] for cut in range(len(place)))
+        mirror = next((end for end in endings if any((end, s) in ending_in for s in own)), ())
         for file, name in names.items():
-            beside = places.ending_in(mirror).get(stem_of(name), [])
-            found = beside or places.below(mirror).get(stem_of(name), [])
-            found = [picture for picture in found if not in_other_splits(file, picture)]
-            if found:
+            beside = ending_in.get((mirror, stem_of(name)))
+            found = beside or starting_with.get((mirror, stem_of(name)), [])
+            if found := [image for image in found if not in_other_splits(file, image)]:
                 is_own_name = name in (file, without_suffix(file))
-                claim = _Claim(file, is_own_name, len(mirror) if beside else 0)
-                claims[_only_image(file, found, stated_image)].append(claim)
-    return {_only_file(owners): picture for picture, owners in claims.items()}
+                strength = (is_own_name, len(mirror) if beside else 0)
+                claims[_only_image(file, found, stated)].append((strength, file))
+    return {_strongest(owners): image for image, owners in claims.items()}
 
 
-def _image_name(file: str, stems: Container[str], stated_image: Callable[[str], str] | None) -> str:
-    """The label file's own name, or else the one that it states, which goes stale on renaming."""
+def _image_name(file: str, stems: Container[str], stated_image: StatedImage) -> str:
+    """Return the file's own name, or else the one that it states, which renaming makes stale."""
     for name in (file, without_suffix(file)):  # the second for a.jpg.txt
         if stem_of(name) in stems:
             return name
-    stated = parts_of(stated_image(file)) if stated_image else []
+    stated = parts_of(stated_image(file))
     return stated[-1] if stated and stem_of(stated[-1]) in stems else ''
 
 
-class _Claim(NamedTuple):
-    file: str
-    is_own_name: bool  # or else it found the image by the name that it states
-    shared_words: int  # at the end of the two places
-
-
-class _Places:
-    """Images by stem, for each end of a place and for each start of one."""
-
-    def __init__(self, pictures: Sequence[str]) -> None:
-        self._by_end: dict[Place, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
-        self._by_start: dict[Place, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
-        for picture in pictures:
-            place, stem = _place_of(os.path.dirname(picture)), stem_of(picture)
-            for cut in range(len(place) + 1):
-                self._by_end[place[cut:]][stem].append(picture)
-                self._by_start[place[:cut]][stem].append(picture)
-
-    def ending_in(self, end: Place) -> Mapping[str, list[str]]:
-        return self._by_end.get(end, {})
-
-    def below(self, place: Place) -> Mapping[str, list[str]]:
-        return self._by_start.get(place, {})
-
-    def mirror_of(self, folder: str, stems: set[str]) -> Place:
-        """The longest end of the folder's place at which an image has one of these stems."""
-        place = _place_of(folder)
-        ends = (place[cut:] for cut in range(len(place)))
-        return next((end for end in ends if any(s in self.ending_in(end) for s in stems)), ())
-
-
 @lru_cache(4096)
-def _place_of(folder: str) -> Place:
-    """A folder's words without those like `images`: day1/labels and images/day1 are one place."""
+def _place_of(folder: str) -> tuple[str, ...]:
+    """Return the words that identify a folder: day1/labels and images/day1 are one place."""
     words = re.findall(r'[^\W_]+', fold(folder))
     return tuple(split_called(word) or word for word in words if not CONTENT_WORD.fullmatch(word))
 
 
-def _only_image(file: str, pictures: list[str], stated_image: Callable[[str], str] | None) -> str:
-    """Each test in turn drops the candidates that fail it, unless all do."""
-    if len(pictures) == 1:
-        return pictures[0]
-    own = os.path.basename(without_suffix(file))
-    stated = parts_of(stated_image(file))[-1:] if stated_image else []
+def _only_image(file: str, images: list[str], stated_image: StatedImage) -> str:
+    """Choose among images of one name. Each test drops those that fail it, unless all do."""
+    if len(images) == 1:
+        return images[0]
+    own, stated = os.path.basename(without_suffix(file)), parts_of(stated_image(file))[-1:]
     tests: list[Callable[[str], object]] = [
-        lambda picture: os.path.dirname(picture) == os.path.dirname(file),
-        lambda picture: os.path.basename(picture) in (own, *stated),
-        lambda picture: os.path.basename(without_suffix(picture)) == own,
-        lambda picture: IMAGE_FOLDERS & set(parts_of(picture.lower())),
+        lambda image: os.path.dirname(image) == os.path.dirname(file),
+        lambda image: os.path.basename(image) in (own, *stated),
+        lambda image: os.path.basename(without_suffix(image)) == own,
+        lambda image: IMAGE_FOLDERS & set(parts_of(image.lower())),
     ]
     for test in tests:
-        pictures = list(filter(test, pictures)) or pictures
-    if len(set(real_paths(pictures))) > 1:
+        images = list(filter(test, images)) or images
+    if len(set(real_paths(images))) > 1:
         raise InputError(
-            f'{file} could be for any of {first_few(pictures)}. Remove the copies, give --images '
+            f'{file} could be for any of {first_few(images)}. Remove the duplicates, give --images '
             'the one folder that was labelled, or name the folders alike:'
             + EXPECTED_TREE.format(suffix=suffix_of(file))
         )
-    return pictures[0]
+    return images[0]
 
 
-def _only_file(claims: list[_Claim]) -> str:
-    strength = attrgetter('is_own_name', 'shared_words')
-    strongest = max(map(strength, claims))
-    files = [claim.file for claim in claims if strength(claim) == strongest]
+def _strongest(claims: list[tuple[tuple[bool, int], str]]) -> str:
+    """Choose among the label files that match one image."""
+    best = max(strength for strength, _ in claims)
+    files = [file for strength, file in claims if strength == best]
     if len(files) > 1 and len(set(real_paths(files))) > 1:
         raise InputError(
             f'{files[1]} labels the same image as {files[0]}. Remove one of them, or name the '

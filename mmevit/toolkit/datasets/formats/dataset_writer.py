@@ -1,4 +1,4 @@
-"""What the formats share to write a whole dataset: its images, under names that differ."""
+"""The part of writing a dataset that all formats share: copying its images."""
 
 import os
 import shutil
@@ -32,20 +32,21 @@ class LabelledImage(NamedTuple):
         return self.record['width'], self.record['height']
 
 
-class SetWriter:
-    """The images of each split go in one folder, under names that differ in the whole dataset."""
+class DatasetWriter:
+    """Copies the images of each split into one folder, under names that are unique."""
 
-    def __init__(self, splits: Mapping[str, Split], folder: Path, pictures: ImageOptions) -> None:
-        self.splits, self.folder, self.pictures = splits, folder, pictures
-        label_sets = [split.labels for split in splits.values()]
-        self.classes = list(dict.fromkeys(name for s in label_sets for name in s.class_counts()))
-        self.objects = [annotation for labels in label_sets for annotation in labels.annotations]
+    def __init__(self, splits: Mapping[str, Split], folder: Path, options: ImageOptions) -> None:
+        self.splits, self.folder, self.options = splits, folder, options
+        all_labels = [split.labels for split in splits.values()]
+        self.classes = list(dict.fromkeys(name for s in all_labels for name in s.class_counts()))
+        self.objects = [annotation for labels in all_labels for annotation in labels.annotations]
         self.names = _distinct_names([path for split in splits.values() for path in split.paths()])
         self.notes: Counter[Note] = Counter()
 
     def copy(self, name: str, folder: str) -> Iterator[LabelledImage]:
+        """Copy the images of the split `name`, and yield each with its objects."""
         split = self.splits[name]
-        reader = reader_for(split.labels, self.pictures)
+        reader = reader_for(split.labels, self.options)
         (self.folder / folder).mkdir(parents=True, exist_ok=True)
         for key, annotations in progress(split.labels.by_image().items(), f'Writing {name}'):
             image = split.labels.images[key]
@@ -53,7 +54,7 @@ class SetWriter:
             target = self.folder / folder / self.names[source]
             if reader.read_header(source, size_of(image)).orientation == 1:
                 shutil.copyfile(source, target)
-            else:  # tools differ on the tag, so the pixels are saved as the labels saw them
+            else:  # tools disagree on the EXIF orientation, so the image is saved as labelled
                 Image.fromarray(reader.read(source, size_of(image))[..., ::-1]).save(
                     target, quality=95
                 )
@@ -76,7 +77,7 @@ def corners_of(annotation: Record) -> np.ndarray:
 
 
 def _distinct_names(paths: Sequence[str]) -> dict[str, str]:
-    """A label file has its image's stem, so namesakes take their folders into their names."""
+    """Give each image a unique stem, for its label file, by adding its folders if need be."""
     unique = [PurePath(path) for path in dict.fromkeys(paths)]
     top = os.path.commonpath(list({path.parent for path in unique}))
     counts, taken, names = Counter(fold(path.stem) for path in unique), set(), {}
