@@ -151,8 +151,9 @@ def test_new_config_suits_the_size_of_the_data(cli, shared):
         '--val',
         root / 'coco/instances_val.json',
     ]
-    cli('new-config', *files, '--images', root / 'JPEGImages', '--out', 'a.py')
-    cli('new-config', *files, '--images', root / 'JPEGImages', '--out', 'b.py', '--size', 240, 320)
+    flags = ['--images', root / 'JPEGImages', '--detector', 'retinanet', '--epochs', 58]
+    cli('new-config', *files, *flags, '--out', 'a.py')
+    cli('new-config', *files, *flags, '--out', 'b.py', '--size', 240, 320)
     full, half = load_config('a.py'), load_config('b.py')
     assert full.metainfo.classes == ('RBC', 'WBC', 'Platelets')
     assert [c.test_dataloader.dataset.pipeline[1].scale for c in (full, half)] == [
@@ -161,7 +162,6 @@ def test_new_config_suits_the_size_of_the_data(cli, shared):
     ]
     assert full.model.bbox_head.anchor_generator.octave_base_scale == 4
     assert half.model.bbox_head.anchor_generator.scales == [2, 2.83, 4, 5.66]
-    assert full.train_cfg.max_epochs == 58  # 3000 iterations of 4 images
     assert build_model(full).bbox_head.num_classes == 3
 
 

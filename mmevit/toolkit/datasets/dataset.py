@@ -147,7 +147,7 @@ class Dataset:
         return replace(self, splits={'train': chosen, 'val': val}, whole=None, absent={})
 
     def training_split(self) -> Split:
-        """Return what `fit` would train on, or the whole train split if it is too small to split."""
+        """Return what `fit` would train on, or the whole train split if that is too small."""
         splits = self.standard_splits()
         self._checked(splits['train'])
         try:

@@ -11,7 +11,8 @@ from ...utils.console import table
 from ...utils.errors import first_few
 from ...utils.files import without_local_folders
 
-IMAGES, LABEL_FILES = 'images', 'label files'
+IMAGES, LABEL_FILES = 'pictures', 'label files'  # the kinds of files, as report.json names them
+KIND_TITLES = {IMAGES: 'images', LABEL_FILES: 'label files'}
 FORMAT_TITLES = dict(
     coco='COCO', voc='Pascal VOC', yolo='YOLO', labelme='labelme', masks='PNG mask'
 )
@@ -74,7 +75,8 @@ class FileCounts:
     set_aside: int
 
     def __str__(self) -> str:
-        return f'{self.found} {self.kind} found: {self.used} used, {self.set_aside} skipped.'
+        title = KIND_TITLES[self.kind]
+        return f'{self.found} {title} found: {self.used} used, {self.set_aside} skipped.'
 
 
 @dataclass(frozen=True)
@@ -85,7 +87,7 @@ class SetAside:
 
     def __str__(self) -> str:
         count, examples = len(self.files), first_few(self.files)
-        return f'Skipped: {self.kind} {self.reason.value} ({count}): {examples}.'
+        return f'Skipped: {KIND_TITLES[self.kind]} {self.reason.value} ({count}): {examples}.'
 
 
 @dataclass(frozen=True)

@@ -85,7 +85,8 @@ def test_the_splits_of_bccd_are_its_coco_files(cli, shared):
         os.symlink(root / part, part)
     shutil.copytree(root / 'ImageSets', 'ImageSets')
     lists = ['--train', 'ImageSets/Main/train.txt', '--val', 'ImageSets/Main/val.txt']
-    assert 'shapes with no area (1)' in cli('new-config', *lists, '--out', 'cells.py')
+    printed = cli('new-config', *lists, '--epochs', 1, '--out', 'cells.py')
+    assert 'shapes with no area (1)' in printed
     assert load_config('cells.py').metainfo.classes == ('Platelets', 'RBC', 'WBC')
     for split in ('train', 'val'):
         ours, theirs = (
