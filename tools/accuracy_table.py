@@ -1,7 +1,7 @@
-"""Make the manual's accuracy table: `mmevit fit` on each set, from each starting point.
+"""Make the manual's accuracy table: `mmevit fit` on each dataset, scored at three scales.
 
-Usage: python tools/accuracy_table.py SET [SET ...] [--size 224 168] [--epochs 8] [--seeds 0 1]
-A rerun takes the finished runs from --out, and continues an unfinished one.
+Usage: python tools/accuracy_table.py DATASET [DATASET ...] [--time 5] [--seeds 0 1]
+A rerun takes the finished runs from --out, and resumes an unfinished one.
 """
 
 import argparse
@@ -13,49 +13,64 @@ from typing import Any
 
 import mmevit
 
-BACKBONES = {
-    'evit-tiny-coco': 'evit-tiny-coco',
-    'timm/resnet50.a1_in1k': 'ResNet-50',
-}
+SCALES = (1.0, 0.75, 1.33)  # of the input size, and so of the objects as the network sees them
+PRETRAINED = 'evit-tiny-coco'
 
 
-def measure(data: Path, backbone: str, seed: int, args: argparse.Namespace) -> dict[str, Any]:
-    """The data must have a validation split of its own."""
-    name = '_'.join(map(str, [data.name, Path(backbone).name, *args.size, args.epochs, seed]))
-    record = args.out / f'{name}.json'
+def validation_aps(checkpoint: Path, data: Path, size: list[int]) -> list[float]:
+    """The box AP at each of SCALES."""
+    model = mmevit.load(checkpoint)
+    sizes = [(round(size[0] * scale), round(size[1] * scale)) for scale in SCALES]
+    return [model.evaluate(data, size=each)['bbox_mAP'] for each in sizes]
+
+
+def measure(data: Path, start: str, seed: int, args: argparse.Namespace) -> dict[str, Any]:
+    """Run `fit` once, unless its result is saved already."""
+    length = f'{args.epochs}epochs' if args.epochs else f'{args.time:g}min'
+    parts = [data.name, Path(start).name, *(args.size or ()), length, seed]
+    folder = args.out / '_'.join(map(str, parts))
+    record = folder / 'accuracy.json'
     if not record.exists():
-        start = time.process_time()
-        options: dict[str, Any] = dict(
-            size=tuple(args.size), epochs=args.epochs, light=True, seed=seed
+        is_timm, began = start.startswith('timm/'), time.process_time()
+        result = mmevit.fit(
+            data,
+            folder,
+            time=None if args.epochs else args.time,
+            epochs=args.epochs,
+            size=args.size and tuple(args.size),
+            seed=seed,
+            backbone=start if is_timm else None,
+            pretrained=None if is_timm or start == PRETRAINED else start,
         )
-        options |= dict(backbone=backbone) if '/' in backbone else dict(pretrained=backbone)
-        fitted = mmevit.fit(data, args.out / name, **options)
-        minutes = (time.process_time() - start) / 60
-        split = 'test' if 'test' in fitted.scores else 'val'
-        scores = fitted.scores[split]
-        record.write_text(json.dumps(dict(split=split, ap=scores['bbox_mAP'], minutes=minutes)))
+        minutes = (time.process_time() - began) / 60
+        recipe = json.loads((folder / 'job.json').read_text())['recipe']
+        aps = validation_aps(result.checkpoint, data, recipe['size'])
+        plan = '{}x{}, {} epochs'.format(*recipe['size'], recipe['epochs'])
+        record.write_text(json.dumps(dict(plan=plan, aps=aps, minutes=minutes)))
     return json.loads(record.read_text())
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument('sets', nargs='+', type=Path)
-    parser.add_argument('--backbones', nargs='+', default=list(BACKBONES))
-    parser.add_argument('--size', nargs=2, type=int, default=[224, 168])
-    parser.add_argument('--epochs', type=int, default=8)
+    parser.add_argument('datasets', nargs='+', type=Path)
+    parser.add_argument('--backbones', nargs='+', default=[PRETRAINED], help='or timm/NAME')
+    parser.add_argument('--time', type=float, default=5.0, help='minutes for each run')
+    parser.add_argument('--epochs', type=int, help='in place of --time')
+    parser.add_argument('--size', nargs=2, type=int)
     parser.add_argument('--seeds', nargs='+', type=int, default=[0])
     parser.add_argument('--out', type=Path, default=Path('work_dirs/accuracy'))
     args = parser.parse_args()
 
-    rows = [['Set', *(BACKBONES.get(name, name) for name in args.backbones)]]
-    rows.append(['---'] * len(rows[0]))
-    for data in args.sets:
-        cells = []
-        for backbone in args.backbones:
-            runs = [measure(data.resolve(), backbone, seed, args) for seed in args.seeds]
-            ap, minutes = (fmean(run[key] for run in runs) for key in ('ap', 'minutes'))
-            cells.append(f'{100 * ap:.1f} ({minutes:.0f} min)')
-        rows.append([f'{data.resolve().name}, {runs[0]["split"]}', *cells])
+    titles = ['Dataset', 'Plan', 'AP', *(f'AP at {scale}x' for scale in SCALES[1:]), 'CPU minutes']
+    rows = [titles, ['---'] * len(titles)]
+    for data in map(Path.resolve, args.datasets):
+        for start in args.backbones:
+            runs = [measure(data, start, seed, args) for seed in args.seeds]
+            by_scale = zip(*(run['aps'] for run in runs), strict=True)
+            aps = [f'{100 * fmean(values):.1f}' for values in by_scale]
+            minutes = fmean(run['minutes'] for run in runs)
+            name = data.name if start == PRETRAINED else f'{data.name}, {start}'
+            rows.append([name, runs[0]['plan'], *aps, f'{minutes:.1f}'])
     print('\n'.join(f'| {" | ".join(row)} |' for row in rows))
 
 
