@@ -311,7 +311,7 @@ def fitted(trained, shapes):
     """A folder as `fit` leaves it, with the validation images as its test split too."""
     config, checkpoint = trained('mask_rcnn')
     shutil.copytree(checkpoint.parent, 'out/train')
-    shutil.copy(checkpoint, f'out/train/best_{checkpoint.name}')
+    shutil.copy(checkpoint, f'out/train/best_coco_bbox_mAP_{checkpoint.name}')
     cfg = load_config(config)
     cfg.train_cfg.max_epochs = int(checkpoint.stem.rpartition('_')[2])
     data = read_dataset(shapes)
