@@ -23,7 +23,7 @@ COMMANDS = {
     'r.html': 'test {model} {shapes} --report r.html',
     'm.pth': 'publish {model} --out m.pth --score-thr 0.5',
     'c.json': 'convert {labels} --out c.json --force',
-    'c.py': 'new-config --train {shapes} --out c.py --force',
+    'c.py': 'new-config --train {shapes} --epochs 1 --out c.py --force',
     'o/results.json': 'predict {model} {image} --out o',
     'o/results.csv': 'predict {model} {image} --out o --format csv',
     'o/val_0001.drawn.jpg': 'predict {model} {image} --out o',

@@ -66,6 +66,7 @@ def distill(
     from ...checkpoints.upgrade import upgrade_distillation
     from ...checkpoints.weights import read_weights, variant_of
     from ...config.loading import load_config
+    from ...engine.header import OutOfMemory
     from ...utils.machine import choose_device, gains_from_amp
     from .images import list_images
     from .setup import (
@@ -119,15 +120,22 @@ def distill(
     set_workers(cfg, device, size)
     if earlier:
         check_same_length(cfg, earlier, work_dir)
-    run = train(
-        cfg,
-        work_dir=work_dir,
-        cfg_options=cfg_options,
-        resume=resume,
-        amp=gains_from_amp(device) if amp is None else amp,
-        launcher=launcher,
-        local_rank=local_rank,
-    )
+    try:
+        run = train(
+            cfg,
+            work_dir=work_dir,
+            cfg_options=cfg_options,
+            resume=resume,
+            amp=gains_from_amp(device) if amp is None else amp,
+            launcher=launcher,
+            local_rank=local_rank,
+        )
+    except OutOfMemory as error:  # its message advises flags that only `train` has
+        error.args = (
+            f"A batch of {error.batch_size} does not fit in the GPU's memory. Use a smaller "
+            '--size, or pass --cfg-options train_dataloader.batch_size=N with a smaller N.',
+        )
+        raise
     if dist.is_main_process():
         guard.check(out)  # again, as hours may have passed
         save_weights(run, Path(out), record_of(start))

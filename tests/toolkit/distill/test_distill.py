@@ -18,6 +18,7 @@ from mmevit.checkpoints.stored_config import stored_config
 from mmevit.checkpoints.weights import read_weights
 from mmevit.config.building import build_model
 from mmevit.config.loading import load_config
+from mmevit.engine.header import OutOfMemory
 from mmevit.models.variants import BY_NAME
 from mmevit.toolkit.datasets.reading import read_dataset
 from mmevit.toolkit.distill.images import EViTUnlabelledDataset, list_images
@@ -304,3 +305,12 @@ def test_the_coco_configs_train_in_miniature(shapes, arch):
     cfg.train_dataloader.update(batch_size=2, num_workers=0)
     cfg.train_dataloader.dataset.samples = 4
     assert 'held_out/similarity' in mmevit.train(cfg, data_root=shapes, cfg_options=options).metrics
+
+
+def test_running_out_of_memory_advises_its_own_flags(cli, shapes, monkeypatch):
+    def fail(*args, **options):
+        raise OutOfMemory('Use --total-batch-size.')
+
+    monkeypatch.setattr('mmevit.toolkit.distill.commands.train', fail)
+    error = cli('distill', shapes / 'val2017', '--out', 'w.pth', status=1)
+    assert '--size' in error and '--total-batch-size' not in error
