@@ -29,6 +29,8 @@ class EViTMuon(torch.optim.Optimizer):
         momentum: The momentum of Muon.
         betas: The betas of AdamW.
         kernels: Give Muon the kernels of convolutions too, flattened into matrices.
+        matrices: Give Muon the weights of linear layers. Without this and `kernels`, a group has
+            plain AdamW.
     """
 
     def __init__(
@@ -39,9 +41,10 @@ class EViTMuon(torch.optim.Optimizer):
         momentum: float = 0.9,
         betas: tuple[float, float] = (0.9, 0.95),
         kernels: bool = False,
+        matrices: bool = True,
     ) -> None:
         settings = dict(lr=lr, weight_decay=weight_decay, momentum=momentum, betas=betas)
-        super().__init__(params, settings | dict(kernels=kernels))
+        super().__init__(params, settings | dict(kernels=kernels, matrices=matrices))
         if not hasattr(torch.optim, 'Muon'):
             warn(
                 f'torch {torch.__version__} has no Muon, so AdamW is used, at a third of the '
@@ -83,7 +86,9 @@ class EViTMuon(torch.optim.Optimizer):
 
     def _step_adamw(self, tensors: list[Tensor], group: dict[str, Any]) -> None:
         lr = group['lr'] * (1 if hasattr(torch.optim, 'Muon') else FALLBACK_SCALE)
-        adamw = torch.optim.AdamW(tensors, lr, group['betas'], weight_decay=group['weight_decay'])
+        settings = dict(betas=group['betas'], weight_decay=group['weight_decay'])
+        is_fused = tensors[0].is_cpu and torch.__version__ >= '2.4'  # four times as fast
+        adamw = torch.optim.AdamW(tensors, lr, fused=is_fused or None, **settings)
         adamw.state = self.state
         adamw.step()
 
@@ -100,4 +105,5 @@ def _step_matrix(matrix: Tensor, gradient: Tensor, state: dict, group: dict[str,
 
 def _suits_muon(tensor: Tensor, group: dict[str, Any]) -> bool:
     is_kernel = tensor.ndim == 4 and group.get('kernels', False)
-    return (tensor.ndim == 2 or is_kernel) and hasattr(torch.optim, 'Muon')
+    is_matrix = tensor.ndim == 2 and group.get('matrices', True)
+    return (is_matrix or is_kernel) and hasattr(torch.optim, 'Muon')
