@@ -76,14 +76,10 @@ def as_rgb(pixels: np.ndarray) -> np.ndarray:
 def _read(path: str, channels: int, reader: ImageReader, size: Size | None) -> np.ndarray:
     if not size:  # labels are for the first page
         refuse_pages(path)
-    if channels == 3:
-        return reader.read(path, size, strict=True)
-    if channels == 1 and reader.bit_depth:
-        return cv2.cvtColor(reader.read(path, size, strict=True), cv2.COLOR_BGR2GRAY)
+    if channels in (1, 3):
+        return reader.read(path, size, strict=True, gray=channels == 1)
     reader.probe(path)
-    # Such models train on mmcv's own loading step.
-    gray = 'grayscale_ignore_orientation' if reader.exif == 'ignore' else 'grayscale'
-    pixels = mmcv.imfrombytes(Path(path).read_bytes(), gray if channels == 1 else 'unchanged')
+    pixels = mmcv.imfrombytes(Path(path).read_bytes(), 'unchanged')  # as such a model trains
     if pixels is None or np.atleast_3d(pixels).shape[2] != channels:
         raise InputError(f'{path} lacks the {channels} channel(s) that the model was trained on.')
     return pixels

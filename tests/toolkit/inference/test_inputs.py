@@ -50,6 +50,11 @@ def test_an_array_a_pil_image_and_a_file_give_the_same_pixels(model):
     assert np.array_equal(pixels_of('12.png', 1, ImageReader('apply', 12)), gray)
 
 
+def test_a_thermal_image_keeps_its_contrast_for_a_one_channel_model():
+    cv2.imwrite('a.png', 7900 + noise(channels=()).astype(np.uint16))
+    assert len(np.unique(pixels_of('a.png', 1, ImageReader('apply')))) > 200
+
+
 @pytest.mark.parametrize('channels', [1, 3])
 @pytest.mark.parametrize(('choice', 'shape'), [('ignore', (64, 96)), ('apply', (96, 64))])
 def test_the_exif_choice_holds_for_any_channels(channels, choice, shape):
