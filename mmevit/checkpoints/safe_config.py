@@ -62,8 +62,6 @@ UNTRUSTED_MODULES = (
     'mmdet.models.detectors.lad',
     'mmpretrain.models.heads.margin_head',
 )
-# plugin.py registers these through a function, so that their modules load on first use.
-ON_DEMAND = ('EViTMaskGFL', 'EViTTimmBackbone')
 OPERATORS = ('nms', 'soft_nms', 'RoIAlign', 'RoIPool')
 STEPS = (
     *('LoadImageFromFile', 'PackDetInputs', 'PackInputs', 'Pad', 'CenterCrop'),
@@ -109,8 +107,6 @@ def _is_trusted(kind: str, scope: str) -> bool:
         scope, _, kind = kind.partition('.')
     if scope not in REGISTRIES or not find_spec(scope):
         return False
-    if kind in ON_DEMAND:
-        return True
     registries = [getattr(import_module(f'{scope}.registry'), name) for name in REGISTRIES[scope]]
     for registry in (*registries, mmengine.registry.MODELS):
         registry.import_from_location()
