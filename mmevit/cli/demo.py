@@ -32,6 +32,7 @@ def demo(out: Folder = 'work_dirs/quickstart', *, data_only: bool = False) -> No
         guard.record(*_generated_files(data))
     if not data_only:
         trained = train(CONFIG, data_root=data, work_dir=folder, resume=True, no_validate=True)
+        assert trained.checkpoint  # the config has a checkpoint hook
         metrics = test(CONFIG, trained.checkpoint, data_root=data, work_dir=folder)
         predict(trained.checkpoint, [str(data / 'val2017')], out=folder / 'pictures')
         print_metrics(metrics)
