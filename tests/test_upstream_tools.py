@@ -70,7 +70,7 @@ def test_any_file_runs_as_a_script_and_takes_our_configs_by_name(cli):
 
 @pytest.mark.parametrize(
     ('script', 'message'),
-    [('get_flop', 'Did you mean get_flops?'), ('mmpose::test', 'mmpretrain'), ('', 'no script')],
+    [('get_flop', 'Did you mean get_flops?'), ('mmpose::test', 'mmpretrain'), ('', 'nor a script')],
 )
 def test_an_unknown_script_is_named(cli, script, message):
     assert message in cli('run', script, status=1)

@@ -65,9 +65,13 @@ def _read(source: str) -> Config:
 
 @contextmanager
 def explaining_mistakes(cfg: Config) -> Iterator[None]:
-    """Turn the errors of a misspelled key or type inside the block into an InputError."""
+    """Raise an InputError for a misspelled key or type, or for an operator that mmcv-lite lacks."""
     try:
         yield
+    except NotImplementedError as error:
+        if 'needs compiled mmcv' not in str(error):
+            raise
+        raise InputError(str(error)) from error
     except (KeyError, TypeError) as error:
         message = str(error.args[0]) if error.args else ''
         if not MISTAKES.search(message):

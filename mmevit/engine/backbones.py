@@ -8,7 +8,7 @@ from mmengine.config import Config
 from torch import nn
 
 from ..checkpoints.pretrained import is_a_name
-from ..config.building import Task, main_model, normalization, preprocessor_of, task_of
+from ..config.building import Task, is_evit, main_model, normalization, preprocessor_of, task_of
 from ..config.locations import datasets
 from ..models.base import EViTBase
 from ..utils.console import inform, warn
@@ -16,6 +16,7 @@ from ..utils.errors import InputError
 from .compiling import compile_backbone
 
 TOLERANCE = 0.2  # of a standard deviation: datasets' own statistics differ by about this much
+NEED_THEIR_OWN_BACKBONE = {'RFP', 'TridentFasterRCNN'}
 
 
 class Backbone(NamedTuple):
@@ -97,6 +98,21 @@ def _load_pretrained(model: nn.Module, backbone: EViTBase, cfg: Config) -> Start
     return StartingWeights(f'the backbone from {file or "its init_cfg"}', file)
 
 
+def check_takes_evit(model_cfg: Mapping[str, Any]) -> None:
+    """Refuse EViT in a detector that calls methods of its own backbone."""
+    _, detector = main_model(model_cfg)
+    special = {_type_of(detector), _type_of(detector.get('neck'))} & NEED_THEIR_OWN_BACKBONE
+    if special and is_evit(detector.get('backbone')):
+        raise InputError(
+            f'{special.pop()} works only with its own variant of ResNet, and not with EViT. '
+            'Start from another config.'
+        )
+
+
+def _type_of(cfg: Any) -> str:
+    return str(cfg.get('type')).rpartition('.')[2] if isinstance(cfg, Mapping) else ''
+
+
 def check_neck(model_cfg: Mapping[str, Any], model: nn.Module) -> None:
     """Refuse a neck whose `in_channels` are not the channels of the EViT below it."""
     backbone = getattr(main_backbone(model).owner, 'backbone', None)
@@ -109,6 +125,8 @@ def check_neck(model_cfg: Mapping[str, Any], model: nn.Module) -> None:
     if given is None or not isinstance(backbone, EViTBase):
         return
     widths = list(backbone.out_channels)
+    if _type_of(neck) == 'YOLOV3Neck':  # it lists the last stage first
+        widths.reverse()
     if isinstance(given, int):
         fits = given in widths
     else:

@@ -95,6 +95,7 @@ def check_class_count(model: nn.Module, dataset: Any, cfg: Config) -> None:
         f'{key}.{name}': head
         for name, head in parts_named(main_backbone(model).owner, 'head').items()
         if not name.startswith('rpn_head')  # it only separates objects from the background
+        and 'RPN' not in type(head).__name__  # as the only head of a proposal network
         and 'semantic' not in name  # it has classes of its own
     }
     parts['data_preprocessor'] = model.get_submodule('data_preprocessor')

@@ -151,10 +151,12 @@ class EViTRunner(Runner):
         logs.dump_config(self, self._config_text, replace=False)
 
     def build_model(self, model: Any) -> nn.Module:
+        if not isinstance(model, dict):
+            return super().build_model(model)
+        backbones.check_takes_evit(model)
         with without_mmdets_own_deprecations():
             built = super().build_model(model)
-        if isinstance(model, dict):
-            backbones.check_neck(model, built)
+        backbones.check_neck(model, built)
         return built
 
     def wrap_model(self, model_wrapper_cfg: dict | None, model: nn.Module) -> nn.Module:
