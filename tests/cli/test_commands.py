@@ -119,7 +119,7 @@ def imports_of(*arguments, status=0):
         ('fit --help', 0, '--from-scratch'),
         ('train c.py --epochs 3', 2, 'unrecognized arguments'),
         ('train absent.py', 1, 'absent.py does not exist'),
-        ('fit absent --out o', 1, 'absent does not exist. Give a'),
+        ('fit absent --out o', 1, 'absent does not exist. Give the dataset'),
         ('predict absent.pth .', 1, 'absent.pth does not exist. Give a'),
         ('attention absent.pth .', 1, 'absent.pth does not exist. Give a'),
         ('configs', 0, 'evit_tiny_in1k'),

@@ -51,7 +51,7 @@ def test_an_array_a_pil_image_and_a_file_give_the_same_pixels(model):
 
 
 def test_a_thermal_image_keeps_its_contrast_for_a_one_channel_model():
-    cv2.imwrite('a.png', 7900 + noise(channels=()).astype(np.uint16))
+    cv2.imwrite('a.png', 40_000 + noise(channels=()).astype(np.uint16))
     assert len(np.unique(pixels_of('a.png', 1, ImageReader('apply')))) > 200
 
 
