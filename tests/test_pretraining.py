@@ -88,5 +88,5 @@ def test_evit_tiny_is_that_detector_s_backbone():
     backbone, detector = (read_weights(name).state for name in ('evit-tiny', 'evit-tiny-coco'))
     assert {key.partition('.')[0] for key in detector.keys() - backbone} == {'neck', 'bbox_head'}
     assert all(torch.equal(value, detector[key]) for key, value in backbone.items())
-    with pytest.raises(mmevit.InputError, match='predicts nothing yet'):
+    with pytest.raises(mmevit.InputError, match='which has no head'):
         mmevit.load('evit-tiny')
