@@ -15,5 +15,5 @@ model = dict(
     test_cfg=dict(rpn=proposals),
 )
 
-# Adam's steps add up over a layer's inputs, and a narrow one has fewer.
+# Adam's updates add up over a layer's inputs, so a light head takes a higher learning rate.
 optim_wrapper = dict(optimizer=dict(lr=1e-3), paramwise_cfg=dict(backbone_lr_mult=0.3))

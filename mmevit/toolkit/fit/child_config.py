@@ -5,6 +5,7 @@ import os
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+import torch
 from mmengine.config import Config
 
 from ...coco.annotations import Annotations
@@ -71,7 +72,8 @@ def _base_of(recipe: Recipe) -> str:
     if recipe.detector == 'gfl' and not recipe.whole_model:
         return 'mmevit::fit/fit_gfl.py'
     if recipe.detector == 'gfl' and is_light:
-        return 'mmevit::fit/fit_gfl_finetune.py'
+        has_muon = hasattr(torch.optim, 'Muon')  # since torch 2.9
+        return f'mmevit::fit/fit_gfl_{"finetune" if has_muon else "pretrained"}.py'
     detector = 'mask_rcnn' if recipe.detector == 'mask_rcnn' else 'retinanet'
     return f'mmevit::fit/fit_{detector}{"_light" if is_light else ""}.py'
 
@@ -80,10 +82,11 @@ def _schedule_entries(base: Config, recipe: Recipe, splits: Mapping[str, Split])
     assert recipe.epochs and recipe.batch_size
     steps = recipe.epochs * math.ceil(len(splits['train'].labels.images) / recipe.batch_size)
     warm_up, *others = base.param_scheduler
+    warm_up_steps = min(max(int(steps * base.warm_up_fraction), 2), warm_up.end)
     val_interval = validation_interval(recipe.epochs, splits)
     return dict(
         train_cfg=dict(max_epochs=recipe.epochs, val_interval=val_interval),
-        param_scheduler=[dict(warm_up, end=min(max(steps // 8, 2), warm_up.end)), *others],
+        param_scheduler=[dict(warm_up, end=warm_up_steps), *others],
         auto_scale_lr=dict(base_batch_size=recipe.batch_size),
         randomness=dict(seed=recipe.seed),
     )

@@ -9,10 +9,12 @@ from itertools import count
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import torch
 from mmengine.config import Config
 
 from ...compat.device import running_on
 from ...config.locations import metrics
+from ...engine.header import OutOfMemory
 from ...engine.work_dir import LOCK_PATIENCE
 from ...utils.console import inform
 from ...utils.errors import InputError, Interrupted, TrainingStopped
@@ -52,7 +54,8 @@ def run_fit(
     inform(f'{summary}\n')
     declared = found.standard_splits(split)
     request = _Request(deciding_options(options), dataset.splits, declared)
-    with _claimed_folder(root, out, request) as (folder, job, splits), running_on(machine.device):
+    claim = _claimed_folder(root, out, request)
+    with claim as (folder, job, splits), running_on(machine.device), _explaining_memory():
         if (job.distill if job else options.distill) and not folder.distilled.exists():
             check_transformers()
         if not job:
@@ -75,6 +78,18 @@ def run_fit(
             _train(folder, job, cfg, machine)
         given = _non_default(arguments) | dict(light=job.recipe.light)
         return conclude(folder, job, cfg, splits, summary, machine.device, given)
+
+
+@contextmanager
+def _explaining_memory() -> Iterator[None]:
+    """Advise `fit`'s own flags when the GPU runs out of memory, and not those of `train`."""
+    try:
+        yield
+    except (OutOfMemory, torch.cuda.OutOfMemoryError):
+        raise InputError(
+            'The GPU ran out of memory. Run fit again with a smaller --batch-size or --size, or '
+            'with --light. That is a new run, so it needs another --out if you gave one.'
+        ) from None
 
 
 def _non_default(arguments: Mapping[str, Any]) -> dict[str, Any]:

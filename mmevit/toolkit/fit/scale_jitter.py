@@ -24,15 +24,15 @@ class EViTScaleJitter(BaseTransform):
 
     Args:
         scale: The long and the short side to fit the image into, as for `Resize`.
-        max_ratio: The zoom lies between this and its inverse, and most often near 1.
+        ratio_range: The smallest and the largest zoom. It is drawn uniformly on a log scale.
     """
 
-    def __init__(self, scale: tuple[int, int], max_ratio: float) -> None:
-        self.scale, self.max_ratio = tuple(scale), max_ratio
+    def __init__(self, scale: tuple[int, int], ratio_range: tuple[float, float]) -> None:
+        self.scale, self.ratio_range = tuple(scale), ratio_range
 
     def transform(self, results: dict[str, Any]) -> dict[str, Any]:
         size = mmcv.rescale_size(results['img'].shape[1::-1], self.scale)
-        ratio = self.max_ratio ** np.random.triangular(-1, 0, 1)
+        ratio = np.exp(np.random.uniform(*np.log(self.ratio_range)))
         zoomed = tuple(max(round(side * ratio), 1) for side in size)
         results = Resize(scale=zoomed)(results)
 

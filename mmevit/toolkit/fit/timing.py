@@ -9,6 +9,7 @@ from statistics import median
 import torch
 from mmengine.config import Config
 from mmengine.logging import MMLogger
+from mmengine.optim import build_optim_wrapper
 from mmengine.registry import DefaultScope
 from mmengine.runner import Runner
 
@@ -30,8 +31,7 @@ def time_a_step(cfg: Config, device: str, amp: bool, seconds: float) -> float:
         batches = chain.from_iterable(repeat(Runner.build_dataloader(in_process, seed=0)))
         model = build_model(cfg).to(device).train()
         keep_boxes_in_fp32(model)
-        settings = fuse_on_cpu(dict(optimizer=dict(type='AdamW', lr=0.0)))['optimizer']
-        optimizer = torch.optim.AdamW(model.parameters(), 0.0, fused=settings.get('fused'))
+        optimizer = build_optim_wrapper(model, fuse_on_cpu(cfg.optim_wrapper)).optimizer
 
         def step() -> None:
             with torch.autocast(torch.device(device).type, amp_dtype()) if amp else nullcontext():

@@ -63,7 +63,7 @@ def test_boxes_masks_and_pixels_move_together(seed):
     boxes = np.hstack([corners, corners + np.random.uniform(20, 40, (3, 2))]).astype(int)
     for label, (x1, y1, x2, y2) in enumerate(boxes):
         image[y1:y2, x1:x2, label], masks[label, y1:y2, x1:x2] = 255, 1
-    sample = EViTScaleJitter((256, 192), 1.65)(
+    sample = EViTScaleJitter((256, 192), (0.65, 1.4))(
         dict(
             img=image,
             gt_bboxes=HorizontalBoxes(boxes, dtype=torch.float32),

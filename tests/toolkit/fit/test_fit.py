@@ -23,6 +23,7 @@ from mmevit.config.building import build_model
 from mmevit.config.changes import config_changes
 from mmevit.config.detection import scale_of
 from mmevit.config.loading import load_config
+from mmevit.engine.header import OutOfMemory
 from mmevit.models.timm_backbone import EViTTimmBackbone
 from mmevit.toolkit.datasets.hashes import TrainingImages
 from mmevit.toolkit.datasets.reading import read_dataset
@@ -376,7 +377,8 @@ def test_a_light_run_spares_norms_and_biases_and_slows_the_backbone(cli):
     examples.voc(*'pqr', train='pq', val='r')
     cfg = planned(cli).train.call_args.args[0]
     model = build_model(cfg)
-    groups = build_optim_wrapper(model, cfg.optim_wrapper).optimizer.param_groups
+    optimizer = build_optim_wrapper(model, cfg.optim_wrapper).optimizer
+    groups = optimizer.param_groups
     settings = {p: (g['lr'], g['weight_decay']) for g in groups for p in g['params']}
     backbone = model.backbone.stages[3]
     assert settings[backbone.embed.weight] == pytest.approx((3e-4, 0.05))
@@ -384,7 +386,24 @@ def test_a_light_run_spares_norms_and_biases_and_slows_the_backbone(cli):
         settings[backbone.norm.weight] == settings[backbone.embed.bias] == pytest.approx((3e-4, 0))
     )
     assert settings[model.bbox_head.gfl_reg.weight] == (1e-3, 0.05)
+    is_muon = cfg.optim_wrapper.optimizer.type == 'EViTMuon'
+    assert is_muon == hasattr(torch.optim, 'Muon')
     assert settings[model.bbox_head.gfl_cls.weight][0] == pytest.approx(2e-2)
+    tower = model.bbox_head.cls_convs[0]
+    assert settings[tower.gn.weight] == (1e-3, 0)
+
+    sum(p.sum() for p in model.parameters()).backward()
+    optimizer.step()
+    with_muon = [n for n, p in model.named_parameters() if 'momentum_buffer' in optimizer.state[p]]
+    assert len(with_muon) == (13 if is_muon else 0)  # 8 in the neck, and 5 in the head
+    assert not any(name.startswith('backbone') for name in with_muon)
+
+
+def test_running_out_of_memory_advises_the_flags_of_fit(cli):
+    examples.voc(*'pqr', train='pq', val='r')
+    with mock.patch('mmevit.toolkit.fit.run.train', side_effect=OutOfMemory('Use --cfg-options.')):
+        error = cli(*COMMAND, status=1)
+    assert 'smaller --batch-size' in error and '--cfg-options' not in error
 
 
 @pytest.mark.integration

@@ -96,6 +96,7 @@ def test_what_is_given_stays():
 def test_the_pretrained_detector_spends_its_time_on_size_and_ends_soon_on_few_images():
     assert planned(labels(200)).size > planned(labels(200), NEW_HEAD).size
     assert planned(labels(32, side=300)).epochs == 60
+    assert planned(labels(205), NEW_HEAD, 'cuda').epochs == 58  # 3000 iterations of 4 images
 
 
 @pytest.mark.parametrize(('epochs', 'interval'), [(1, 1), (3, 3), (8, 4), (60, 10)])
