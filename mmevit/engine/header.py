@@ -147,7 +147,7 @@ def _differences_from_the_paper(runner: Any, weights: StartingWeights) -> str | 
 
 
 class OutOfMemory(InputError):
-    """A batch does not fit in the GPU's memory. The message advises `train`'s or `test`'s flags."""
+    """A batch does not fit in the GPU's memory. mmdet's scripts have the advised flags too."""
 
     batch_size = 1
 
@@ -157,11 +157,10 @@ class OutOfMemory(InputError):
         key, detector = main_model(runner.cfg.get('model') or {})
         if size > 1:
             has_own_accumulation = 'accumulative_counts' in runner.cfg.get('optim_wrapper', {})
-            total = f'--total-batch-size {effective_batch_size(runner)} '
-            remedies.append(
-                f'use smaller batches with {"" if has_own_accumulation else total}'
-                f'--cfg-options train_dataloader.batch_size={size // 2}'
-            )
+            options = f'train_dataloader.batch_size={size // 2}'
+            if not has_own_accumulation:
+                options += f' total_batch_size={effective_batch_size(runner)}'
+            remedies.append(f'use smaller batches with --cfg-options {options}')
         if not precision.is_mixed(runner.optim_wrapper):
             remedies.append('add --amp')
         is_evit = isinstance(main_backbone(runner.bare_model).module, EViTBase)

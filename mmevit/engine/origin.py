@@ -63,7 +63,9 @@ def _is_same_data(before: tuple[str, str | None], path: str) -> bool:
     old_path, digest = before
     if old_path == os.path.realpath(path):
         return True
-    return digest == _digest(path) if digest else not os.path.exists(old_path)
+    if digest := digest or _digest(old_path):
+        return digest == _digest(path)
+    return not os.path.exists(old_path)
 
 
 def _config_file(meta: dict[str, Any], work_dir: FilePath) -> Path | None:

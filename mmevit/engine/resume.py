@@ -168,8 +168,8 @@ def _restore_optimization(runner: Any, point: ResumePoint) -> None:
     if point.earlier and point.position and point.position['batches'] != batches:
         changed.append('number of batches')
     stored = point.checkpoint['optimizer']
-    if 'param_groups' in stored and _count(stored) != len(_parameters(runner.optim_wrapper)):
-        changed.append('optim_wrapper parameters')  # mmengine leaves out the frozen ones
+    if 'param_groups' in stored and not _has_same_groups(runner.optim_wrapper, stored):
+        changed.append('optim_wrapper parameters')  # as when frozen ones were left out
 
     can_replay = isinstance(runner.param_schedulers or [], list) and not any(
         getattr(scheduler, 'need_val_args', False) for scheduler in _schedulers(runner)
@@ -206,11 +206,12 @@ def _load_optimizer(wrapper: Any, stored: dict[str, Any]) -> None:
 def _load_moments(runner: Any, point: ResumePoint) -> None:
     """Load the optimizer's state for each parameter, and keep the config's hyperparameters."""
     stored, state = point.checkpoint['optimizer'], runner.optim_wrapper.state_dict()
-    before = _parameters(_earlier_wrapper(runner, point.earlier))
-    if len(before) != _count(stored):
-        before = _parameters(_earlier_wrapper(runner, point.earlier, with_frozen=False))
-    if len(before) != _count(stored):
+    earlier = _earlier_wrapper(runner, point.earlier)
+    if not _has_same_groups(earlier, stored):
+        earlier = _earlier_wrapper(runner, point.earlier, with_frozen=False)
+    if not _has_same_groups(earlier, stored):
         raise point.refusal('set of trained parameters')
+    before = _parameters(earlier)
     places = {parameter: i for i, parameter in enumerate(_parameters(runner.optim_wrapper))}
     state['state'] = {
         places[before[i]]: s for i, s in stored['state'].items() if before[i] in places
@@ -231,8 +232,9 @@ def _earlier_wrapper(runner: Any, earlier: Config, with_frozen: bool = True) -> 
     return runner.build_optim_wrapper(cfg, with_frozen)
 
 
-def _count(stored: dict[str, Any]) -> int:
-    return sum(len(group['params']) for group in stored['param_groups'])
+def _has_same_groups(wrapper: Any, stored: dict[str, Any]) -> bool:
+    sizes = [len(group['params']) for group in wrapper.optimizer.param_groups]
+    return sizes == [len(group['params']) for group in stored['param_groups']]
 
 
 def _parameters(wrapper: Any) -> list[Tensor]:

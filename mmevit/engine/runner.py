@@ -96,7 +96,7 @@ class EViTRunner(Runner):
             file = None if self._resume == 'auto' else self._load_from
             self._resume_point = point = find_resume_point(file, work_dir, self.cfg, self.work_dir)
             self._adopt_seed(point)
-        weights = backbones.prepare_weights(self, point and point.name, self._load_from)
+        weights = backbones.prepare_weights(self, point.name if point else None, self._load_from)
         seed_all('build', self.seed, self.rank)  # a sampler may draw a seed of its own
         total = point.total_batch_size if point else effective_batch.wanted_total(self.cfg)
         effective_batch.hook_of(self).apply(self, total)

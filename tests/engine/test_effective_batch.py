@@ -192,7 +192,7 @@ param_scheduler = [
 def test_a_batch_that_does_not_fit_gets_the_remedy(cli, shapes):
     with mock.patch('mmevit.EViT.forward', side_effect=torch.cuda.OutOfMemoryError):
         error = cli('train', *config(shapes, AS_COCO), status=1)
-    assert '--total-batch-size 4 --cfg-options train_dataloader.batch_size=1' in error
+    assert '--cfg-options train_dataloader.batch_size=1 total_batch_size=4' in error
     assert '--amp' in error and 'model.backbone.with_cp=True' in error
     extra = "model['backbone']['with_cp'] = True\ntrain_dataloader['batch_size'] = 1"
     with mock.patch('mmevit.EViT.forward', side_effect=torch.cuda.OutOfMemoryError):

@@ -104,7 +104,8 @@ def test_a_checkpoint_with_no_origin_is_compared_by_its_config():
     del checkpoint['meta']['origin']
     torch.save(checkpoint, FIRST / 'epoch_1.pth')
     assert not is_resumed(train(write('b', OTHER['data']), resume=True))
-    assert is_resumed(train(write('a', LONGER), resume=True))
+    shutil.copytree('data', 'scratch')
+    assert is_resumed(train(write('a', LONGER), 'scratch', resume=True))
 
 
 def test_resuming_into_another_run_s_folder_prunes_none_of_its_files():
