@@ -12,7 +12,7 @@ from ..utils.console import warn
 from ..utils.errors import InputError, first_few
 from .images import Size
 from .metainfo import match_names
-from .notes import Note, Remark
+from .notes import Note
 from .values import Id
 
 Record = dict[str, Any]
@@ -58,8 +58,8 @@ class Annotations:
 
     def report(self) -> None:
         """Warn of the notes. mmengine logs a repeated warning once, so it may be called twice."""
-        if remarks := Remark.counted(self.notes):
-            warn('\n  '.join([f'{os.path.abspath(self.path)}:', *map(str, remarks)]))
+        if lines := [f'{note.describe(count)}.' for note, count in (+self.notes).items()]:
+            warn('\n  '.join([f'{os.path.abspath(self.path)}:', *lines]))
 
     def match_classes(self, classes: Sequence[str]) -> list[Record | None]:
         """Return the category of each of a config's classes, matched by name."""

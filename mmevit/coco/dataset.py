@@ -145,11 +145,11 @@ class EViTCocoDataset(CocoDataset):
         """
         if not self.is_local or LoadLabelledImage not in map(type, self.pipeline.transforms):
             return
-        probe = self.reader.read_header if self.is_all_of_coco else self.reader.probe
+        check_image = self.reader.read_header if self.is_all_of_coco else self.reader.check
 
         def check(index: int) -> None:
             sample = self.get_data_info(index)
-            probe(sample['img_path'], (sample['width'], sample['height']))
+            check_image(sample['img_path'], (sample['width'], sample['height']))
 
         indices = range(dist.get_rank(), len(self), dist.get_world_size())
         found = dist.all_gather_object(image_problems(indices, check, 'Checking images'))

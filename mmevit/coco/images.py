@@ -67,7 +67,7 @@ class ImageReader:
         with _opened(path) as file:
             return self._header(file, path, size)
 
-    def probe(self, path: str, size: Size | None = None) -> Header:
+    def check(self, path: str, size: Size | None = None) -> Header:
         """Refuse whatever a strict `read` would refuse. A file is decoded only once for this."""
         header, status = self.read_header(path, size), os.stat(path)
         _check_pixels(path, self.bit_depth, status.st_ino, status.st_ctime_ns, status.st_size)

@@ -23,13 +23,16 @@ def reader_for(labels: Annotations, options: ImageOptions = AS_LABELLED) -> Imag
 
 
 def check_images(
-    name: str, images: Sequence[Record], folder: str, probe: Callable[[str, Size | None], Header]
+    name: str,
+    images: Sequence[Record],
+    folder: str,
+    read: Callable[[str, Size | None], Header],
 ) -> None:
-    """Refuse the images of the file `name` that `probe` refuses, and fill in missing sizes."""
+    """Refuse the images of the file `name` that `read` refuses, and fill in missing sizes."""
 
     def check(image: Record) -> None:
         path = os.path.normpath(os.path.join(folder, image['file_name']))
-        image['width'], image['height'] = probe(path, size_of(image)).size
+        image['width'], image['height'] = read(path, size_of(image)).size
 
     refuse_images(name, image_problems(images, check, 'Checking images'))
 

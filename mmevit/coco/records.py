@@ -12,7 +12,7 @@ from .annotations import Annotations, Record, normalize_name, size_of
 from .files import no_garbage_collection, read_json
 from .limits import IMAGE_SIZE
 from .masks import area_of, box_of, parse_segmentation
-from .notes import Caution, Repair
+from .notes import OddBox, Repair
 from .values import BadRecord, Id, flag, id_key, number, numbers, rotated_box
 
 MAX_LISTED = 10
@@ -179,9 +179,9 @@ class _Reader:
         if 'attributes' in record and not record['segmentation']:
             self.rotation(record)
         if w < 1 or h < 1:
-            self.notes[Caution.TINY_BOX] += 1
+            self.notes[OddBox.TINY_BOX] += 1
         elif _is_outside(record['bbox'], image):
-            self.notes[Caution.PAST_EDGE] += 1
+            self.notes[OddBox.PAST_EDGE] += 1
 
     def rotation(self, record: Record) -> None:
         """CVAT gives a box as it was before its rotation."""

@@ -182,7 +182,7 @@ def test_predict_gives_the_results_of_test(cli, data, trained, detector, kind):
 
 
 @pytest.mark.parametrize('format', ['coco', 'yolo', 'labelme'])
-def test_every_command_takes_a_set_in_any_format(cli, shapes, trained, format):
+def test_every_command_takes_a_dataset_in_any_format(cli, shapes, trained, format):
     config, checkpoint = trained()
     expected = mmevit.test(config, checkpoint, data_root=shapes)['coco/bbox_mAP']
     assert expected > 0.5

@@ -52,19 +52,19 @@ def test_the_labelled_size_chooses_the_frame():
 @pytest.mark.parametrize(('orientation', 'size'), [(3, (60, 40)), (6, None)])
 def test_a_frame_that_the_size_does_not_show_is_asked_for(orientation, size):
     with pytest.raises(InputError, match=r"a\.jpg has EXIF orientation.*exif='ignore'"):
-        ImageReader().probe(oriented(orientation), size)
+        ImageReader().check(oriented(orientation), size)
 
 
 @pytest.mark.parametrize('name', ['a.png', 'a.tif'])
 def test_deep_images(name):
     cv2.imwrite(name, PIXELS.astype(np.uint16) << 4)
     with pytest.raises(InputError, match=r'use 12 bits.*bit_depth=12'):
-        ImageReader().probe(name)
+        ImageReader().check(name)
     assert np.array_equal(ImageReader(bit_depth=12).read(name), PIXELS)
     cv2.imwrite(name, PIXELS.astype(np.uint16) << 8)
     assert np.array_equal(ImageReader().read(name), PIXELS)
     with pytest.raises(InputError, match='use 16 bits'):
-        ImageReader(bit_depth=12).probe(name)
+        ImageReader(bit_depth=12).check(name)
 
 
 def scene(channels=3):
@@ -139,7 +139,7 @@ def test_a_damaged_image_is_named(name, damage, message):
     Image.fromarray(PIXELS).save(name)
     Path(name).write_bytes(damage(Path(name).read_bytes()))
     with pytest.raises(InputError, match=f'{name} .*({message})'):
-        ImageReader().probe(name)
+        ImageReader().check(name)
 
 
 def test_data_after_the_end_of_a_jpeg_is_no_damage():
@@ -151,9 +151,9 @@ def test_data_after_the_end_of_a_jpeg_is_no_damage():
 
 def test_sizes(monkeypatch):
     with pytest.raises(InputError, match='is 60x40, but the annotations say 120x80'):
-        ImageReader().probe(oriented(1), (120, 80))
+        ImageReader().check(oriented(1), (120, 80))
     Image.new('1', (20000, 10000)).save('large.png')
-    assert ImageReader().probe('large.png').size == (20000, 10000)
+    assert ImageReader().check('large.png').size == (20000, 10000)
     monkeypatch.setenv('MMEVIT_MAX_MEGAPIXELS', '150')
     with pytest.raises(InputError, match='has 200 megapixels, over the limit of 150'):
         ImageReader().read('large.png')
@@ -183,19 +183,19 @@ def test_a_tiff_follows_exif_as_a_png_does(orientation, depth):
 @pytest.mark.parametrize('name', ['a.tif', 'a.bmp', 'a.gif', 'a.ppm', 'a.jp2'])
 def test_other_formats_are_found_cut_short_before_training(name):
     Image.fromarray(PIXELS).save(name)
-    assert ImageReader().probe(name).size == (60, 40)
+    assert ImageReader().check(name).size == (60, 40)
     Path(name).write_bytes(Path(name).read_bytes()[:2000])
     with pytest.raises(InputError, match=f'{name} is damaged'):
-        ImageReader().probe(name)
+        ImageReader().check(name)
 
 
 def test_a_jpeg_with_a_hole_is_refused_and_padding_is_not():
     data = Path(oriented(1)).read_bytes()
     Path('a.jpg').write_bytes(data[:-2] + bytes(12) + data[-2:])
     assert ImageReader().read('a.jpg', strict=True).shape == (40, 60, 3)
-    assert ImageReader().probe('a.jpg').size == (60, 40)
+    assert ImageReader().check('a.jpg').size == (60, 40)
     Path('a.jpg').write_bytes(data[:1500] + data[2000:])
-    for read in (ImageReader().probe, partial(ImageReader().read, strict=True)):
+    for read in (ImageReader().check, partial(ImageReader().read, strict=True)):
         with pytest.raises(InputError, match=r'a\.jpg is damaged'):
             read('a.jpg')
 

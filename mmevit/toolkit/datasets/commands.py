@@ -10,7 +10,7 @@ from ...utils.outputs import OutputGuard
 from ...utils.parameters import Exif, Existing, Flag, Folder, LabelFormat, Positive
 
 if TYPE_CHECKING:
-    from ...coco.notes import Remark
+    from .notes import Remark
     from .split import Split
     from .summary import Summary
 
@@ -97,7 +97,7 @@ def convert(
     from .formats.coco import write_coco
     from .reading import read_dataset
     from .split_names import WHOLE
-    from .writing import check_destination, splits_to_write, write_set
+    from .writing import check_destination, splits_to_write, write_dataset
 
     options = ImageOptions(exif, bit_depth)
     check_choice('to', to, (None, *OUTPUT_FORMATS))
@@ -115,7 +115,7 @@ def convert(
     if not is_file:
         check_destination(data, out.resolve())
         splits = splits_to_write(data, str(to))
-        return ConvertResult(splits, None, write_set(splits, out, str(to), options))
+        return ConvertResult(splits, None, write_dataset(splits, out, str(to), options))
     guard = OutputGuard('convert', inputs)
     guard.check(out)
     whole = data.split(WHOLE)

@@ -7,7 +7,6 @@ from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from ...coco.labelled_images import check_images, reader_for
-from ...coco.notes import Caution, Remark
 from ...coco.options import ImageOptions
 from ...coco.paths import parts_of
 from ...coco.values import Id
@@ -16,6 +15,7 @@ from ...utils.errors import InputError, first_few
 from .duplicates import find_trained_on
 from .files import real_paths, suffix_of
 from .hashes import NO_IMAGES, TrainingImages
+from .notes import Caution, Remark
 from .split import Split, joined
 from .split_names import STANDARD, WHOLE, split_called, split_in
 from .splits import check_classes, keys_of, make_disjoint
@@ -23,9 +23,9 @@ from .summary import (
     IMAGES,
     LABEL_FILES,
     FileCounts,
-    Origin,
+    Layout,
     Reason,
-    SetAside,
+    SkippedFiles,
     SplitCounts,
     SplitSource,
     Summary,
@@ -59,7 +59,7 @@ class Dataset:
     """Named splits in COCO's form, and a record of the files that they were read from."""
 
     source: str  # the path that the user gave
-    origin: Origin
+    layout: Layout
     splits: dict[str, Split]
     whole: Split | None  # if the splits are parts of one, and share its ids
     label_files: dict[str, list[str]]  # by their image's path
@@ -172,7 +172,7 @@ class Dataset:
     def files(self) -> list[str]:
         """Return every image and label file, used or not, and the file that declares them."""
         return [
-            self.origin.declared_by or self.source,
+            self.layout.declared_by or self.source,
             *self.found[IMAGES],
             *self.found[LABEL_FILES],
         ]
@@ -188,16 +188,18 @@ class Dataset:
             groups = defaultdict(list)
             for file, real in zip(unused, real_paths(unused), strict=True):
                 groups[Reason.LINKED if real in in_use else found[file]].append(self._short(file))
-            skipped += [SetAside(kind, reason, tuple(files)) for reason, files in groups.items()]
+            skipped += [
+                SkippedFiles(kind, reason, tuple(files)) for reason, files in groups.items()
+            ]
             counts.append(FileCounts(kind, len(found), len(found) - len(unused), len(unused)))
         splits = {name: SplitCounts.of(split.labels) for name, split in self.splits.items()}
         remarks = [replace(r, examples=tuple(map(self._short, r.examples))) for r in self.remarks]
         test = None if 'test' in splits else self._undeclared_test(skipped)
-        return Summary(self.origin, splits, counts, skipped, remarks, self.drawn, test)
+        return Summary(self.layout, splits, counts, skipped, remarks, self.drawn, test)
 
-    def _undeclared_test(self, skipped: Sequence[SetAside]) -> str | None:
+    def _undeclared_test(self, skipped: Sequence[SkippedFiles]) -> str | None:
         """Return the folder of labelled test images that a data.yaml leaves out, if any."""
-        if suffix_of(self.origin.declared_by or '') not in ('.yaml', '.yml'):
+        if suffix_of(self.layout.declared_by or '') not in ('.yaml', '.yml'):
             return None
         folders = {
             group.kind: os.path.dirname(file)
@@ -211,7 +213,7 @@ class Dataset:
         """Warn of what was repaired, and of the files that a whole dataset leaves unused."""
         summary = self.summary()
         remarks = [each for each in summary.remarks if each.note != Caution.WHICH_FOLDER]
-        skipped = [] if self.is_one_file else summary.set_aside
+        skipped = [] if self.is_one_file else summary.skipped
         if lines := [*skipped, *remarks]:
             warn('\n  '.join([f'{self.source}:', *map(str, lines)]))
 
@@ -223,7 +225,7 @@ class Dataset:
             return {'train': chosen} | {each: self.splits[each] for each in held_out}
         self._refuse_absent('train')
         # Whoever gives only a validation file or folder means it. A data.yaml holds it out.
-        is_declared = self.origin.format != 'coco' and self.origin.kind is SplitSource.DECLARED
+        is_declared = self.layout.format != 'coco' and self.layout.kind is SplitSource.DECLARED
         if len(self.splits) == 1 and (self.is_one_file or not is_declared):
             return {'train': next(iter(self.splits.values()))}
         splits = {name: each for name, each in self._with_train_split().items() if name in STANDARD}
@@ -246,7 +248,7 @@ class Dataset:
         if self.image_options:
             self._refuse_without_images(split)
             labels, reader = split.labels, reader_for(split.labels, self.image_options)
-            check_images(labels.path, list(labels.images.values()), split.images, reader.probe)
+            check_images(labels.path, list(labels.images.values()), split.images, reader.check)
         return split
 
     def _refuse_without_images(self, split: Split) -> None:
@@ -263,7 +265,7 @@ class Dataset:
     def _refuse_absent(self, name: str | None) -> None:
         if name in self.absent:
             raise InputError(
-                f'{self.origin.declared_by} declares {self.absent[name]} for {name}, which does '
+                f'{self.layout.declared_by} declares {self.absent[name]} for {name}, which does '
                 'not exist. Correct the path, or remove it.'
             )
 

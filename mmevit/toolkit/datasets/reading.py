@@ -6,7 +6,6 @@ from dataclasses import replace
 
 from ...coco.files import no_garbage_collection
 from ...coco.images import EXTENSIONS
-from ...coco.notes import Caution
 from ...coco.options import AS_LABELLED, ImageOptions
 from ...utils.errors import InputError, check_choice
 from ...utils.files import FilePath
@@ -14,6 +13,7 @@ from .dataset import Dataset
 from .files import real_paths, suffix_of
 from .formats import FORMATS, format_of, png_masks
 from .layouts import coco_files, data_yaml, folders, image_sets
+from .notes import Caution
 from .source import Source, is_voc_mask
 from .split_names import STANDARD
 from .summary import IMAGES, LABEL_FILES, Reason
@@ -129,7 +129,7 @@ def _files_found(source: Source, data: Dataset) -> dict[str, dict[str, Reason]]:
     used = {file for files in data.label_files.values() for file in files}
     label_files = dict.fromkeys(sorted(used), Reason.LEFT_OUT)
     own = set(source.label_files)
-    unnamed = Reason.NOT_LISTED if data.origin.format == 'coco' else Reason.NOT_NAMED
+    unnamed = Reason.NOT_LISTED if data.layout.format == 'coco' else Reason.NOT_NAMED
     for file in dict.fromkeys(source.seen):
         suffix = suffix_of(file)
         if file in images or file in label_files:

@@ -6,8 +6,9 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from ...coco.images import EXTENSIONS
-from ...coco.notes import Note, Remark
+from ...coco.notes import Note
 from .files import FileIndex, common_folder, with_suffix
+from .notes import Remark
 from .summary import Reason
 
 VOC_MASK_FOLDERS = ('segmentationclass', 'segmentationobject')

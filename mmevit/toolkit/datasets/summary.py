@@ -6,10 +6,10 @@ from dataclasses import dataclass, replace
 from enum import Enum
 
 from ...coco.annotations import Annotations
-from ...coco.notes import Remark
 from ...utils.console import table
 from ...utils.errors import first_few
 from ...utils.files import without_local_folders
+from .notes import Remark
 
 IMAGES, LABEL_FILES = 'pictures', 'label files'  # the kinds of files, as report.json names them
 KIND_TITLES = {IMAGES: 'images', LABEL_FILES: 'label files'}
@@ -40,7 +40,7 @@ class Reason(str, Enum):
 
 
 @dataclass(frozen=True)
-class Origin:
+class Layout:
     """The format of a dataset's labels, and where its splits come from."""
 
     format: str
@@ -53,7 +53,7 @@ class Origin:
 
 @dataclass(frozen=True)
 class SplitCounts:
-    pictures: int
+    images: int
     backgrounds: int  # the images with no object
     objects: int
     masks: int
@@ -72,15 +72,15 @@ class FileCounts:
     kind: str  # IMAGES or LABEL_FILES
     found: int
     used: int
-    set_aside: int
+    skipped: int
 
     def __str__(self) -> str:
         title = KIND_TITLES[self.kind]
-        return f'{self.found} {title} found: {self.used} used, {self.set_aside} skipped.'
+        return f'{self.found} {title} found: {self.used} used, {self.skipped} skipped.'
 
 
 @dataclass(frozen=True)
-class SetAside:
+class SkippedFiles:
     kind: str
     reason: Reason
     files: tuple[str, ...]
@@ -92,10 +92,10 @@ class SetAside:
 
 @dataclass(frozen=True)
 class Summary:
-    layout: Origin
+    layout: Layout
     splits: dict[str, SplitCounts]
     files: list[FileCounts]
-    set_aside: list[SetAside]
+    skipped: list[SkippedFiles]
     remarks: list[Remark]
     drawn: int  # the validation images that were drawn, as the dataset has none of its own
     undeclared_test: str | None = None  # a labelled folder for which data.yaml has no line
@@ -118,18 +118,18 @@ class Summary:
         return replace(
             self,
             layout=replace(self.layout, declared_by=declared_by),
-            set_aside=[replace(each, files=short(each.files)) for each in self.set_aside],
+            skipped=[replace(each, files=short(each.files)) for each in self.skipped],
             remarks=[replace(each, examples=short(each.examples)) for each in self.remarks],
         )
 
     def __str__(self) -> str:
         counts = self.splits.values()
-        totals = ['pictures', 'backgrounds', 'objects']
+        totals = ['images', 'backgrounds', 'objects']
         if any(each.masks for each in counts):
             totals.append('masks')
         rows = [
             [
-                total.replace('pictures', 'images').title(),
+                total.title(),
                 *(getattr(each, total) for each in counts),
             ]
             for total in totals
@@ -141,7 +141,7 @@ class Summary:
             lines.append(
                 f'The dataset has no validation split, so {self.drawn} images were drawn for one.'
             )
-        lines += [*self.files, *self.set_aside, *self.remarks]
+        lines += [*self.files, *self.skipped, *self.remarks]
         if self.undeclared_test:
             lines.append(self.test_advice)
         parts = (

@@ -9,7 +9,6 @@ from contextlib import suppress
 from pathlib import Path
 
 from ...coco.files import read_json
-from ...coco.notes import Remark
 from ...coco.options import ImageOptions
 from ...utils.errors import InputError
 from ...utils.files import make_folder
@@ -17,6 +16,7 @@ from .dataset import Dataset
 from .files import digest
 from .formats import FORMATS, label_studio
 from .formats.dataset_writer import DatasetWriter
+from .notes import Remark
 from .split import Split
 from .splits import make_disjoint
 
@@ -34,7 +34,7 @@ def splits_to_write(data: Dataset, format: str) -> dict[str, Split]:
     return splits
 
 
-def write_set(
+def write_dataset(
     splits: Mapping[str, Split], out: Path, format: str, options: ImageOptions
 ) -> list[Remark]:
     """Write the splits and their images, and return remarks on what the format cannot hold.

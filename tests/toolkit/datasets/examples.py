@@ -1,4 +1,4 @@
-"""Small labelled folders, written by hand as each tool would, and what reading makes of them."""
+"""Small labelled folders, written as each tool would, and what reading makes of them."""
 
 import itertools
 import json
@@ -11,7 +11,7 @@ from mmevit.toolkit.datasets.reading import read_dataset
 
 SIZE = (100, 50)
 BOX, ROW = [40, 15, 20, 20], '0 0.5 0.5 0.2 0.4\n'
-_shades = itertools.count()
+_seeds = itertools.count()
 
 
 def write(path, text):
@@ -19,16 +19,16 @@ def write(path, text):
     Path(path).write_bytes(text.encode())
 
 
-def picture(path, size=SIZE):
-    """No two are copies."""
+def write_image(path, size=SIZE):
+    """No two are duplicates."""
     Path(path).parent.mkdir(parents=True, exist_ok=True)
-    patches = np.random.default_rng(next(_shades)).integers(0, 256, (6, 6), np.uint8)
+    patches = np.random.default_rng(next(_seeds)).integers(0, 256, (6, 6), np.uint8)
     Image.fromarray(patches).resize(size, Image.NEAREST).save(path)
 
 
 def yolo(*names, row=ROW, root='d'):
     for name in names:
-        picture(f'{root}/images/{name}.png')
+        write_image(f'{root}/images/{name}.png')
         write(f'{root}/labels/{name}.txt', row)
 
 
@@ -50,7 +50,7 @@ def voc_text(objects=(('a', BOX),), extra=''):
 
 def voc(*names, root='d', **lists):
     for name in names:
-        picture(f'{root}/JPEGImages/{name}.jpg')
+        write_image(f'{root}/JPEGImages/{name}.jpg')
         write(f'{root}/Annotations/{name}.xml', voc_text())
     for name, rows in lists.items():
         write(f'{root}/ImageSets/Main/{name}.txt', '\n'.join(rows))
@@ -102,13 +102,13 @@ def stems(data):
     }
 
 
-def set_aside(data):
+def skipped(data):
     data = read_dataset(data) if isinstance(data, str) else data
     summary = data.summary()
     for counts in summary.files:
-        groups = [group.files for group in summary.set_aside if group.kind == counts.kind]
+        groups = [group.files for group in summary.skipped if group.kind == counts.kind]
         assert counts.found == counts.used + sum(map(len, groups))
-    return {file: group.reason for group in summary.set_aside for file in group.files}
+    return {file: group.reason for group in summary.skipped for file in group.files}
 
 
 def notes(data):

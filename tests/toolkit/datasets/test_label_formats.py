@@ -1,4 +1,4 @@
-"""VOC, YOLO, labelme and PNG masks: real files against their counts, and made ones by hand."""
+"""VOC, YOLO, labelme and PNG masks: real files against their counts, and small written ones."""
 
 import json
 import os
@@ -12,8 +12,9 @@ from pycocotools.coco import COCO
 
 import mmevit
 from mmevit import InputError
-from mmevit.coco.notes import Caution, Repair, Skip
+from mmevit.coco.notes import Repair
 from mmevit.config.loading import load_config
+from mmevit.toolkit.datasets.notes import Caution, Skip
 from mmevit.toolkit.datasets.reading import read_dataset
 from mmevit.toolkit.datasets.summary import Reason
 from tests.coco.coco_cases import RESPELLINGS, clean, plain_pycocotools, save
@@ -24,11 +25,11 @@ from tests.toolkit.datasets.examples import (
     labelme_text,
     notes,
     objects,
-    picture,
-    set_aside,
+    skipped,
     voc_text,
     whole,
     write,
+    write_image,
 )
 
 RUSSIAN = ('Кесадилья с курицей', 'Поднос', 'Салфетки', 'Тарелка')  # noqa: RUF001
@@ -57,7 +58,7 @@ def test_real_files_give_their_counts_however_they_are_saved(cli, shared, name):
         folder.chmod(0o755)
     for row in Path('set/images.txt').read_text().splitlines():
         file, *size = row.replace('?', '640').split('\t')
-        picture(f'set/{file}', tuple(map(int, size)))
+        write_image(f'set/{file}', tuple(map(int, size)))
     cli('convert', 'set', '--out', 'a.json')
     coco, (images, expected) = COCO('a.json'), REAL[name]
     counts = {c['name']: n for i, c in coco.cats.items() if (n := len(coco.getAnnIds(catIds=i)))}
@@ -80,7 +81,7 @@ def test_real_files_give_their_counts_however_they_are_saved(cli, shared, name):
 
 def test_the_splits_of_bccd_are_its_coco_files(cli, shared):
     root = shared / 'data/bccd'
-    assert read_dataset(root).origin.format == 'voc'
+    assert read_dataset(root).layout.format == 'voc'
     for part in ('Annotations', 'JPEGImages'):
         os.symlink(root / part, part)
     shutil.copytree(root / 'ImageSets', 'ImageSets')
@@ -107,7 +108,7 @@ VOC = """<annotation><filename>old.jpg</filename><size><width>100</width><height
 )
 def test_voc_counts_from_1_only_if_every_corner_can(other, box):
     for name, left in (('a', 21), ('b', other)):
-        picture(f'd/JPEGImages/{name}.jpg')
+        write_image(f'd/JPEGImages/{name}.jpg')
         write(f'd/Annotations/{name}.xml', VOC.format(int(name == 'b'), left))
     write('d/ImageSets/Main/train.txt', 'a\n')
     assert objects('d/ImageSets/Main/train.txt') == [('JPEGImages/a.jpg', 'cat', box)]
@@ -117,8 +118,8 @@ def test_voc_counts_from_1_only_if_every_corner_can(other, box):
 @pytest.fixture
 def yolo():
     for split in ('train', 'val'):
-        picture(f'd/images/{split}/a.jpg')
-    picture('d/images/train/empty.png')
+        write_image(f'd/images/{split}/a.jpg')
+    write_image('d/images/train/empty.png')
     write('d/labels/val/a.txt', '0 0.1 0.2 0.5 0.2 0.5 0.8')
     write('d/data.yaml', 'names:\n  0: no\n  1: 01\n')
     return lambda row: write('d/labels/train/a.txt', row)
@@ -160,7 +161,7 @@ def test_yolo_rows_as_people_write_them(yolo, row):
         (lambda _: write('d/data.yaml', 'names:\n  0: a\n  1: #1'), 'Put quotes'),
         (lambda _: write('d/data.yaml', 'nc: 3\nnames: [a, b]'), 'nc: 3, but 2 names'),
         (lambda _: write('d/data.yaml', 'kpt_shape: [2, 2]\nnames: [a, b]'), 'kpt_shape in'),
-        (lambda _: picture('d/images/val/a.png'), 'could be for any of'),
+        (lambda _: write_image('d/images/val/a.png'), 'could be for any of'),
         (lambda _: os.remove('d/data.yaml'), 'Add classes.txt'),
         (lambda _: write('d/classes.txt', 'a\nb'), 'name different classes'),
         (lambda _: write('d/data.yaml', 'names: [a'), 'not valid YAML'),
@@ -175,11 +176,11 @@ def test_what_is_wrong_or_ambiguous_is_named(yolo, fault, message):
         whole('d')
 
 
-def test_a_label_file_with_no_image_is_set_aside(yolo):
+def test_a_label_file_with_no_image_is_skipped(yolo):
     yolo(ROW)
     os.remove('d/images/val/a.jpg')
     assert objects('d') == [('images/train/a.jpg', 'no', BOX)]
-    assert set_aside('d') == {'labels/val/a.txt': Reason.NO_IMAGE}
+    assert skipped('d') == {'labels/val/a.txt': Reason.NO_IMAGE}
 
 
 @pytest.mark.parametrize(
@@ -192,14 +193,14 @@ def test_a_label_file_with_no_image_is_set_aside(yolo):
     ],
 )
 def test_a_pose_gives_its_box(points, declared):
-    picture('d/a.png'), write('d/a.txt', f'{ROW.strip()} {points}')
+    write_image('d/a.png'), write('d/a.txt', f'{ROW.strip()} {points}')
     write('d/data.yaml', f'names: [a]\n{declared}')
     assert objects('d') == [('a.png', 'a', BOX)]
     assert notes('d') == {Skip.KEY_POINTS: 1}
 
 
 def test_polygons_that_may_be_poses_are_named():
-    picture('d/a.png'), write('d/classes.txt', 'a')
+    write_image('d/a.png'), write('d/classes.txt', 'a')
     write('d/a.txt', f'{ROW.strip()} .45 .4 .55 .6')
     assert Caution.LIKE_KEY_POINTS in notes('d')
     write('d/a.txt', '0 .1 .1 .3 .1 .3 .6 .1 .6')
@@ -218,13 +219,13 @@ TWICE = [('a', BOX), ('a', BOX), ('b', BOX)]
     ],
 )
 def test_a_repeated_object_counts_once(file, text):
-    picture('d/a.png'), write(f'd/{file}', text), write('d/classes.txt', 'a\nb')
+    write_image('d/a.png'), write(f'd/{file}', text), write('d/classes.txt', 'a\nb')
     assert objects('d') == [('a.png', 'a', BOX), ('a.png', 'b', BOX)]
     assert notes('d')[Skip.REPEATED] == 1
 
 
 def test_a_coco_file_keeps_its_repeated_objects_as_pycocotools_does():
-    picture('a.png'), write('a.json', coco_text({'a.png': TWICE}, ('a', 'b')))
+    write_image('a.png'), write('a.json', coco_text({'a.png': TWICE}, ('a', 'b')))
     assert len(objects('a.json')) == 3 and notes('a.json') == {Caution.REPEATED: 1}
 
 
@@ -240,7 +241,7 @@ def test_a_rotated_box_gives_the_box_around_it(cli, degrees, box):
     write('cvat/a.xml', voc_text(bar, f'<attributes>{attribute}</attributes>'))
     write('ro/a.xml', voc_text(bar, f'<robndbox>{ro}</robndbox>'))
     for folder in ('coco', 'cvat', 'ro'):
-        picture(f'{folder}/a.png')
+        write_image(f'{folder}/a.png')
         cli('convert', folder, '--out', f'{folder}.json')  # which must not turn it again
         assert objects(f'{folder}.json')[0][2] == pytest.approx(box, abs=0.01)
     assert (Repair.ROTATED in notes('coco')) == (degrees != 180)
@@ -269,7 +270,7 @@ def test_labelme_shapes():
         shape('polygon', [[1, 1], [2, 2], [3, 3]]),
         shape('point', [[5, 5]]),
     ]
-    picture('d/a.png')
+    write_image('d/a.png')
     write('d/a.json', json.dumps(dict(imagePath='..\\old\\a.png', shapes=shapes)))
     assert [found[1:] for found in objects('d')] == [
         ('rectangle', [10, 5, 20, 35]),
@@ -283,7 +284,7 @@ def test_labelme_shapes():
 def test_a_folder_of_instance_masks(cli, dtype):
     values = np.zeros((50, 100), dtype)
     values[5:10, 20:60], values[30:, :7] = 3, np.iinfo(dtype).max
-    picture('d/pictures/a.png')
+    write_image('d/images/a.png')
     os.mkdir('d/masks')
     Image.fromarray(values).save('d/masks/a_mask.png')
     cli('convert', 'd', '--out', 'a.json')
@@ -324,7 +325,7 @@ TWO_OBJECTS = {
 
 @pytest.mark.parametrize('kind', TWO_OBJECTS)
 def test_the_background_of_a_mask_is_found(kind):
-    picture('d/images/a.png'), os.mkdir('d/masks')
+    write_image('d/images/a.png'), os.mkdir('d/masks')
     TWO_OBJECTS[kind].save('d/masks/a.png')
     assert sorted(box for *_, box in objects('d')) == [[10, 8, 12, 12], [60, 8, 12, 12]]
 
@@ -332,26 +333,26 @@ def test_the_background_of_a_mask_is_found(kind):
 def test_among_instance_masks_one_value_in_pieces_is_one_object():
     os.makedirs('d/masks')
     for name, second in (('a', 1), ('b', 2)):
-        picture(f'd/images/{name}.png')
+        write_image(f'd/images/{name}.png')
         painted('L', 0, 1, second).save(f'd/masks/{name}.png')
     assert [box[2] for *_, box in objects('d')] == [62, 12, 12]
     assert notes('d') == {Caution.IN_PIECES: 1}
 
 
 def test_a_labelmap_class_may_start_with_a_hash():
-    picture('d/JPEGImages/a.png')
+    write_image('d/JPEGImages/a.png')
     write('d/labelmap.txt', '# label:color_rgb:parts:actions\nbackground:0,0,0::\n#1:255,0,0::')
     for folder in ('SegmentationObject', 'SegmentationClass'):
         os.mkdir(f'd/{folder}')
         painted('RGB', BLACK, RED, RED).save(f'd/{folder}/a.png')
     assert objects('d') == [('JPEGImages/a.png', '#1', [10, 8, 62, 12])]
-    assert not set_aside('d')
+    assert not skipped('d')
 
 
 def test_a_repaired_file_scores_in_stock_pycocotools_as_here(cli):
     content = clean()
     for image in content['images']:
-        picture(image['file_name'], (image['width'], image['height']))
+        write_image(image['file_name'], (image['width'], image['height']))
     for respell in RESPELLINGS.values():
         respell(content)
     content['licenses'] = [dict(id=1, name='CC BY 4.0')]

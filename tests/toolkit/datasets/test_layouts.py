@@ -8,8 +8,9 @@ from pathlib import Path
 import pytest
 
 from mmevit import InputError
-from mmevit.coco.notes import Caution, Repair
+from mmevit.coco.notes import Repair
 from mmevit.toolkit.datasets.image_inputs import find_images
+from mmevit.toolkit.datasets.notes import Caution
 from mmevit.toolkit.datasets.reading import holds_labels, read_dataset
 from mmevit.toolkit.datasets.summary import Reason
 from tests.toolkit.datasets.examples import (
@@ -19,12 +20,12 @@ from tests.toolkit.datasets.examples import (
     labelme_text,
     notes,
     objects,
-    picture,
-    set_aside,
+    skipped,
     stems,
     voc,
     voc_text,
     write,
+    write_image,
     yolo,
 )
 
@@ -61,13 +62,13 @@ def test_data_yaml_names_the_split(days, file, text):
         data = read_dataset(source)
         assert stems(data) == dict(train='p q', val='r', test='s')
         assert data.summary().layout.declared_by == os.path.abspath(file)
-        assert not set_aside(data)
+        assert not skipped(data)
         assert [box for *_, box in objects(source)] == [BOX] * 4
 
 
 def test_data_yaml_wins_over_folder_names_and_other_files():
     yolo('train/p', 'val/q', 'spare/r')
-    picture('d/images/val/empty/e.png')
+    write_image('d/images/val/empty/e.png')
     write('d/data.yaml', 'train: images/val\nval: images/train' + NAMES)
     write('d/labels/val/p.txt', ROW)
     write('d/labels/val/gone.txt', 'damaged' + ROW)
@@ -78,7 +79,7 @@ def test_data_yaml_wins_over_folder_names_and_other_files():
     write('d/voc/p.xml', voc_text())
     assert stems('d') == dict(train='e q', val='p')
     assert len(objects('d')) == 2
-    assert set_aside('d') == {
+    assert skipped('d') == {
         'images/spare/r.png': Reason.NOT_NAMED,
         'labels/spare/r.txt': Reason.NOT_NAMED,
         'labels/val/p.txt': Reason.NOT_NAMED,
@@ -138,7 +139,7 @@ def test_images_or_labels_that_are_not_where_ultralytics_looks(days):
 @pytest.mark.parametrize(('file', 'prefix'), [('obj.data', 'data/'), ('cfg/my.data', '')])
 def test_darknet(file, prefix):
     for name in 'pqr':
-        picture(f'd/obj/{name}.jpg'), write(f'd/obj/{name}.txt', ROW)
+        write_image(f'd/obj/{name}.jpg'), write(f'd/obj/{name}.txt', ROW)
     write(f'd/{file}', f'classes= 1\ntrain = {prefix}a.txt\nvalid={prefix}b.txt\nnames = {prefix}n')
     write('d/a.txt', f'{prefix}obj/p.jpg\n{prefix}obj/q.jpg\n{prefix}obj/gone.jpg')
     write('d/b.txt', f'{prefix}obj/r.jpg'), write('d/n', '#1\n')
@@ -167,7 +168,7 @@ def test_image_sets(lists, expected):
     write('d/coco/instances_train.json', coco_text(['p.jpg']))
     write('d/ImageSets/Segmentation/train.txt', 'p\nq\nr\ns')
     assert stems('d') == expected
-    left = {Path(file).stem for file in set_aside('d') if file.endswith('.jpg')}
+    left = {Path(file).stem for file in skipped('d') if file.endswith('.jpg')}
     assert left == set('pqrs') - set(' '.join(expected.values()))
 
 
@@ -178,7 +179,7 @@ def test_the_years_of_voc_are_joined():
 
 
 @pytest.mark.parametrize(
-    ('labels', 'pictures'),
+    ('labels', 'images'),
     [
         ('annotations/instances_{}.json', 'images/{}'),
         ('annotations/instances_{}2017.json', '{}2017'),
@@ -187,17 +188,17 @@ def test_the_years_of_voc_are_joined():
         ('{}/annotations/instances_default.json', '{}/images/default'),
     ],
 )
-def test_coco_splits_that_reuse_names(labels, pictures):
+def test_coco_splits_that_reuse_names(labels, images):
     for split, names in dict(Train='012', Validation='01').items():
         write(f'd/{labels.format(split)}', coco_text([f'{name}.png' for name in names]))
         for name in names:
-            picture(f'd/{pictures.format(split)}/{name}.png')
+            write_image(f'd/{images.format(split)}/{name}.png')
     write('d/captions.json', '{"annotations": []}')
     data = read_dataset('d').for_training()
     assert stems(data) == dict(train='0 1 2', val='0 1')
-    assert data.splits['val'].images == os.path.abspath(f'd/{pictures.format("Validation")}')
-    assert set_aside(data) == {'captions.json': Reason.OTHER_FORMAT}
-    os.remove(f'd/{pictures.format("Validation")}/1.png')
+    assert data.splits['val'].images == os.path.abspath(f'd/{images.format("Validation")}')
+    assert skipped(data) == {'captions.json': Reason.OTHER_FORMAT}
+    os.remove(f'd/{images.format("Validation")}/1.png')
     with pytest.raises(InputError, match=r'Validation.*1\.png: No such file'):
         read_dataset('d').for_training()
 
@@ -205,10 +206,10 @@ def test_coco_splits_that_reuse_names(labels, pictures):
 def test_one_coco_file_is_split_by_lists_but_scored_whole():
     write('d/all.json', coco_text(['p.png', 'q.png', 'r.png']))
     for name in 'pqrs':
-        picture(f'd/im/{name}.png')
+        write_image(f'd/im/{name}.png')
     write('d/train.txt', 'p.png'), write('d/val.txt', 'q')
     assert stems(read_dataset('d').for_training()) == dict(train='p', val='q')
-    assert set_aside('d') == {'im/s.png': Reason.NOT_LISTED}
+    assert skipped('d') == {'im/s.png': Reason.NOT_LISTED}
     assert len(read_dataset('d/all.json').split().labels.images) == 3
 
 
@@ -226,34 +227,34 @@ def test_folder_names_are_the_last_resort(names, expected):
     assert stems('d') == expected
 
 
-def test_namesakes_keep_their_own_labels():
+def test_images_of_one_name_keep_their_own_labels():
     layouts = ['{}/labels', '{}/images'], ['xml/{}', 'jpg/{}'], ['{}_txt', '{}_frames']
-    for number, (labels, pictures) in enumerate(layouts):
+    for number, (labels, images) in enumerate(layouts):
         for label, clip in enumerate(['clip1', 'clip2', 'clip3']):
             for frame in '01':
-                picture(f'{number}/{pictures.format(clip)}/{frame}.png')
+                write_image(f'{number}/{images.format(clip)}/{frame}.png')
                 write(f'{number}/{labels.format(clip)}/{frame}.txt', f'{label} .5 .5 .2 .2')
         write(f'{number}/classes.txt', 'clip1\nclip2\nclip3')
         # The label that loses its image must not move to the background of the same name.
-        os.remove(f'{number}/{pictures.format("clip1")}/1.png')
+        os.remove(f'{number}/{images.format("clip1")}/1.png')
         os.remove(f'{number}/{labels.format("clip2")}/1.txt')
         found = objects(str(number))
         assert len(found) == 4 and all(name in file for file, name, _ in found)
-        assert set_aside(str(number)) == {f'{labels.format("clip1")}/1.txt': Reason.NO_IMAGE}
+        assert skipped(str(number)) == {f'{labels.format("clip1")}/1.txt': Reason.NO_IMAGE}
 
 
-def test_namesakes_that_no_folder_name_tells_apart_are_refused():
+def test_images_of_one_name_that_no_folder_name_tells_apart_are_refused():
     for day in ('monday', 'tuesday'):
-        picture(f'd/images/{day}/0.png')
+        write_image(f'd/images/{day}/0.png')
     write('d/labels/first/0.txt', ROW), write('d/classes.txt', 'a')
     with pytest.raises(InputError, match=r'(?s)could be for any of.*labels/train/a\.txt'):
         objects('d')
 
 
-def test_a_label_never_goes_to_a_namesake_in_another_split():
-    yolo('train/p'), picture('d/images/train/0.png'), write('d/labels/val/0.txt', ROW)
+def test_a_label_never_goes_to_an_image_in_another_split():
+    yolo('train/p'), write_image('d/images/train/0.png'), write('d/labels/val/0.txt', ROW)
     write('d/classes.txt', 'a')
-    assert set_aside('d') == {'labels/val/0.txt': Reason.NO_IMAGE}
+    assert skipped('d') == {'labels/val/0.txt': Reason.NO_IMAGE}
 
 
 def test_links_are_followed_once():
@@ -265,19 +266,19 @@ def test_links_are_followed_once():
     os.symlink('..', 'd/images/up'), os.symlink('images/val', 'd/latest')
     os.symlink('../../../d', 'store/images/val/back')
     assert [box for *_, box in objects('d')] == [BOX, BOX]
-    assert set_aside('d') == {'latest/q.png': Reason.LINKED}
+    assert skipped('d') == {'latest/q.png': Reason.LINKED}
     assert find_images(['d']) == ['d/images/train/p.png', 'd/images/val/q.png']
 
 
 def test_labelme_goes_by_image_path():
-    picture('d/raw/shot.png'), picture('d/b.png'), picture('d/c.png')
+    write_image('d/raw/shot.png'), write_image('d/b.png'), write_image('d/c.png')
     write('d/a.json', labelme_text('raw\\shot.png'))
     for copy in 'bc':
         write(f'd/{copy}.json', labelme_text('b.png'))
     write('d/logs/metrics.json', '{"loss": 2}\n{"loss": 1}\n')
     write('d/logs/settings.xml', '<settings/>')
     assert [file for file, *_ in objects('d')] == ['raw/shot.png', 'b.png', 'c.png']
-    assert set(set_aside('d')) == {'logs/metrics.json', 'logs/settings.xml'}
+    assert set(skipped('d')) == {'logs/metrics.json', 'logs/settings.xml'}
     assert objects('d/a.json') == [('raw/shot.png', 'a', BOX)]
     write('d/c.json', labelme_text('c.png')[:5])
     with pytest.raises(InputError, match=r'c\.json is not valid JSON'):
@@ -286,7 +287,7 @@ def test_labelme_goes_by_image_path():
 
 def test_labelme_with_embedded_images(monkeypatch):
     monkeypatch.setenv('XDG_CACHE_HOME', os.path.abspath('cache'))
-    picture('0.png')
+    write_image('0.png')
     content = Path('0.png').read_bytes()
     write('a/b/d/0.json', labelme_text('0.png', imageData=base64.b64encode(content).decode()))
     data = read_dataset('a/b/d')
@@ -296,7 +297,7 @@ def test_labelme_with_embedded_images(monkeypatch):
 
 def test_each_folder_goes_by_its_own_class_list():
     for folder, classes in dict(a='bolt\nnut', b='nut\nbolt', c='bolt').items():
-        picture(f'd/{folder}/{folder}.png'), write(f'd/{folder}/{folder}.txt', ROW)
+        write_image(f'd/{folder}/{folder}.png'), write(f'd/{folder}/{folder}.txt', ROW)
         write(f'd/{folder}/classes.txt', classes)
     assert [name for _, name, _ in objects('d')] == ['bolt', 'nut', 'bolt']
     write('d/data.yaml', 'train: [a, c]\nval: b\nnames: [bolt, nut]')
@@ -315,6 +316,6 @@ def test_a_split_is_chosen_by_name(days):
 
 
 def test_a_list_beside_a_coco_file_is_refused_with_a_remedy():
-    picture('d/p.png'), write('d/all.json', coco_text(['p.png'])), write('d/val.txt', 'p.png')
+    write_image('d/p.png'), write('d/all.json', coco_text(['p.png'])), write('d/val.txt', 'p.png')
     with pytest.raises(InputError, match=r'labels are in .*all\.json.*--split'):
         read_dataset('d/val.txt')

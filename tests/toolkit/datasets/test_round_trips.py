@@ -1,4 +1,4 @@
-"""One random set, written in every layout and converted to every format, stays the same set."""
+"""A random dataset stays the same in every layout, and after conversion to every format."""
 
 import json
 import random
@@ -16,20 +16,20 @@ from mmevit.toolkit.datasets.reading import read_dataset
 from tests.toolkit.datasets.examples import (
     coco_text,
     labelme_text,
-    picture,
-    set_aside,
+    skipped,
     voc_text,
     whole,
     write,
+    write_image,
     yolo,
     yolo_text,
 )
 
 CLASSES = ['#1', 'no', 'crème: brûlée', 'train', 'unused']
-FORMAT_TITLES = ['coco', 'yolo', 'voc', 'labelme']
+FORMATS = ['coco', 'yolo', 'voc', 'labelme']
 
 
-def random_set(seed):
+def random_dataset(seed):
     """By split, each image's stem and its objects."""
     rng = random.Random(seed)
 
@@ -49,10 +49,10 @@ def random_set(seed):
 
 
 def each_image(splits, place, label_file=None, text=None):
-    for number, (split, pictures) in enumerate(splits.items()):
-        for stem, objects in pictures.items():
+    for number, (split, images) in enumerate(splits.items()):
+        for stem, objects in images.items():
             names = dict(split=split, day=f'day{number}', stem=stem)
-            picture(f'd/{place.format(**names)}')
+            write_image(f'd/{place.format(**names)}')
             if label_file:
                 write(f'd/{label_file.format(**names)}', text(stem, objects))
 
@@ -62,8 +62,8 @@ def as_yolo(splits, place, label_file):
 
 
 def lists(splits, file, row):
-    for number, (split, pictures) in enumerate(splits.items()):
-        rows = '\r\n'.join(row.format(stem) for stem in pictures)
+    for number, (split, images) in enumerate(splits.items()):
+        rows = '\r\n'.join(row.format(stem) for stem in images)
         write(f'd/{file.format(split=split, day=f"day{number}")}', rows)
 
 
@@ -74,8 +74,8 @@ def data_yaml(splits, place):
 
 def coco_files(splits, place, file):
     each_image(splits, place)
-    for split, pictures in splits.items():
-        by_name = {f'{stem}.png': objects for stem, objects in pictures.items()}
+    for split, images in splits.items():
+        by_name = {f'{stem}.png': objects for stem, objects in images.items()}
         write(f'd/{file.format(split=split)}', coco_text(by_name, CLASSES))
 
 
@@ -142,7 +142,7 @@ LAYOUTS += [image_sets, roboflow_voc, labelme_with_lists, coco, cvat_coco, robof
 
 def read_back(source):
     data = read_dataset(source)
-    assert not set_aside(data)
+    assert not skipped(data)
     return {
         name: {
             Path(split.labels.images[key]['file_name']).stem: sorted(
@@ -159,15 +159,15 @@ def test_every_layout_gives_the_same_splits(layout, monkeypatch, tmp_path):
     for seed in range(5):
         (tmp_path / str(seed)).mkdir()
         monkeypatch.chdir(tmp_path / str(seed))
-        layout(splits := random_set(seed))
+        layout(splits := random_dataset(seed))
         assert read_back('d') == splits, seed
 
 
 @pytest.mark.parametrize('seed', range(4))
-def test_a_chain_of_conversions_keeps_the_set(cli, seed):
-    coco(splits := random_set(seed))
+def test_a_chain_of_conversions_keeps_the_dataset(cli, seed):
+    coco(splits := random_dataset(seed))
     source = 'd'
-    for format in random.Random(seed).sample(FORMAT_TITLES, 4):
+    for format in random.Random(seed).sample(FORMATS, 4):
         cli('convert', source, '--to', format, '--out', format)
         source = format
         assert read_back(source) == splits
@@ -178,7 +178,7 @@ def test_a_chain_of_conversions_keeps_the_set(cli, seed):
 
 
 def test_torchvision_opens_the_voc_that_is_written(cli):
-    picture('d/p.jpg'), write('d/a.json', coco_text(['p.jpg']))
+    write_image('d/p.jpg'), write('d/a.json', coco_text(['p.jpg']))
     cli('convert', 'd', '--to', 'voc', '--out', 'VOCdevkit/VOC2012')
     ((image, target),) = VOCDetection('.', image_set='train')
     (found,) = target['annotation']['object']
@@ -196,7 +196,7 @@ def test_masks_with_pieces_and_holes_survive(cli, format):
     given = [as_text(coco_mask.encode(mask)), polygons]
     for annotation, segmentation in zip(content['annotations'], given, strict=True):
         annotation['segmentation'] = segmentation
-    picture('d/p.png'), write('d/a.json', json.dumps(content))
+    write_image('d/p.png'), write('d/a.json', json.dumps(content))
     cli('convert', 'd', '--to', format, '--out', 'out')
     for found, before in zip(whole('out').annotations, content['annotations'], strict=True):
         rles = [to_rle(each['segmentation'], (100, 50)) for each in (found, before)]
@@ -205,17 +205,17 @@ def test_masks_with_pieces_and_holes_survive(cli, format):
 
 
 def test_what_a_format_cannot_hold_is_named(cli):
-    picture('d/p.png')
+    write_image('d/p.png')
     write('d/a.json', coco_text(['p.png'], iscrowd=1, segmentation=[[1, 1, 9, 1, 9, 9]]))
     assert 'crowds, which the format' in cli('convert', 'd', '--to', 'yolo', '--out', 'y')
     assert 'the masks of objects' in cli('convert', 'd', '--to', 'voc', '--out', 'v')
     assert [a['iscrowd'] for a in whole('v').annotations] == [1]
 
 
-def test_namesakes_and_turned_photographs(cli):
+def test_equal_names_and_exif_orientations(cli):
     exif = Image.Exif()
     exif[274] = 6
-    picture('d/b/0.png'), picture('d/a/0.png')
+    write_image('d/b/0.png'), write_image('d/a/0.png')
     Image.new('RGB', (100, 50)).save('d/a/0.png', exif=exif)  # labelled as it is stored
     write('d/all.json', coco_text(['a/0.png', 'b/0.png']))
     cli('convert', 'd', '--to', 'yolo', '--out', 'out')
@@ -233,5 +233,5 @@ def test_nothing_of_the_user_is_overwritten(cli):
     cli('convert', 'd', '--to', 'yolo', '--out', 'out')
     assert 'exists' in cli(*command, 'out', status=1)
     cli(*command, 'out', '--force')
-    assert read_dataset('out').origin.format == 'voc'
+    assert read_dataset('out').layout.format == 'voc'
     assert 'add --to' in cli('convert', 'd', '--out', 'folder', status=1)

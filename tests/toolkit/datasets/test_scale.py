@@ -10,7 +10,7 @@ import pytest
 from PIL import Image
 
 from mmevit.toolkit.datasets.reading import read_dataset
-from tests.toolkit.datasets.examples import ROW, picture, write
+from tests.toolkit.datasets.examples import ROW, write, write_image
 
 FRAMES = 10
 
@@ -20,7 +20,7 @@ def clips(root, count, is_declared):
     for number in range(count // FRAMES):
         if number % 1000 == 0:  # a file system limits the links to one file
             sources = f'{root}{number}.png', f'{root}{number}.txt'
-            picture(sources[0], (8, 8)), write(sources[1], ROW)
+            write_image(sources[0], (8, 8)), write(sources[1], ROW)
         clip = f'{root}/{"train" if number % 5 else "val"}/clip{number}'
         for source, folder in zip(sources, ('images', 'labels'), strict=True):
             os.makedirs(f'{clip}/{folder}')
@@ -49,7 +49,7 @@ def test_a_mask_costs_no_pass_for_each_object():
         ids = np.arange(1, side**2 + 1, dtype=np.uint16).reshape(side, side)
         mask = np.kron(ids, np.pad(np.ones((512 // side,) * 2, np.uint16), 256 // side))
         mask[0, 0] = 5000  # so that neither is a binary mask
-        picture(f'{side}/images/a.png', mask.shape), os.mkdir(f'{side}/masks')
+        write_image(f'{side}/images/a.png', mask.shape), os.mkdir(f'{side}/masks')
         Image.fromarray(mask).save(f'{side}/masks/a.png')
         start = time.process_time()
         assert len(read_dataset(str(side)).split().labels.annotations) == side**2 + 1

@@ -6,13 +6,13 @@ from dataclasses import replace
 
 from ....coco.annotations import Annotations, Record
 from ....coco.files import read_json
-from ....coco.notes import Caution
 from ....coco.records import read_coco
 from ....coco.values import Id, id_key
 from ....utils.errors import InputError
 from ....utils.files import FilePath, write_text
 from ....version import __version__
 from ..files import read_start
+from ..notes import Caution
 from .dataset_writer import DatasetWriter
 
 

@@ -12,10 +12,11 @@ from PIL import Image
 
 from ....coco.annotations import Record, size_of
 from ....coco.labelled_images import reader_for
-from ....coco.notes import Note, Skip
+from ....coco.notes import Note
 from ....coco.options import ImageOptions
 from ....coco.paths import fold
 from ....utils.console import progress
+from ..notes import Skip
 from ..split import Split
 
 

@@ -8,11 +8,12 @@ from typing import Any
 import numpy as np
 
 from ....coco.annotations import Record, normalize_name
-from ....coco.notes import Note, Skip
+from ....coco.notes import Note
 from ....coco.records import MAX_LISTED
 from ....coco.values import BadRecord
 from ....utils.console import progress
 from ....utils.errors import InputError
+from ..notes import Skip
 from ..source import Pair
 
 

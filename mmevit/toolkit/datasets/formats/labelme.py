@@ -21,11 +21,11 @@ from ....coco.files import read_json
 from ....coco.images import EXTENSIONS, Size
 from ....coco.limits import IMAGE_SIZE
 from ....coco.masks import as_text, parse_segmentation, to_rle
-from ....coco.notes import Skip
 from ....coco.values import BadRecord, number, numbers
 from ....utils.errors import InputError
 from ....utils.files import atomic
 from ..files import read_rows, read_start, suffix_of, without_suffix
+from ..notes import Skip
 from ..source import Pair, Source
 from .dataset_writer import DatasetWriter, corners_of
 from .label_file import LabelFile, read_each

@@ -17,11 +17,12 @@ from ....coco.decoding import open_image
 from ....coco.files import read_bytes
 from ....coco.limits import IMAGE_SIZE
 from ....coco.masks import as_text
-from ....coco.notes import Caution, Note, Repair
+from ....coco.notes import Note, Repair
 from ....coco.paths import parts_of
 from ....coco.values import BadRecord
 from ....utils.errors import InputError
 from ..files import stem_of, suffix_of, with_suffix, without_suffix
+from ..notes import Caution
 from ..source import Pair, Source, is_voc_mask
 from .label_file import LabelFile, read_each
 from .voc import parse_voc, read_labelmap

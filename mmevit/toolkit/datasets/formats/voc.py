@@ -10,10 +10,11 @@ from xml.etree import ElementTree
 import numpy as np
 
 from ....coco.files import read_bytes
-from ....coco.notes import Repair, Skip
+from ....coco.notes import Repair
 from ....coco.values import BadRecord, flag, number, rotated_box
 from ....utils.errors import InputError
 from ..files import read_rows, read_start
+from ..notes import Skip
 from ..source import Pair, Source
 from .dataset_writer import DatasetWriter, LabelledImage, corners_of
 from .label_file import LabelFile, read_each

@@ -12,11 +12,11 @@ import yaml
 
 from ....coco.annotations import Record
 from ....coco.images import ImageReader, Size
-from ....coco.notes import Caution, Skip
 from ....coco.paths import is_within
 from ....coco.values import BadRecord, number
 from ....utils.errors import InputError, first_few
 from ..files import read_rows, read_start, read_text, stem_of, suffix_of
+from ..notes import Caution, Skip
 from ..polygons import outline
 from ..source import Pair, Source
 from .dataset_writer import DatasetWriter, corners_of

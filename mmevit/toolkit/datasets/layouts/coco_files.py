@@ -7,12 +7,13 @@ from typing import NamedTuple
 
 from ....coco.annotations import Annotations
 from ....coco.images import EXTENSIONS
-from ....coco.notes import Caution, Note, Remark
+from ....coco.notes import Note
 from ....coco.paths import fold, locate_images, parts_of
 from ....utils.errors import InputError, first_few
 from ..dataset import Dataset
 from ..files import stem_of, suffix_of, with_suffix
 from ..formats import coco
+from ..notes import Caution, Remark
 from ..source import Source
 from ..split import Split, joined
 from ..split_names import (
@@ -27,7 +28,7 @@ from ..split_names import (
     split_in,
     splits_in,
 )
-from ..summary import Origin, SplitSource
+from ..summary import Layout, SplitSource
 
 ROBOFLOW = '_annotations.coco.json'
 NO_OBJECTS = ('captions', 'image_info', 'panoptic', 'stuff')
@@ -64,14 +65,14 @@ def read(source: Source, files: Sequence[str], is_declared: bool) -> Dataset:
                 label_files[path].append(file)
         splits[name] = joined(parts, source.name)
     if is_declared:
-        origin = Origin('coco', SplitSource.DECLARED, os.path.commonpath(files))
+        layout = Layout('coco', SplitSource.DECLARED, os.path.commonpath(files))
     else:
-        origin = Origin('coco', SplitSource.WHOLE if is_alone else SplitSource.NAMES)
+        layout = Layout('coco', SplitSource.WHOLE if is_alone else SplitSource.NAMES)
     whole = None
     if sum(map(len, by_split.values())) == 1:
         (whole,) = splits.values()
-        origin, splits = _splits_of_one_file(source, whole) or (origin, splits)
-    return Dataset(source.name, origin, splits, whole, dict(label_files), Remark.counted(notes))
+        layout, splits = _splits_of_one_file(source, whole) or (layout, splits)
+    return Dataset(source.name, layout, splits, whole, dict(label_files), Remark.counted(notes))
 
 
 def _by_split(source: Source, files: Sequence[str], is_declared: bool) -> dict[str, list[str]]:
@@ -168,7 +169,7 @@ def _may_hold_splits(folder: str) -> bool:
     return name in ('images', 'jpegimages', 'data') or split_called(name) is not None
 
 
-def _splits_of_one_file(source: Source, whole: Split) -> tuple[Origin, dict[str, Split]] | None:
+def _splits_of_one_file(source: Source, whole: Split) -> tuple[Layout, dict[str, Split]] | None:
     """Split by the lists beside the file, or else by the folders in its images' names."""
     index, is_folder = source.index, os.path.isdir(source.name)
     if is_folder:
@@ -185,5 +186,5 @@ def _splits_of_one_file(source: Source, whole: Split) -> tuple[Origin, dict[str,
         keys[OTHERS] = list(others)
     splits = {name: whole.subset(each) for name, each in keys.items()}
     if lists:
-        return Origin('coco', SplitSource.LISTS, folder_of(lists)), splits
-    return Origin('coco', SplitSource.NAMES), splits
+        return Layout('coco', SplitSource.LISTS, folder_of(lists)), splits
+    return Layout('coco', SplitSource.NAMES), splits

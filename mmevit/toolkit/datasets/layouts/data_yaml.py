@@ -7,15 +7,15 @@ from contextlib import nullcontext, suppress
 from dataclasses import dataclass, replace
 
 from ....coco.images import EXTENSIONS
-from ....coco.notes import Caution
 from ....coco.paths import is_within, parts_of
 from ....utils.errors import InputError, first_few
 from ..dataset import Dataset
 from ..files import FileIndex, read_rows, read_start, stem_of, suffix_of, with_suffix
 from ..formats import yolo
+from ..notes import Caution
 from ..source import Pair, Source
 from ..split_names import WHOLE, ListReader, in_order, refuse_unmatched, split_called, split_in
-from ..summary import Origin, Reason, SplitSource
+from ..summary import Layout, Reason, SplitSource
 from .pairing import match_images
 from .per_image import read_pairs
 
@@ -77,7 +77,7 @@ def read(source: Source, declaration: Declaration) -> Dataset:
             own[:] = [Pair(image, by_name.get(image, '')) for image, _ in own]
     source.class_file = declaration.class_file
     _note_unused_files(source, declaration, {p.label_file for own in splits.values() for p in own})
-    data = read_pairs(source, Origin('yolo', SplitSource.DECLARED, file), splits, root)
+    data = read_pairs(source, Layout('yolo', SplitSource.DECLARED, file), splits, root)
     return replace(data, absent=absent)
 
 

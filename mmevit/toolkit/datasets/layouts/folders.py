@@ -4,15 +4,15 @@ import os
 from collections.abc import Sequence
 
 from ....coco.images import EXTENSIONS
-from ....coco.notes import Caution
 from ....coco.paths import is_within, parts_of
 from ....utils.errors import InputError, first_few
 from ..dataset import Dataset
 from ..files import read_start, stem_of, suffix_of, with_suffix
 from ..formats import FORMATS, format_of, png_masks
+from ..notes import Caution
 from ..source import Source
 from ..split_names import WHOLE, by_folders, by_lists, folder_of
-from ..summary import Origin, SplitSource
+from ..summary import Layout, SplitSource
 from .pairing import list_reader, missing_rows, pair_files
 from .per_image import read_pairs
 
@@ -24,13 +24,13 @@ def read(source: Source, format: str, files: Sequence[str]) -> Dataset:
     if lists := list_reader(pairs).split_lists(other_files):
         for listed in lists.values():
             source.note(Caution.NOT_THERE, missing_rows(source, listed.unknown))
-        origin = Origin(format, SplitSource.LISTS, folder_of(lists))
-        return read_pairs(source, origin, by_lists(lists, pairs), folder)
+        layout = Layout(format, SplitSource.LISTS, folder_of(lists))
+        return read_pairs(source, layout, by_lists(lists, pairs), folder)
     splits = by_folders({p: _inside(p.image or p.label_file, folder) for p in pairs})
     if WHOLE in splits:
         splits = by_folders({p: _inside(p.label_file or p.image, folder) for p in pairs})
     kind = SplitSource.WHOLE if WHOLE in splits else SplitSource.NAMES
-    return read_pairs(source, Origin(format, kind), splits, folder)
+    return read_pairs(source, Layout(format, kind), splits, folder)
 
 
 def read_one_file(source: Source, format: str, file: str) -> Dataset:
@@ -39,7 +39,7 @@ def read_one_file(source: Source, format: str, file: str) -> Dataset:
     beside = source.index.listing(source.root).files
     source.label_files += [each for each in beside if format_of(each) == format]
     source.seen = [file]
-    return read_pairs(source, Origin(format, SplitSource.WHOLE), {WHOLE: pairs[:1]}, folder)
+    return read_pairs(source, Layout(format, SplitSource.WHOLE), {WHOLE: pairs[:1]}, folder)
 
 
 def find_label_files(source: Source, asked: str | None) -> tuple[str, list[str]]:

@@ -5,15 +5,15 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 
-from ....coco.notes import Caution
 from ....coco.paths import is_within
 from ....utils.errors import InputError
 from ..dataset import Dataset
 from ..files import stem_of, suffix_of, with_suffix
 from ..formats import png_masks, voc
+from ..notes import Caution
 from ..source import Pair, Source
 from ..split_names import STANDARD, WHOLE, in_order, refuse_unmatched, split_called, split_in
-from ..summary import Origin, SplitSource
+from ..summary import Layout, SplitSource
 from .folders import find_label_files
 from .pairing import list_reader, missing_rows, pair_files
 from .per_image import read_pairs
@@ -61,8 +61,8 @@ def read(source: Source, roots: Sequence[str], asked: str | None) -> Dataset:
         for name, own in ordered.items():
             splits[name] += [p for p in dict.fromkeys(own) if name in STANDARD or p not in taken]
     source.note(Caution.NOT_THERE, dict.fromkeys(missing))
-    origin = Origin(str(asked), SplitSource.DECLARED, lists_folder)
-    return read_pairs(source, origin, in_order(splits), os.path.commonpath(folders))
+    layout = Layout(str(asked), SplitSource.DECLARED, lists_folder)
+    return read_pairs(source, layout, in_order(splits), os.path.commonpath(folders))
 
 
 def read_one_list(source: Source, file: str, asked: str | None) -> Dataset:
@@ -86,7 +86,7 @@ def read_one_list(source: Source, file: str, asked: str | None) -> Dataset:
             f'{file} lists {row!r}, which has no label file or is missing. Correct that row.'
         )
     splits = {split_called(stem_of(file)) or WHOLE: keys}
-    return read_pairs(source, Origin(format, SplitSource.DECLARED, file), splits, folder)
+    return read_pairs(source, Layout(format, SplitSource.DECLARED, file), splits, folder)
 
 
 def _voc_pairs(source: Source, asked: str | None) -> tuple[str, list[Pair], str]:

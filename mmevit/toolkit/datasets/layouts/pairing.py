@@ -9,12 +9,13 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from ....coco.images import EXTENSIONS
-from ....coco.notes import Caution, Repair
+from ....coco.notes import Repair
 from ....coco.paths import fold, parts_of
 from ....utils.errors import InputError, first_few
 from ..files import common_folder, real_paths, stem_of, suffix_of, without_suffix
 from ..formats import FORMATS, labelme
 from ..name_index import NameIndex
+from ..notes import Caution
 from ..source import Pair, Source
 from ..split_names import ListReader, in_other_splits, split_called
 from ..summary import Reason

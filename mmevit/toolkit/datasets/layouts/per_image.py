@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from ....coco.annotations import Annotations, Record, normalize_name
-from ....coco.notes import Caution, Note, Remark, Repair
+from ....coco.notes import Note, Repair
 from ....coco.paths import is_within, name_from
 from ....coco.records import parse_coco
 from ....utils.errors import InputError
@@ -14,16 +14,17 @@ from ..dataset import Dataset
 from ..files import common_folder, suffix_of, without_suffix
 from ..formats import FORMATS
 from ..formats.label_file import LabelFile
+from ..notes import Caution, Remark
 from ..source import Pair, Source
 from ..split import Split
-from ..summary import Origin
+from ..summary import Layout
 
 
 def read_pairs(
-    source: Source, origin: Origin, splits: Mapping[str, list[Pair]], folder: str
+    source: Source, layout: Layout, splits: Mapping[str, list[Pair]], folder: str
 ) -> Dataset:
     """Have the format parse every pair. The images' names start from `folder` if all lie in it."""
-    format = FORMATS[origin.format]
+    format = FORMATS[layout.format]
     pairs = sorted({pair for own in splits.values() for pair in own}, key=_order)
     files, classes = format.read(source, pairs)
 
@@ -45,7 +46,7 @@ def read_pairs(
     for pair, file, path in zip(pairs, files, whole.paths(), strict=True):
         label_files[path] += filter(None, [pair.label_file, *file.other_files])
     remarks = Remark.counted(whole.labels.notes)
-    return Dataset(source.name, origin, subsets, whole, dict(label_files), remarks)
+    return Dataset(source.name, layout, subsets, whole, dict(label_files), remarks)
 
 
 def _order(pair: Pair) -> tuple:
