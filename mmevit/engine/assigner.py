@@ -43,7 +43,7 @@ class ChunkedAssigner(MaxIoUAssigner):
         return AssignResult(len(boxes), assigned, best_iou, labels)
 
 
-def bound_assigners(model: nn.Module) -> None:
+def chunk_assigners(model: nn.Module) -> None:
     """Replace each MaxIoUAssigner that has the usual settings by a ChunkedAssigner."""
     for module in model.modules():
         stock = getattr(module, 'assigner', None)

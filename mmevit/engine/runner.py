@@ -162,9 +162,9 @@ class EViTRunner(Runner):
     def wrap_model(self, model_wrapper_cfg: dict | None, model: nn.Module) -> nn.Module:
         precision.keep_boxes_in_fp32(model)
         if any(hasattr(module, 'assigner') for module in model.modules()):
-            from .assigner import bound_assigners  # imports all of mmdet's models
+            from .assigner import chunk_assigners  # imports all of mmdet's models
 
-            bound_assigners(model)
+            chunk_assigners(model)
         return devices.wrap_model(self, model, model_wrapper_cfg, super().wrap_model)
 
     @staticmethod

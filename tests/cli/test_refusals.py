@@ -49,9 +49,9 @@ def test_a_label_file_that_is_a_dangling_link(cli, layout):
 def test_images_that_training_or_scoring_would_fail_on(cli):
     examples.yolo('train/p', 'train/q', 'val/r')
     examples.write('d/classes.txt', 'a')
-    examples.picture('d/images/train/p.png', (3000, 4))
+    examples.write_image('d/images/train/p.png', (3000, 4))
     assert 'p.png' in cli(*FIT, status=1)
-    examples.picture('d/images/train/p.png'), os.remove('d/images/val/r.png')
+    examples.write_image('d/images/train/p.png'), os.remove('d/images/val/r.png')
     noise = np.random.default_rng(0).integers(0, 256, (64, 64, 3), np.uint8)
     Image.fromarray(noise).save(path := Path('d/images/val/r.jpg'), quality=95)
     path.write_bytes(path.read_bytes()[:2000] + path.read_bytes()[2500:])
@@ -88,7 +88,7 @@ def test_flipping_refuses_a_single_stage_mask_head():
 
 
 def test_a_crowd_raises_coco_s_limit(cli, trained):
-    examples.picture('im/a.png')
+    examples.write_image('im/a.png')
     crowd = {'a.png': [('circle', [i / 2, 5, 9, 9]) for i in range(101)]}
     examples.write('a.json', examples.coco_text(crowd, ('circle', 'square', 'triangle', 'star')))
     settings = 'max_per_img=100, nms_pre=1000, nms=dict(iou_threshold=0.9)'

@@ -152,7 +152,7 @@ def test_chunks_assign_as_mmdet_does(monkeypatch, low_quality, min_pos_iou):
     stock = MaxIoUAssigner(0.5, 0.4, min_pos_iou, match_low_quality=low_quality)
     head = torch.nn.Module()
     head.assigner = copy.deepcopy(stock)
-    assigner.bound_assigners(head)
+    assigner.chunk_assigners(head)
     calculate, sizes = head.assigner.iou_calculator, []
     head.assigner.iou_calculator = lambda a, b: sizes.append(len(a) * len(b)) or calculate(a, b)
     for count in (0, 3, 40, 41):

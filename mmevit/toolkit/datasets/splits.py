@@ -7,11 +7,12 @@ from typing import NamedTuple
 
 from ...coco.annotations import Annotations
 from ...coco.metainfo import match_names
-from ...coco.notes import Caution, Note, Remark
+from ...coco.notes import Note
 from ...coco.values import Id
 from ...utils.errors import InputError, first_few
 from .duplicates import find_duplicates, find_trained_on
 from .hashes import NO_IMAGES, TrainingImages
+from .notes import Caution, Remark
 from .split import Split
 from .validation_split import draw_validation
 

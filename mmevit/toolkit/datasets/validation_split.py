@@ -47,9 +47,9 @@ def draw_validation(split: Split, trained_on: TrainingImages) -> set[Id]:
     # A large group may have a duplicate on each side of its cut.
     rest = [path for key, path in paths.items() if key not in validation.keys]
     duplicates = find_duplicates(rest, [paths[key] for key in paths if key in validation.keys])
-    keys = validation.keys | {key for key, path in paths.items() if path in duplicates}
-    if len(keys) < len(paths) and any(validation.classes[key] for key in keys):
-        return keys
+    chosen = validation.keys | {key for key, path in paths.items() if path in duplicates}
+    if len(chosen) < len(paths) and any(validation.classes[key] for key in chosen):
+        return chosen
     if trained or resembling.intersection(groups):
         raise InputError(
             f'The pretrained model was trained on the images of {split.labels.path}, or on '

@@ -84,7 +84,7 @@ class EViTUnlabelledDataset(Dataset):
         readable = set()
 
         def probe(path: str) -> None:
-            self.reader.probe(path)
+            self.reader.check(path)
             readable.add(path)
 
         for problem in image_problems(paths, probe, 'Checking images'):

@@ -212,7 +212,7 @@ def evaluate(
         paths = dict(zip(chosen.labels.images, chosen.paths(), strict=True))
         every = [path for each in data.splits.values() for path in each.paths()]
         content = renumbered(
-            content, name, chosen.labels, paths, every, data.origin.format == 'yolo'
+            content, name, chosen.labels, paths, every, data.layout.format == 'yolo'
         )
     scored = ScoredResults.of(chosen.labels, content, name, max_dets)
     _check_classes(scored, name)

@@ -78,7 +78,7 @@ def _read(path: str, channels: int, reader: ImageReader, size: Size | None) -> n
         refuse_pages(path)
     if channels in (1, 3):
         return reader.read(path, size, strict=True, gray=channels == 1)
-    reader.probe(path)
+    reader.check(path)
     pixels = mmcv.imfrombytes(Path(path).read_bytes(), 'unchanged')  # as such a model trains
     if pixels is None or np.atleast_3d(pixels).shape[2] != channels:
         raise InputError(f'{path} lacks the {channels} channel(s) that the model was trained on.')

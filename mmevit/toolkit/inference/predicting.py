@@ -24,7 +24,7 @@ from ..datasets.duplicates import find_trained_on
 from ..datasets.image_inputs import ImageInput, find_images, identify_images
 from ..datasets.reading import read_dataset
 from ..datasets.split import Split
-from ..datasets.writing import write_set
+from ..datasets.writing import write_dataset
 from ..scoring.results_file import category_ids_for
 from .predictor import Predictor
 from .prelabels import Prelabels, Table
@@ -177,7 +177,7 @@ class PredictJob:
         finally:
             if gathered.labels.images:
                 options = ImageOptions(self.reader.exif, self.reader.bit_depth)
-                for loss in write_set({'train': gathered.split()}, self.out, format, options):
+                for loss in write_dataset({'train': gathered.split()}, self.out, format, options):
                     warn(str(loss))
         self.summary.objects = len(gathered.labels.annotations)
 

@@ -8,11 +8,11 @@ import pytest
 from PIL import Image, ImageEnhance, ImageOps
 
 from mmevit import InputError
-from mmevit.coco.notes import Caution
 from mmevit.toolkit.datasets import duplicates
 from mmevit.toolkit.datasets.dataset import AllTrainedOn
 from mmevit.toolkit.datasets.duplicates import find_duplicates
 from mmevit.toolkit.datasets.hashes import TrainingImages
+from mmevit.toolkit.datasets.notes import Caution
 from mmevit.toolkit.datasets.reading import read_dataset
 from tests.toolkit.datasets import examples
 from tests.toolkit.datasets.scenes import add, form, frame, part, scene, scenes_in

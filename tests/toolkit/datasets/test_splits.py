@@ -10,7 +10,7 @@ import pytest
 from PIL import Image
 
 from mmevit import InputError
-from mmevit.coco.notes import Caution
+from mmevit.toolkit.datasets.notes import Caution
 from mmevit.toolkit.datasets.reading import read_dataset
 from mmevit.toolkit.datasets.summary import Reason
 from tests.toolkit.datasets import examples
@@ -62,7 +62,7 @@ def test_folders_and_lists():
     Path('set/val.txt').write_text('q\n')
     assert stems() == dict(train={'p', 'r'}, val={'q'})
     left = ['images/test/s.png', 'labels/test/s.txt']
-    assert examples.set_aside('set') == dict.fromkeys(left, Reason.NOT_NAMED)
+    assert examples.skipped('set') == dict.fromkeys(left, Reason.NOT_NAMED)
 
 
 @pytest.mark.parametrize('seed', range(5))
@@ -110,7 +110,7 @@ def test_an_image_in_two_splits_is_never_trained_on_and_scored(lists, expected, 
 def test_a_val_that_is_all_of_train_is_drawn_anew():
     examples.voc(*'pqrst', train='pqrst', val='pqrst')
     account = find_splits('d').summary()
-    assert [counts.pictures for counts in account.splits.values()] == [4, 1] and account.drawn == 1
+    assert [counts.images for counts in account.splits.values()] == [4, 1] and account.drawn == 1
 
 
 def test_links_and_copies_across_splits():
@@ -140,7 +140,7 @@ def test_a_class_that_is_only_difficult_needs_no_training_labels():
 )
 def test_check_and_fit_refuse_alike_before_any_training(cli, split, classes, boxes, message):
     for name in ('train', 'val', 'test'):
-        examples.picture(f'd/{name}/0.png')
+        examples.write_image(f'd/{name}/0.png')
         examples.write(f'd/{name}.json', examples.coco_text(['0.png']))
     cli('check', 'd')
     objects = {'0.png': [(name, examples.BOX) for name in boxes]}
@@ -156,8 +156,8 @@ def test_check_prints_the_account(cli):
     rows = [' '.join(row.split()) for row in cli('check', 'd').splitlines()]
     assert rows[0] == f'Labels: Pascal VOC, declared by {Path("d/ImageSets/Main").absolute()}'
     assert rows[4:8] == ['Images 2 1', 'Backgrounds 1 0', 'Objects 1 1', 'a 1 1']
-    assert '4 images found: 3 used, 1 set aside.' in rows
-    assert 'Set aside: images not named by the layout (1): JPEGImages/s.jpg.' in rows
+    assert '4 images found: 3 used, 1 skipped.' in rows
+    assert 'Skipped: images not named by the layout (1): JPEGImages/s.jpg.' in rows
     assert '4 images found: 1 used' in cli('check', 'd', '--split', 'val')
     Path('d/JPEGImages/r.jpg').write_bytes(b'')
     assert 'r.jpg is empty' in cli('check', 'd', status=1)

@@ -110,7 +110,7 @@ def test_a_wire_between_two_rows_of_anchors_is_a_positive(cli, detector):
     examples.write('d/classes.txt', 'wire')
     for split in ('train', 'val'):
         examples.write(f'd/{split}/a.txt', '0 .1 .1 .9 .1 .9 .9')
-        examples.picture(f'd/{split}/a.png')
+        examples.write_image(f'd/{split}/a.png')
     cli('new-config', '--train', 'd', '--out', 'c.py', '--detector', detector, '--epochs', 1)
     model = build_model(load_config('c.py'))
     head = getattr(model, 'rpn_head', None) or model.bbox_head

@@ -222,7 +222,7 @@ def test_a_stopped_folder_of_0_2_keeps_its_splits_and_its_recipe(cli):
     job, labels = json.loads(Path('out/job.json').read_text()), Path('out/labels/val.json')
     Path('out/job.json').write_text(json.dumps(job | dict(finished={})))
     before = labels.read_text()
-    examples.picture('d/images/skipped.png')  # today's splits differ from the folder's
+    examples.write_image('d/images/skipped.png')  # today's splits differ from the folder's
     examples.write('d/labels/skipped.txt', '0 .5 .5 .5 .5')
     start = ROOT / 'tests/fixtures/format2_published.pth'
     command = ['fit', 'd', '--out', 'out', '--pretrained', start, '--epochs', 1]
@@ -354,7 +354,7 @@ def test_a_job_is_known_by_its_images_its_weights_and_its_options(cli):
         os.rename(f'd/{file}', f'd/{file}'.replace('/p.', '/z.'))
     examples.voc(train='zq')
     assert folder() == 'd-4' and 'z.jpg' in Path('work_dirs/d-4/labels/train.json').read_text()
-    examples.picture('d/JPEGImages/q.jpg')
+    examples.write_image('d/JPEGImages/q.jpg')
     assert folder() == 'd-5'
     with FitFolder(Path('work_dirs/d-6').absolute()).claimed(0):  # by a run that is still planning
         assert folder('--seed', 1) == 'd-7'

@@ -17,8 +17,8 @@ import pytest
 from PIL import Image
 
 import mmevit
-from mmevit.coco.notes import Caution, Remark
 from mmevit.config.loading import load_config
+from mmevit.toolkit.datasets.notes import Caution, Remark
 from mmevit.toolkit.datasets.reading import read_dataset
 from mmevit.toolkit.fit.folder import FitFolder
 from mmevit.toolkit.fit.job import Job
@@ -299,8 +299,8 @@ def test_the_data_section_is_the_summary_that_check_prints(cli):
     ]
     assert files[1] == ['Images', '6', '5', '1']
     assert classes[1:] == [['nut', '2', '2', '4']]
-    assert 'f.png' in str(summary.set_aside[0])
-    assert all(str(each) in page.text for each in summary.set_aside)
+    assert 'f.png' in str(summary.skipped[0])
+    assert all(str(each) in page.text for each in summary.skipped)
     assert json.loads(Path('report.json').read_text())['data']['set_aside']
     assert 'finds 50, with 0 false positives' in page.text
     assert 'the validation split' in page.text
