@@ -40,21 +40,28 @@ ON_DEMAND = (
 )
 
 
-def _register_on_demand(registry: base.Registry, name: str, module: str) -> None:
-    """Register a stand-in that imports the class `name` from `module`, and builds it."""
+class _OnDemand:
+    """Stands in a registry for a class, which it imports when it is built, read or subclassed."""
 
-    def load() -> Any:
-        return getattr(import_module(module, __package__), name)
+    def __init__(self, name: str, module: str) -> None:
+        self.__name__, self.__module__ = name, f'{__package__}{module}'
 
-    def build(**options: Any) -> Any:
-        return load()(**options)
+    def _load(self) -> type:
+        return getattr(import_module(self.__module__), self.__name__)
 
-    build.__module__ = f'{__package__}{module}'  # stored configs are checked by this
-    build.from_cfg = lambda cfg: load().from_cfg(cfg)  # type: ignore[attr-defined]  # for a runner
+    def __call__(self, *args: Any, **options: Any) -> Any:
+        return self._load()(*args, **options)
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith('__'):  # what `copy` and `inspect` look for
+            raise AttributeError(name)
+        return getattr(self._load(), name)
+
+    def __mro_entries__(self, bases: tuple) -> tuple[type]:
+        return (self._load(),)
+
+
+for registry, name, module in ON_DEMAND:
     if name not in registry.module_dict:  # a command may have imported the class already
-        registry.register_module(name, module=build)
-
-
-for entry in ON_DEMAND:
-    _register_on_demand(*entry)
+        registry.register_module(name, module=_OnDemand(name, module))
 hub.register_models()

@@ -25,7 +25,7 @@ from mmevit.config.building import build_model
 from mmevit.config.loading import load_config
 from mmevit.engine.precision import keep_boxes_in_fp32
 from mmevit.engine.runner import EViTRunner
-from mmevit.plugin import ON_DEMAND
+from mmevit.plugin import ON_DEMAND, _OnDemand
 from tests.helpers import MINI, mini_config
 
 TOOLKIT_DEPENDENCIES = (
@@ -104,6 +104,16 @@ def test_the_import_is_small_and_changes_no_result_of_the_host(class_folders):
 def test_each_on_demand_name_has_its_class(registry, name, module):
     kind = getattr(import_module(module, 'mmevit'), name)
     assert registry.module_dict[name].__module__ == kind.__module__
+
+
+def test_an_on_demand_class_can_be_read_and_subclassed():
+    stand_in = _OnDemand('EViTCocoDataset', '.coco.dataset')
+
+    class Own(stand_in):
+        pass
+
+    assert Own.__mro__[1].__name__ == 'EViTCocoDataset'
+    assert stand_in.METAINFO['classes'][0] == 'person'
 
 
 @pytest.mark.integration

@@ -65,7 +65,8 @@ model = dict(
 )
 load, resize, labels, pack = _base_.val_dataloader.dataset.pipeline
 train_dataloader = dict(
-    batch_size=1, num_workers=0, persistent_workers=False, dataset=dict(pipeline=[load, labels, resize, pack])
+    batch_size=1, num_workers=0, persistent_workers=False,
+    dataset=dict(pipeline=[load, labels, resize, pack]),
 )
 train_cfg = dict(max_epochs=100, val_interval=50)
 optim_wrapper = dict(optimizer=dict(lr=1e-3))

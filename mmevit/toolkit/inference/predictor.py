@@ -78,7 +78,7 @@ class Predictor(ABC):
 
     def __call__(
         self,
-        images: ImageSource | Sequence[ImageSource],
+        pictures: ImageSource | Sequence[ImageSource],
         *,
         score_thr: float | None = None,
         batch_size: int = 8,
@@ -92,7 +92,7 @@ class Predictor(ABC):
         """Return the prediction for an image, or a list of predictions for a list of images.
 
         Args:
-            images: Each is a path, a PIL image, or an RGB array of uint8.
+            pictures: The images. Each is a path, a PIL image, or an RGB array of uint8.
             score_thr: The lowest score to keep. By default the model's stored threshold.
             batch_size: The most images in one forward pass. Only images that are resized to the
                 same shape share a batch, so padding never changes a result.
@@ -105,9 +105,9 @@ class Predictor(ABC):
             size: The longer and the shorter side to resize images to. By default as in training.
         """
         model = self.choosing(**Selection(agnostic_nms, iou_thr, classes, max_dets, size).given())
-        if isinstance(images, list | tuple):
-            return list(model.results(iter(images), score_thr, batch_size, tile))
-        return next(model.results(iter([cast(ImageSource, images)]), score_thr, batch_size, tile))
+        if isinstance(pictures, list | tuple):
+            return list(model.results(iter(pictures), score_thr, batch_size, tile))
+        return next(model.results(iter([cast(ImageSource, pictures)]), score_thr, batch_size, tile))
 
     def stream(
         self,
