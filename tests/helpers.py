@@ -143,6 +143,6 @@ def assert_same_tensors(actual, expected):
 
 
 def photographs(folder, count):
-    pictures = [Image.open(path).convert('RGB') for path in sorted(folder.iterdir())[:count]]
-    pixels = torch.stack([to_tensor(picture.resize((128, 128))) for picture in pictures])
+    images = [Image.open(path).convert('RGB') for path in sorted(folder.iterdir())[:count]]
+    pixels = torch.stack([to_tensor(image.resize((128, 128))) for image in images])
     return normalize(pixels, [0.485, 0.456, 0.406], [0.229, 0.224, 0.225])

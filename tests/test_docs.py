@@ -54,7 +54,7 @@ def pages(where):
 def supply(trained, shapes):
     """`supply(path, role)` puts a stand-in where the reader would have a file of their own."""
     shutil.copytree(shapes, 'data/coco')
-    labels, pictures = shapes / 'annotations/instances_val2017.json', shapes / 'val2017'
+    labels, images = shapes / 'annotations/instances_val2017.json', shapes / 'val2017'
 
     def supply(path, role=''):
         if glob(path):
@@ -71,16 +71,16 @@ def supply(trained, shapes):
         elif path.suffix == '.json':
             shutil.copy(labels, path)
         elif path.suffix in ('.jpg', '.png', '.tif'):
-            cv2.imwrite(str(path), cv2.imread(str(pictures / 'val_0001.jpg')))
+            cv2.imwrite(str(path), cv2.imread(str(images / 'val_0001.jpg')))
         elif path.suffix == '.mp4':
             video = cv2.VideoWriter(str(path), cv2.VideoWriter_fourcc(*'mp4v'), 5, (128, 128))
-            video.write(cv2.imread(str(pictures / 'val_0001.jpg')))
+            video.write(cv2.imread(str(images / 'val_0001.jpg')))
             video.release()
         else:
             assert not path.suffix, f'This test has no stand-in for {path}.'
-            shutil.copytree(shapes if role in ('annotations', 'labels') else pictures, path)
+            shutil.copytree(shapes if role in ('annotations', 'labels') else images, path)
             if role == 'labels':
-                shutil.copytree(pictures, path / 'test2017')
+                shutil.copytree(images, path / 'test2017')
                 shutil.copy(labels, path / 'annotations/instances_test2017.json')
 
     return supply

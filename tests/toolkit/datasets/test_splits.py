@@ -23,10 +23,10 @@ def find_splits(data):
 def yolo_set(classes_by_name):
     """Images that all differ, each with one box of each of its classes."""
     for index, (name, classes) in enumerate(classes_by_name.items()):
-        picture, labels = Path(f'set/images/{name}.png'), Path(f'set/labels/{name}.txt')
-        for path in (picture, labels):
+        image, labels = Path(f'set/images/{name}.png'), Path(f'set/labels/{name}.txt')
+        for path in (image, labels):
             path.parent.mkdir(parents=True, exist_ok=True)
-        Image.new('L', (40, 40), index).save(picture)
+        Image.new('L', (40, 40), index).save(image)
         labels.write_text(''.join(f'{label} .5 .5 .2 .2\n' for label in classes))
     Path('set/classes.txt').write_text('a\nb\nc\nd\n')
 
