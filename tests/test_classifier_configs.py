@@ -18,7 +18,7 @@ from mmevit.config.loading import load_config
 from mmevit.config.locations import set_data_root
 from mmevit.engine.datasets.inaturalist import EViTINaturalist
 from mmevit.models.variants import VARIANTS
-from mmevit.toolkit.train.runs import runner_for
+from mmevit.toolkit.train.runs import open_runner
 from mmevit.utils.errors import InputError
 from tests.helpers import CONFIGS, MINI
 
@@ -126,7 +126,7 @@ def test_trains_and_validates(path, tmp_path, monkeypatch):
     cfg = scaled_down(path)
     MINIATURES[cfg.train_dataloader.dataset.type](tmp_path, cfg.model.head.num_classes)
     set_data_root(cfg, str(tmp_path))
-    with runner_for(cfg) as runner:
+    with open_runner(cfg) as runner:
         before = runner.model.backbone.stem.conv1.weight.clone()
         runner.register_hook(AnswerFirstClass())
         runner.train()

@@ -8,12 +8,12 @@ optim_wrapper = dict(
 )
 
 # On data with COCO's classes, this hook accumulates gradients up to the recipe's effective batch
-# size, on any number of GPUs.
+# size, on any number of GPUs. It replaces ParamSchedulerHook, so warm-up counts optimizer steps.
 default_hooks = dict(param_scheduler=dict(type='EViTEffectiveBatchHook'))
 recipe = dict(
     total_batch_size=16,
     dataset=dict(type='CocoDataset'),
-    paper=dict(
+    paper=dict(  # sets nothing: the log's header compares the run with it
         annotations='instances_train2017.json',
         epochs=12,
         size='1333x800',

@@ -87,7 +87,7 @@ class Annotations:
             warn(f'{where}: Skipped the annotations of {first_few(others, 8)}: not in the config.')
         return [None if name is None else by_name[name] for name in names]
 
-    def labels(self, classes: Sequence[str]) -> dict[Id, int]:
+    def cat2label(self, classes: Sequence[str]) -> dict[Id, int]:
         """Return the position in `classes` of each category key that has one."""
         matched = enumerate(self.match_classes(classes))
         by_name = {category['name']: label for label, category in matched if category}

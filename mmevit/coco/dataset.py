@@ -74,7 +74,7 @@ class EViTCocoDataset(CocoDataset):
         classes = self.metainfo['classes']
         if isinstance(classes, str):
             raise InputError(f'metainfo.classes is one string. Write a tuple: ({classes!r},).')
-        self.cat2label = labels.labels(classes)
+        self.cat2label = labels.cat2label(classes)
         self.cat_ids = list(self.cat2label)
         # Checkpoints keep the metainfo, so that predictions can use the file's own ids.
         metainfo = self._metainfo

@@ -80,7 +80,7 @@ class EViTCocoMetric(CocoMetric):
         """Refuse what could not be scored. The runner asks before the model has run."""
         if not (labels := self.labels):
             return
-        positions = labels.labels(self.classes)
+        positions = labels.cat2label(self.classes)
         if not self.format_only:
             check_labelled(labels, positions, masks='segm' in self.metrics)
         names = {key: _parts(image['file_name']) for key, image in labels.images.items()}

@@ -88,7 +88,7 @@ def score(
         classes: The classes to score, in the order in which `Scores` holds them.
         images: The keys of the images to score, if not all.
     """
-    positions = labels.labels(classes)
+    positions = labels.cat2label(classes)
     check_labelled(labels, positions, masks=kind == 'segm')
     # Numbered from 1 in the order of their ids, by which COCO breaks ties.
     keys = sorted(set(images or labels.images), key=lambda key: (isinstance(key, str), key))

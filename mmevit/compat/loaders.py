@@ -33,7 +33,7 @@ def start_worker(stock_init: Callable[[int], None] | None, worker_id: int) -> No
         stock_init(worker_id)
 
 
-def started(loader: Any) -> Iterator:
+def iter_with_signals_blocked(loader: Any) -> Iterator:
     """Return `iter(loader)`, with signals blocked in the workers until `start_worker` runs."""
     is_ours = getattr(loader.worker_init_fn, 'func', None) is start_worker
     if not is_ours or not hasattr(signal, 'sigwaitinfo'):

@@ -7,28 +7,30 @@ from typing import Any
 from mmengine.dist import get_rank
 from torch.utils.data import DataLoader, Dataset
 
-from ..compat.loaders import started
+from ..compat.loaders import iter_with_signals_blocked
 from ..utils.errors import InputError
 from .seeding import seed_cpu
 
 
 def epoch_batches(
-    loader: DataLoader, seed: int, epoch: int, start: int, fill_single: bool
+    loader: DataLoader, seed: int, epoch: int, start: int, duplicate_single_image: bool
 ) -> Generator:
     """Return an epoch's batches from batch `start` on.
 
-    With `fill_single`, a batch of one image gets a second, differently augmented copy of it.
+    With `duplicate_single_image`, a batch of one image gets a second, differently augmented copy of it.
     """
     seed_cpu('order', seed, epoch)
     # Asking for one batch too many lets mmdet's sampler empty its buckets for the next epoch.
     order = list(islice(loader.batch_sampler or (), len(loader) + 1))[: len(loader)]
     # Each epoch has new workers, so that they see what hooks have done to the pipeline.
-    return _load(loader, order, (seed, epoch), start, fill_single)
+    return _load(loader, order, (seed, epoch), start, duplicate_single_image)
 
 
-def endless_batches(loader: DataLoader, seed: int, start: int, fill_single: bool) -> Generator:
+def endless_batches(
+    loader: DataLoader, seed: int, start: int, duplicate_single_image: bool
+) -> Generator:
     """Return the batches of an iteration-based run from iteration `start` on."""
-    return _load(loader, _endless_order(loader, seed), (seed, 0), start, fill_single)
+    return _load(loader, _endless_order(loader, seed), (seed, 0), start, duplicate_single_image)
 
 
 def _endless_order(loader: DataLoader, seed: int) -> Iterator[list]:
@@ -47,13 +49,19 @@ def _endless_order(loader: DataLoader, seed: int) -> Iterator[list]:
 
 
 def _load(
-    loader: DataLoader, order: Iterable[list], position: tuple, start: int, fill_single: bool
+    loader: DataLoader,
+    order: Iterable[list],
+    position: tuple,
+    start: int,
+    duplicate_single_image: bool,
 ) -> Generator:
+    """Iterate a new DataLoader with the settings of `loader`, whose indices each carry a seed."""
+
     def keys(number: int, indices: list) -> list[tuple[Any, tuple]]:
-        if fill_single and (loader.batch_size or 0) > 1 and len(indices) == 1:
+        if duplicate_single_image and (loader.batch_size or 0) > 1 and len(indices) == 1:
             indices = indices * 2
-        place = ('sample', *position, get_rank(), number)
-        return [(index, (*place, i)) for i, index in enumerate(indices)]
+        seed_key = ('sample', *position, get_rank(), number)
+        return [(index, (*seed_key, i)) for i, index in enumerate(indices)]
 
     seeded = DataLoader(
         SeededSamples(loader.dataset),
@@ -66,7 +74,7 @@ def _load(
         multiprocessing_context=loader.multiprocessing_context,
         prefetch_factor=loader.prefetch_factor,
     )
-    yield from started(seeded)
+    yield from iter_with_signals_blocked(seeded)
 
 
 class SeededSamples(Dataset):

@@ -57,7 +57,7 @@ class EViTCheckpointHook(CheckpointHook):
         if not self.by_epoch:
             self._due |= self.every_n_train_iters(runner, self.interval, self.save_begin)
             self._due |= self.save_last and self.is_last_train_iter(runner)
-        if self._due and runner.train_loop.has_stepped:
+        if self._due and runner.train_loop.optimizer_just_stepped:
             self._save(runner, runner.epoch, done, whole_epoch=False)
 
     def _save_checkpoint(self, runner: Any) -> None:

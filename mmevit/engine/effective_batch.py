@@ -21,7 +21,7 @@ class Batches(NamedTuple):
     accumulation: int  # the batches in one optimizer step
 
 
-def wanted_total(cfg: Config) -> int | None:
+def target_batch_size(cfg: Config) -> int | None:
     """Return the effective batch size, or None to leave the loader and optimizer as they are."""
     if 'total_batch_size' in cfg:
         if cfg.total_batch_size is not None:
@@ -70,7 +70,7 @@ class EViTEffectiveBatchHook(ParamSchedulerHook):
     accumulation = 1  # the batches that the schedule counts as one iteration
     is_applied = False
 
-    def apply(self, runner: Any, total: int | None) -> None:
+    def set_up_accumulation(self, runner: Any, total: int | None) -> None:
         """Change the runner's loader, loop, optimizer and schedulers, which are still configs."""
         self.is_applied = True
         if not total:
@@ -105,14 +105,14 @@ class EViTEffectiveBatchHook(ParamSchedulerHook):
         if self.is_applied or not is_training or isinstance(runner.optim_wrapper, dict):
             return
         self.is_applied, cfg = True, runner.cfg
-        total = wanted_total(cfg)
+        total = target_batch_size(cfg)
         if total and total != effective_batch_size(runner):
             dataset = runner.train_dataloader.dataset
             runner._train_dataloader = {**cfg.train_dataloader, 'dataset': dataset}
             runner._train_loop = cfg.train_cfg
             runner.optim_wrapper = cfg.optim_wrapper
             runner.param_schedulers = cfg.get('param_scheduler')
-            self.apply(runner, total)
+            self.set_up_accumulation(runner, total)
             runner._train_loop = runner.build_train_loop(runner._train_loop)
             runner.optim_wrapper = wrapper = runner.build_optim_wrapper(runner.optim_wrapper)
             runner.scale_lr(wrapper, per_batch(runner.auto_scale_lr, wrapper))

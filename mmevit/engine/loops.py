@@ -27,7 +27,7 @@ class EViTTrainLoop(SafeLoop, EpochBasedTrainLoop):
         remaining = (self.max_epochs - self.epoch) * len(self.dataloader)
         self._max_iters = self.epoch_start + remaining
 
-    def train(self) -> None:
+    def run_main_loop(self) -> None:
         if self.epoch and self.iter == self.epoch_start:
             # A checkpoint is saved before its validation, which may not have run yet.
             self.validate_if_due(self.epoch, self.max_epochs)
@@ -42,13 +42,15 @@ class EViTTrainLoop(SafeLoop, EpochBasedTrainLoop):
         runner.model.train()
         # Counted within the epoch, so that its last batch always steps the optimizer.
         runner.optim_wrapper.initialize_count_status(runner.model, start, count)
-        fill_single = task_of(runner.cfg) in NEED_TWO_IMAGES
-        batches = epoch_batches(self.dataloader, runner.seed, self.epoch, start, fill_single)
+        duplicate_single_image = task_of(runner.cfg) in NEED_TWO_IMAGES
+        batches = epoch_batches(
+            self.dataloader, runner.seed, self.epoch, start, duplicate_single_image
+        )
         with closing(batches):
             for index, batch in enumerate(batches, start):
-                self.begin_step(batch)
+                self.begin_iter(batch)
                 self.run_iter(index, batch)  # mmengine's: hooks, and `model.train_step`
-                if self.has_stepped and index + 1 < count:
+                if self.optimizer_just_stepped and index + 1 < count:
                     self.stop_if_asked()
         runner.call_hook('after_train_epoch')
         self._epoch += 1
@@ -71,20 +73,22 @@ class EViTIterTrainLoop(SafeLoop, IterBasedTrainLoop):
     def skip(self, batches: int) -> None:
         self._epoch = 0  # the iteration alone says which batch is next
 
-    def train(self) -> None:
+    def run_main_loop(self) -> None:
         runner = self.runner
         runner.call_hook('before_train_epoch')
         if self.iter:  # a checkpoint is saved before its validation, which may not have run yet
             self.validate_if_due(self.iter, self.max_iters)
-        fill_single = task_of(runner.cfg) in NEED_TWO_IMAGES
-        batches = endless_batches(self.dataloader, runner.seed, self.iter, fill_single)
+        duplicate_single_image = task_of(runner.cfg) in NEED_TWO_IMAGES
+        batches = endless_batches(self.dataloader, runner.seed, self.iter, duplicate_single_image)
         with closing(batches):
             while self.iter < self.max_iters and not self.stop_training:
                 batch = next(batches)
                 runner.model.train()
-                self.begin_step(batch)
+                self.begin_iter(batch)
                 self.run_iter(batch)
-                if self.has_stepped:
+                if self.optimizer_just_stepped:
                     self.stop_if_asked()
-                self.validate_if_due(self.iter, self.max_iters, may_stop=self.has_stepped)
+                self.validate_if_due(
+                    self.iter, self.max_iters, may_stop=self.optimizer_just_stepped
+                )
         runner.call_hook('after_train_epoch')

@@ -89,8 +89,8 @@ def fuse_on_cpu(cfg: dict[str, Any]) -> dict[str, Any]:
 class EViTOptimWrapperConstructor(DefaultOptimWrapperConstructor):
     """Apply `layer_decay_rate` and `backbone_lr_mult`, and merge groups of equal settings.
 
-    An `lr_mult` in `custom_keys` would turn off `norm_decay_mult` and `bias_decay_mult` there.
-    mmengine makes a group for each tensor, and torch steps one group at a time.
+    `backbone_lr_mult` exists because a match in `custom_keys` turns off `norm_decay_mult` and
+    `bias_decay_mult`. Groups are merged for speed: mmengine makes one for each tensor.
     """
 
     def add_params(

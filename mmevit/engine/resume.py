@@ -15,7 +15,7 @@ from ..checkpoints.stored_config import stored_config
 from ..config.changes import Change, config_changes
 from ..utils.console import warn
 from ..utils.errors import InputError, first_few
-from .effective_batch import hook_of, wanted_total
+from .effective_batch import hook_of, target_batch_size
 from .origin import difference_from
 from .parts import own_parts
 from .safe_loop import SafeLoop
@@ -58,7 +58,7 @@ class ResumePoint:
                 raise self.refusal(f'{key} ({old!r} -> {new!r})')
         is_stated = 'total_batch_size' in cfg
         earlier_total = (self.earlier or {}).get('total_batch_size')
-        self.total_batch_size = wanted_total(cfg) if is_stated else earlier_total
+        self.total_batch_size = target_batch_size(cfg) if is_stated else earlier_total
         self.seed: int | None = self.meta.get('seed')
         asked = _seed_of(cfg)
         if asked not in (None, _seed_of(self.earlier or cfg)):

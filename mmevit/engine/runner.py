@@ -3,6 +3,10 @@
 One training step runs through `EViTRunner.train`, `SafeLoop.run` (safe_loop.py) and
 `EViTTrainLoop.run_epoch` (loops.py). From there on it is mmengine's: `run_iter` calls the model's
 `train_step`, which computes the losses and has the optimizer wrapper update the weights.
+
+Two things of ours act inside a step. `EViTEffectiveBatchHook` sets up gradient accumulation, so the
+optimizer may step only every few batches. `NonFiniteGuard` checks the losses after each forward
+pass, and the gradients before each optimizer step.
 """
 
 import inspect
@@ -56,6 +60,7 @@ class EViTRunner(Runner):
         settings = inspect.signature(Runner).bind(*args, **options).arguments
         cfg = settings.get('cfg') or {}
         devices.check_device(cfg)
+        # EpochBasedTrainLoop becomes EViTTrainLoop, CheckpointHook EViTCheckpointHook, and so on.
         parts = own_parts(settings)
         if 'model' in cfg:  # otherwise the config does not describe the run
             for key, part in parts.items():
@@ -98,8 +103,8 @@ class EViTRunner(Runner):
             self._adopt_seed(point)
         weights = backbones.prepare_weights(self, point.name if point else None, self._load_from)
         seed_all('build', self.seed, self.rank)  # a sampler may draw a seed of its own
-        total = point.total_batch_size if point else effective_batch.wanted_total(self.cfg)
-        effective_batch.hook_of(self).apply(self, total)
+        total = point.total_batch_size if point else effective_batch.target_batch_size(self.cfg)
+        effective_batch.hook_of(self).set_up_accumulation(self, total)
         if not isinstance(self.train_loop, SafeLoop):
             self.logger.warning(
                 'With a custom train loop, a resume is not exact, no checkpoint is saved on '

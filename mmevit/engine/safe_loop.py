@@ -55,7 +55,7 @@ class SafeLoop(BaseLoop):
         """Treat this many batches of the current epoch as done."""
 
     @abstractmethod
-    def train(self) -> None:
+    def run_main_loop(self) -> None:
         """Run everything between the hooks `before_train` and `after_train`."""
 
     def position(self, epoch: int, iteration: int) -> dict[str, int]:
@@ -64,7 +64,7 @@ class SafeLoop(BaseLoop):
         return {'batch': done, 'batches': len(self.dataloader), 'ranks': dist.get_world_size()}
 
     @property
-    def has_stepped(self) -> bool:
+    def optimizer_just_stepped(self) -> bool:
         """Whether no gradient is being accumulated, so that a checkpoint would be complete."""
         return all(wrapper.should_update() for wrapper in each_wrapper(self.runner.optim_wrapper))
 
@@ -73,11 +73,11 @@ class SafeLoop(BaseLoop):
             self.seek(None)
         with self.stop, self.guard.watching():
             self.runner.call_hook('before_train')
-            self.train()
+            self.run_main_loop()
             self.runner.call_hook('after_train')
         return self.runner.model
 
-    def begin_step(self, batch: Any) -> None:
+    def begin_iter(self, batch: Any) -> None:
         """Seed this iteration, and tell the NaN check which batch it is."""
         seed_all('step', self.runner.seed, self.iter, self.runner.rank)
         self.guard.batch = batch

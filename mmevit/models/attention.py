@@ -37,7 +37,7 @@ class FoveaAttention(nn.Module):
     ) -> None:
         super().__init__()
         self.heads, self.max_keys = heads, max_keys
-        self.kernel = multi_head_attention
+        self.attention_fn = multi_head_attention
         self.reduce = reduce
         self.q = Linear(dim, dim)
         self.k = Linear(dim, dim)
@@ -51,7 +51,7 @@ class FoveaAttention(nn.Module):
             return self._attend_at_any_size(x, *pooled_for_any_size(reduced, self.max_keys))
         if self.max_keys:
             reduced = pooled(reduced, self.max_keys)
-        return self.kernel(self.q(x), self.k(reduced), self.v(reduced), self.heads)
+        return self.attention_fn(self.q(x), self.k(reduced), self.v(reduced), self.heads)
 
     def _attend_at_any_size(self, x: Tensor, cells: Tensor, is_used: Tensor) -> Tensor:
         q, k, v = (split_heads(y, self.heads) for y in (self.q(x), self.k(cells), self.v(cells)))

@@ -8,7 +8,7 @@ from torch import Tensor, nn
 
 from .attention import FoveaAttention
 from .kernels import Linear
-from .kernels.bands import in_bands
+from .kernels.bands import in_row_chunks
 from .layers import DWConv, to_nchw, to_nhwc
 
 CONNECTIONS = ('bifovea', 'parallel', 'cascade')
@@ -24,18 +24,25 @@ class LIA(nn.Module):
         self.fc2 = Linear(hidden_dim, dim)
 
     def forward(self, x: Tensor) -> Tensor:
-        return in_bands(self._forward, x, self.fc1.out_features, reach=1)
+        # The same as self._forward(x), which a CPU computes faster a few rows at a time.
+        return in_row_chunks(self._forward, x, self.fc1.out_features, reach=1)
 
     def _forward(self, x: Tensor) -> Tensor:
         h = F.gelu(self.fc1(x))
-        return self.fc2(F.gelu(h + self.dwconv(h)))
+        return self.fc2(F.gelu(h + self.dwconv(h)))  # Eq. 7
 
 
 class BFSA(nn.Module):
     """Shallow Fovea Attention (SFA), then LIA, then Deep Fovea Attention (DFA).
 
-    The paper's equations omit the normalizations. Without the two here, the DFA's input starts
-    near zero and gets almost no gradient, and nothing bounds it once it grows.
+    With x as the paper's X', and `mix` as its 1x1 Conv:
+
+        X'' = Conv(SFA(X') + LIA(X' + SFA(X')))   (Eq. 8)
+        Out = SFA(X') + DFA(X'')                  (Eq. 9)
+
+    The paper writes Eq. 9 as Concat(a + b), which has one argument and is read as the sum. It also
+    omits normalization. We add a BatchNorm after LIA and a LayerNorm before the DFA: without them,
+    the DFA's input starts near zero and gets almost no gradient, and nothing bounds it later.
     """
 
     lia_norm: Any
@@ -54,23 +61,21 @@ class BFSA(nn.Module):
         self._set_norms(norms)
 
     def forward(self, x: Tensor) -> Tensor:
-        shallow = self.sfa(x)
+        sfa_out = self.sfa(x)
         if self.connection == 'parallel':
-            return shallow + self.deep(self.local(x))
+            return sfa_out + self._norm_then_dfa(self._lia_then_norm(x))
         if self.connection == 'cascade':
-            return self.deep(self.local(x + shallow))
-        mixed = self.mix(shallow + self.local(x + shallow))  # Eq. 8
-        return shallow + self.deep(mixed)  # Eq. 9
+            return self._norm_then_dfa(self._lia_then_norm(x + sfa_out))
+        mixed = self.mix(sfa_out + self._lia_then_norm(x + sfa_out))  # Eq. 8
+        return sfa_out + self._norm_then_dfa(mixed)  # Eq. 9
 
-    def local(self, x: Tensor) -> Tensor:
-        """Apply LIA, then its BatchNorm."""
+    def _lia_then_norm(self, x: Tensor) -> Tensor:
         y, norm = to_nchw(self.lia(x)), self.lia_norm
-        if self.has_norms and norm.training and _is_one_cell(y):  # which has no variance
+        if self.has_norms and norm.training and _is_one_cell(y):  # one value has no variance
             return to_nhwc(F.batch_norm(y, norm.running_mean, norm.running_var))
         return to_nhwc(norm(y))
 
-    def deep(self, x: Tensor) -> Tensor:
-        """Apply a LayerNorm, then the DFA."""
+    def _norm_then_dfa(self, x: Tensor) -> Tensor:
         return self.dfa(self.dfa_norm(x))
 
     @property
@@ -78,7 +83,7 @@ class BFSA(nn.Module):
         return not isinstance(self.lia_norm, nn.Identity)
 
     def _set_norms(self, norms: bool) -> None:
-        """Add or remove both. Neither has parameters, so an existing optimizer stays valid."""
+        """Add or remove the two normalizations. They have no parameters for an optimizer."""
         weight = self.lia.fc2.weight
         batch_norm = nn.BatchNorm2d(len(weight), affine=False).to(weight).train(self.training)
         self.lia_norm = batch_norm if norms else nn.Identity()

@@ -7,7 +7,7 @@ from .attention import FoveaAttention
 from .base import EViTBase, register_backbone
 from .block import BEVBlock
 from .kernels import Linear
-from .kernels.bands import in_bands
+from .kernels.bands import in_row_chunks
 from .layers import DWConv, PatchConv, chain, to_nchw, to_nhwc
 
 RATIOS = (8, 4, 2, 1)
@@ -48,7 +48,7 @@ class CFFN2024(nn.Module):
     def forward(self, x: Tensor) -> Tensor:
         if self.norm1.training:  # its statistics are those of the whole map
             return self.local(x)
-        return in_bands(self.local, x, self.fc1.out_features, reach=2)
+        return in_row_chunks(self.local, x, self.fc1.out_features, reach=2)
 
     def local(self, x: Tensor) -> Tensor:
         a = to_nhwc(self.norm1(to_nchw(F.gelu(self.dwconv1(self.fc1(x))))))

@@ -16,7 +16,7 @@ from mmevit.compat.singletons import separate_singletons
 from mmevit.config.loading import load_config
 from mmevit.config.locations import set_data_root
 from mmevit.engine import work_dir
-from mmevit.toolkit.train.runs import runner_for
+from mmevit.toolkit.train.runs import open_runner
 from tests.engine.runs import assert_same_run
 from tests.helpers import mini_config
 
@@ -117,7 +117,7 @@ optim_wrapper = dict(
 """
     cfg = load_config(mini_config('.', extra=extra), {'work_dir': 'run'})
     set_data_root(cfg, str(shapes))
-    with runner_for(cfg) as runner:
+    with open_runner(cfg) as runner:
         loop, wrapper = runner.train_loop, runner.build_optim_wrapper(runner.optim_wrapper)
     dumped = Config.fromfile('run/mini_retinanet.py')
     assert dumped.train_cfg.type == type(loop).__name__ == 'EViTTrainLoop'

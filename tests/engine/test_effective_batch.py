@@ -13,7 +13,7 @@ from mmevit.compat.singletons import separate_singletons
 from mmevit.config.loading import load_config
 from mmevit.config.locations import set_data_root
 from mmevit.engine import header
-from mmevit.engine.effective_batch import divide_batch, wanted_total
+from mmevit.engine.effective_batch import divide_batch, target_batch_size
 from tests.engine.runs import assert_same_run, config, fault, run_ranks, stopped
 from tests.helpers import mini_config
 
@@ -68,7 +68,7 @@ def test_a_total_is_divided(total, processes, largest, expected):
     ],
 )
 def test_data_with_the_recipe_s_classes_gets_its_batch_size(name, changes, total):
-    assert wanted_total(load_config(name, changes)) == total
+    assert target_batch_size(load_config(name, changes)) == total
 
 
 def test_the_schedule_counts_steps_and_a_resume_is_exact(cli, shapes):

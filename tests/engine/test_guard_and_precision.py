@@ -15,7 +15,7 @@ from mmevit.config.locations import set_data_root
 from mmevit.engine import optimizer, precision
 from mmevit.engine.guard import NonFiniteGuard
 from mmevit.models.stage import Stage
-from mmevit.toolkit.train.runs import runner_for
+from mmevit.toolkit.train.runs import open_runner
 from mmevit.utils.errors import InputError
 from tests.engine.runs import config, fault
 from tests.helpers import mini_config
@@ -29,7 +29,7 @@ def test_a_non_finite_value_never_reaches_the_weights(shapes, tmp_path, what, wr
     cfg = load_config(path, options | {'train_dataloader.dataset.indices': 2})
     set_data_root(cfg, str(shapes))
     message = f'The {what} is not finite at iteration 2'
-    with runner_for(cfg) as runner, pytest.raises(InputError, match=message) as error:
+    with open_runner(cfg) as runner, pytest.raises(InputError, match=message) as error:
         runner.train()
     (poison,) = (hook for hook in runner.hooks if type(hook).__name__ == 'Poison')
     assert all(image in str(error.value) for image in poison.images)

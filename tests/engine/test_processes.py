@@ -15,7 +15,7 @@ import pytest
 from torch.utils.data import DataLoader
 
 from mmevit.checkpoints.files import load_from_local
-from mmevit.compat.loaders import start_worker, started
+from mmevit.compat.loaders import iter_with_signals_blocked, start_worker
 from tests.engine.runs import (
     WORKERS,
     assert_same_run,
@@ -106,7 +106,7 @@ def test_a_signal_spares_a_worker_that_is_still_starting():
             super().__call__(worker_id)
 
     loader = DataLoader(range(3), num_workers=1, worker_init_fn=Early(start_worker, None))
-    assert [int(batch) for batch in started(loader)] == [0, 1, 2]
+    assert [int(batch) for batch in iter_with_signals_blocked(loader)] == [0, 1, 2]
 
 
 RANKS = """

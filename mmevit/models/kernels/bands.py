@@ -14,7 +14,9 @@ from . import is_tuned_for_cpu
 BAND = 2**21  # hidden values in a band
 
 
-def in_bands(layer: Callable[[Tensor], Tensor], x: Tensor, hidden_dim: int, reach: int) -> Tensor:
+def in_row_chunks(
+    layer: Callable[[Tensor], Tensor], x: Tensor, hidden_dim: int, reach: int
+) -> Tensor:
     """Return `layer(x)`, for a layer whose output depends only on the rows within `reach`."""
     if not is_tuned_for_cpu(x):
         return layer(x)

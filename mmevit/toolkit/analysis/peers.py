@@ -64,7 +64,7 @@ def build_detector(name: str) -> nn.Module:
     if name.endswith('-plain'):
         for module in detector.modules():
             if isinstance(module, FoveaAttention):
-                module.kernel = materialized_attention
+                module.attention_fn = materialized_attention
     return detector
 
 

@@ -12,13 +12,13 @@ from ...coco.paths import parts_of
 from ...coco.values import Id
 from ...utils.console import inform, warn
 from ...utils.errors import InputError, first_few
+from .disjoint_splits import check_classes, keys_of, make_disjoint
 from .duplicates import find_trained_on
 from .files import real_paths, suffix_of
 from .hashes import NO_IMAGES, TrainingImages
 from .notes import Caution, Remark
 from .split import Split, joined
 from .split_names import STANDARD, WHOLE, split_called, split_in
-from .splits import check_classes, keys_of, make_disjoint
 from .summary import (
     IMAGES,
     LABEL_FILES,

@@ -69,7 +69,11 @@ def holds_labels(path: FilePath) -> bool:
 
 
 def _read_folder(source: Source, format: str | None) -> Dataset:
-    """Follow the declaration that is nearest to the top. At one depth: YOLO, VOC, then COCO."""
+    """Read the folder by the shallowest file that defines its splits.
+
+    That is a data.yaml, VOC's ImageSets or a COCO file, in this order at one depth. Without any,
+    the splits come from image lists or folder names.
+    """
     source.seen += source.files
     yolo, voc, coco = defaultdict(list), defaultdict(set), defaultdict(list)
     for file in source.files:

@@ -13,12 +13,12 @@ from ...coco.options import ImageOptions
 from ...utils.errors import InputError
 from ...utils.files import make_folder
 from .dataset import Dataset
+from .disjoint_splits import make_disjoint
 from .files import digest
 from .formats import FORMATS, label_studio
 from .formats.dataset_writer import DatasetWriter
 from .notes import Remark
 from .split import Split
-from .splits import make_disjoint
 
 MANIFEST = '.mmevit-files.json'  # the digest of each file as it was written
 WRITERS = FORMATS | {'label-studio': label_studio}

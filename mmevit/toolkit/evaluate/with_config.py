@@ -17,14 +17,14 @@ from ...utils.files import FilePath
 from ...utils.outputs import OutputGuard
 from ...utils.parameters import ConfigSource
 from ..datasets.dataset import Scored
+from ..datasets.disjoint_splits import keys_of
 from ..datasets.duplicates import find_trained_on
 from ..datasets.formats.coco import write_coco
 from ..datasets.hashes import TrainingImages
 from ..datasets.reading import read_dataset
 from ..datasets.split import Split
-from ..datasets.splits import keys_of
 from ..train.options import ConfigTestOptions
-from ..train.runs import LAUNCHERS, run_config, runner_for
+from ..train.runs import LAUNCHERS, load_run_config, open_runner
 from ..train.written_files import WrittenFilesHook
 from .tta import enable_tta
 
@@ -53,7 +53,7 @@ def run_test(
         raise InputError('--split chooses among the splits of --annotations. Give that too.')
     if out and not os.fspath(out).endswith(('.pkl', '.pickle')):
         raise InputError(f'--out writes a pickle, so {out} must end in .pkl.')
-    cfg = run_config(config, options.run)
+    cfg = load_run_config(config, options.run)
     if not cfg.get('test_dataloader'):
         raise InputError(f'{cfg.filename or "The config"} has no test_dataloader. Add one.')
     is_detector = task_of(cfg) is Task.DETECTION
@@ -75,7 +75,7 @@ def run_test(
         enable_tta(cfg)
     written = WrittenFilesHook(cfg, 'test', [out] if out else [])
     try:
-        with runner_for(cfg) as runner:
+        with open_runner(cfg) as runner:
             if out:
                 dump = DumpDetResults if is_detector else DumpResults
                 runner.test_evaluator.metrics.append(dump(out_file_path=os.fspath(out)))

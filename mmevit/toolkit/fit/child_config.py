@@ -14,8 +14,8 @@ from ...config.detection import detection_limit
 from ...config.loading import escape_templates, load_config
 from ...utils.errors import InputError
 from ...utils.files import FilePath
+from ..datasets.disjoint_splits import trained_classes
 from ..datasets.split import Split
-from ..datasets.splits import trained_classes
 from .data_profile import check_not_too_thin
 from .model_entries import has_light_head, model_entries
 from .recipe import Recipe
@@ -30,7 +30,7 @@ def child_config(splits: Mapping[str, Split], files: Sequence[FilePath], recipe:
     train, val = splits['train'].labels, splits['val'].labels
     classes = trained_classes(train)
     for labels in (train, val):
-        check_labelled(labels, labels.labels(classes), masks=False)
+        check_labelled(labels, labels.cat2label(classes), masks=False)
         check_not_too_thin(labels, recipe.sides)
         if recipe.masks:
             _check_has_masks(labels, classes, recipe.detector)
@@ -55,7 +55,7 @@ def validation_interval(epochs: int, splits: Mapping[str, Split]) -> int:
 
 
 def _check_has_masks(labels: Annotations, classes: Sequence[str], detector: str) -> None:
-    trained = labels.labels(classes)
+    trained = labels.cat2label(classes)
     bare = [a for a in labels.annotations if a['category_id'] in trained and not a['segmentation']]
     if bare:
         remedy = '--no-masks' if detector == 'gfl' else '--detector gfl'

@@ -45,7 +45,7 @@ class FitFolder:
         self.job_file, self.report_json = path / 'job.json', path / 'report.json'
         self.detections = self.work_dir / 'last_validation'  # the prefix of COCO results files
 
-    def labels(self, split: str) -> Path:
+    def ann_file(self, split: str) -> Path:
         return self.path / f'labels/{split}.json'
 
     @contextmanager
@@ -73,7 +73,7 @@ class FitFolder:
     def check_is_free(self) -> None:
         """Refuse a new job if any file that it would write exists."""
         files = (self.config, self.distilled, self.model, self.report, self.report_json)
-        for path in (*files, *map(self.labels, SPLITS), self.work_dir, self.path / 'distill'):
+        for path in (*files, *map(self.ann_file, SPLITS), self.work_dir, self.path / 'distill'):
             if os.path.lexists(path):
                 raise AnotherJob(
                     f'{path} exists, and is not from `mmevit fit`. Choose another --out.'
@@ -94,22 +94,22 @@ class FitFolder:
         identity = job.pop('identity')
         return Job(Recipe(**recipe), identity=identity and Identity(**identity), **job)
 
-    def write(self, job: Job, splits: Mapping[str, Split]) -> None:
+    def write_labels_and_config(self, job: Job, splits: Mapping[str, Split]) -> None:
         """Write a new job's files. The config comes last, and so shows that the rest is there."""
         recipe = replace(job.recipe, weights=str(self.distilled)) if job.distill else job.recipe
-        files = self.labels('train'), self.labels('val')
+        files = self.ann_file('train'), self.ann_file('val')
         text = child_config(splits, files, recipe)
         self._write_job(job)
         for name, split in splits.items():
-            write_coco(split.labels, self.labels(name))
+            write_coco(split.labels, self.ann_file(name))
         write_text(self.config, text)
 
     def follow_renaming(self, splits: Mapping[str, Split]) -> None:
         """Write a split's labels again if its images have other names now."""
         for name, split in splits.items():
-            if Split(read_coco(self.labels(name)), split.images).paths() != split.paths():
-                self._back_up(self.labels(name))
-                write_coco(split.labels, self.labels(name))
+            if Split(read_coco(self.ann_file(name)), split.images).paths() != split.paths():
+                self._back_up(self.ann_file(name))
+                write_coco(split.labels, self.ann_file(name))
 
     def best_checkpoint(self) -> Path:
         saved = [path for path in self.work_dir.glob('best_*') if CHECKPOINT.fullmatch(path.name)]
@@ -163,11 +163,11 @@ class FitFolder:
             own = ('labels', f'{name}.json')
             for dataset in datasets(cfg, split):
                 if Path(dataset.ann_file).parts[-2:] == own:
-                    dataset.update(data_root='', ann_file=str(self.labels(name)))
+                    dataset.update(data_root='', ann_file=str(self.ann_file(name)))
                     dataset.data_prefix.img = job.images[name]
             for metric in metrics(cfg, split):
                 if Path(metric.ann_file).parts[-2:] == own:
-                    metric.ann_file = str(self.labels(name))
+                    metric.ann_file = str(self.ann_file(name))
         backbone = cfg.model.backbone
         weights = str(self.distilled) if job.distill else job.recipe.weights
         for holder, key in ((cfg, 'load_from'), (backbone.get('init_cfg') or {}, 'checkpoint')):

@@ -22,7 +22,7 @@ def last_validation(folder: FitFolder, model: Detector, val: Split) -> Predicted
     files = [Path(f'{folder.detections}.{kind}.json') for kind in ('segm', 'bbox')]
     if not (file := next(filter(Path.exists, files), None)):
         return None
-    saved = read_coco(folder.labels('val'))  # which may number the images and classes anew
+    saved = read_coco(folder.ann_file('val'))  # which may number the images and classes anew
     categories = category_ids_for(saved, model.classes)
     if not saved.categories.keys() >= set(categories):  # the metric drops such a class's results
         return None

@@ -137,7 +137,7 @@ def _seconds_per_image(
 ) -> float:
     with tempfile.TemporaryDirectory() as path:
         folder = FitFolder(Path(path))
-        folder.write(Job(recipe, False, {}), splits)
+        folder.write_labels_and_config(Job(recipe, False, {}), splits)
         step = time_a_step(load_config(folder.config), *machine, seconds)
     return step / min(recipe.batch_size or 1, len(splits['train'].labels.images))
 

@@ -11,7 +11,7 @@ from ...coco.images import Size
 from ...coco.metainfo import match_names
 from ...coco.options import AS_LABELLED, ImageOptions
 from ...models.variants import BY_NAME, Variant
-from ..datasets.splits import trained_classes
+from ..datasets.disjoint_splits import trained_classes
 
 ITERATIONS = 3000  # of a default schedule
 MIN_EPOCHS = 12

@@ -1,4 +1,8 @@
-"""The steps of `fit`: read the dataset, choose a folder, plan, train, and publish the model."""
+"""The steps of `fit`: read the dataset, choose a folder, plan, train, and publish the model.
+
+Labels of any format are converted to OUT/labels/SPLIT.json, as COCO. Training reads only those,
+through `EViTCocoDataset`. The images stay where they are.
+"""
 
 import copy
 from collections.abc import Iterator, Mapping
@@ -48,13 +52,14 @@ def run_fit(
     if out and Path(out).resolve().is_relative_to(root) and not Path(out, 'config.py').exists():
         raise InputError(f'{out} lies inside {root}, which is never written to. Choose another.')
     machine, start = machine_for(options), starting_point(options)
-    found = read_dataset(data, images, format, image_options=start.recipe.image_options)
-    dataset = found.for_training(split, start.trained_on)
+    raw_dataset = read_dataset(data, images, format, image_options=start.recipe.image_options)
+    dataset = raw_dataset.for_training(split, start.trained_on)
     summary = dataset.summary()
     inform(f'{summary}\n')
-    declared = found.standard_splits(split)
+    declared = raw_dataset.standard_splits(split)
     request = _Request(deciding_options(options), dataset.splits, declared)
-    claim = _claimed_folder(root, out, request)
+    claim = _lock_output_folder(root, out, request)
+    # `splits` is `dataset.splits`, unless an earlier release began this run.
     with claim as (folder, job, splits), running_on(machine.device), _explaining_memory():
         if (job.distill if job else options.distill) and not folder.distilled.exists():
             check_transformers()
@@ -66,7 +71,7 @@ def run_fit(
                 f'An earlier mmevit began this run, so it keeps its splits in {folder.path}/labels.'
             )
         if not folder.config.exists():
-            folder.write(job, splits)
+            folder.write_labels_and_config(job, splits)
         elif job.identity:
             folder.follow_renaming(splits)
         job = folder.reopened(job) if job.finished else job
@@ -112,7 +117,7 @@ class _Request:
         return Identity.of(self.given, self.splits)
 
 
-class _Place(NamedTuple):
+class _RunState(NamedTuple):
     folder: FitFolder
     job: Job | None  # that has begun there
     splits: dict[str, Split]
@@ -124,7 +129,7 @@ def _root_of(data: Path) -> Path:
 
 
 @contextmanager
-def _claimed_folder(root: Path, out: FilePath | None, request: _Request) -> Iterator[_Place]:
+def _lock_output_folder(root: Path, out: FilePath | None, request: _Request) -> Iterator[_RunState]:
     """Lock `out`, or else the first default folder that is new or holds this job unfinished."""
     candidates = [Path(out).absolute()] if out else _default_folders(root)
     for path in candidates:
@@ -132,9 +137,11 @@ def _claimed_folder(root: Path, out: FilePath | None, request: _Request) -> Iter
         with ExitStack() as claim:
             try:
                 # A killed run's workers hold its lock for some seconds more.
-                is_begun = _place_in(folder, request, bool(out)).job is not None
+                is_begun = _read_run_state(folder, request, bool(out)).job is not None
                 claim.enter_context(folder.claimed(LOCK_PATIENCE if is_begun else 0))
-                place = _place_in(folder, request, bool(out))  # again, now that it cannot change
+                place = _read_run_state(
+                    folder, request, bool(out)
+                )  # again, now that it cannot change
                 if not place.job:
                     folder.check_is_free()
             except AnotherJob:
@@ -145,10 +152,10 @@ def _claimed_folder(root: Path, out: FilePath | None, request: _Request) -> Iter
             return
 
 
-def _place_in(folder: FitFolder, request: _Request, is_named: bool) -> _Place:
+def _read_run_state(folder: FitFolder, request: _Request, is_named: bool) -> _RunState:
     """What the folder holds of this job. Raises AnotherJob if it holds another."""
     if not (job := folder.read_job()):
-        return _Place(folder, None, request.splits)
+        return _RunState(folder, None, request.splits)
     if not is_named and (job.finished or (folder.model.exists() and not job.identity)):
         raise AnotherJob(f'{folder.path} holds a finished run.')
     identity, splits = request.identity, request.splits
@@ -163,7 +170,7 @@ def _place_in(folder: FitFolder, request: _Request, is_named: bool) -> _Place:
         splits = stored_splits(folder.path, request.declared)
         check_same_splits(folder.path, splits, request.declared)
     recipe = replace(job.recipe, weights=request.given['pretrained'] or job.recipe.weights)
-    return _Place(folder, replace(job, recipe=recipe, images=_folders_of(splits)), splits)
+    return _RunState(folder, replace(job, recipe=recipe, images=_folders_of(splits)), splits)
 
 
 def _folders_of(splits: Mapping[str, Split]) -> dict[str, str]:
@@ -190,7 +197,7 @@ def _train(folder: FitFolder, job: Job, cfg: Config, machine: Machine) -> None:
     try:
         if job.distill and not folder.distilled.exists():
             distill(
-                folder.labels('train'),
+                folder.ann_file('train'),
                 folder.distilled,
                 variant=recipe.variant.name,
                 pretrained=recipe.weights,

@@ -17,9 +17,9 @@ from ...models.variants import BY_NAME, variant_named
 from ...models.zoo import PREFIX, PRETRAINED_DETECTOR, no_weights, pretrained_for
 from ...utils.console import inform, warn
 from ...utils.errors import InputError
+from ..datasets.disjoint_splits import trained_classes
 from ..datasets.hashes import NO_IMAGES, TrainingImages
 from ..datasets.split import Split
-from ..datasets.splits import trained_classes
 from .model_entries import MASK_GFL, MAX_KEYS, has_light_head
 from .options import DETECTORS, FitOptions, longer_first
 from .recipe import Recipe

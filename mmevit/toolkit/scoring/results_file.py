@@ -12,7 +12,7 @@ from ...coco.metainfo import match_names
 from ...coco.records import each_record
 from ...coco.values import BadRecord, Id, id_key, number, numbers
 from ...utils.console import warn
-from ...utils.errors import InputError
+from ...utils.errors import InputError, first_few
 from ..datasets.name_index import ImageIndex
 
 SAME_IDS = 'Run `mmevit predict` with --annotations to get the same ids'
@@ -37,7 +37,15 @@ def parse_results(content: Any, name: str, labels: Annotations) -> list[Record]:
 def category_ids_for(labels: Annotations, classes: Sequence[str]) -> list[Any]:
     """Return the category_id in `labels` of each of a model's classes, matched by name."""
     unused = unused_category_id(labels)
-    return [category['id'] if category else unused for category in labels.match_classes(classes)]
+    try:
+        categories = labels.match_classes(classes)
+    except InputError:
+        raise InputError(
+            f'The model has the classes {first_few(classes, 8)}, and {labels.path} has '
+            f'{first_few(labels.class_counts(), 8)}. Each has a name that the other lacks, which '
+            "may be another spelling. Rename those labels, or list the model's classes in them too."
+        ) from None
+    return [category['id'] if category else unused for category in categories]
 
 
 def unused_category_id(labels: Annotations) -> int:

@@ -61,11 +61,11 @@ def train(
         InputError: If the config, the data or a checkpoint is wrong.
         KeyboardInterrupt: After Ctrl-C or SIGTERM, once a checkpoint is saved.
     """
-    from .runs import run_config
+    from .runs import load_run_config
     from .training import run_training, set_starting_weights
 
     options = RunOptions(work_dir, data_root, cfg_options, amp, compile, launcher, local_rank)
-    cfg = run_config(config, options, is_training=True)
+    cfg = load_run_config(config, options, is_training=True)
     if not cfg.get('train_dataloader'):
         raise InputError(f'{cfg.filename or "The config"} has no train_dataloader. Add one.')
     set_starting_weights(cfg, pretrained, resume)

@@ -28,7 +28,7 @@ LAUNCHERS = {
 }
 
 
-def run_config(config: ConfigSource, options: RunOptions, is_training: bool = False) -> Config:
+def load_run_config(config: ConfigSource, options: RunOptions, is_training: bool = False) -> Config:
     """Return a copy of the config, with the options applied."""
     _check_launcher(options.launcher, options.local_rank)
     cfg = load_config(config, options.cfg_options)
@@ -70,7 +70,7 @@ def _adapt_to_other_runner(cfg: Config) -> None:
 
 
 @contextmanager
-def runner_for(cfg: Config) -> Iterator[Runner]:
+def open_runner(cfg: Config) -> Iterator[Runner]:
     """Yield the config's runner. Inside the block, a user's mistake raises an InputError."""
     make_folder(cfg.work_dir)
     if cfg.setdefault('runner_type', 'EViTRunner') != 'EViTRunner':

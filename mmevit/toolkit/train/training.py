@@ -11,7 +11,7 @@ from mmengine.hooks import Hook
 from ...config.building import Task, main_model, task_of
 from ...utils.errors import InputError
 from ...utils.files import FilePath
-from .runs import runner_for
+from .runs import open_runner
 from .training_images import TrainingImagesHook
 from .written_files import WrittenFilesHook
 
@@ -38,7 +38,7 @@ class Run:
 
 def run_training(cfg: Config) -> Run:
     task, last = task_of(cfg), _LastMetrics()
-    with runner_for(cfg) as runner:
+    with open_runner(cfg) as runner:
         runner.register_hook(last)
         runner.register_hook(TrainingImagesHook())
         runner.register_hook(WrittenFilesHook(cfg, 'val'))

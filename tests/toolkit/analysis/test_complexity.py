@@ -61,7 +61,7 @@ def test_the_count_is_that_of_torch_on_plain_attention():
     macs = cost(backbone, images).macs
     for module in backbone.modules():
         if isinstance(module, FoveaAttention):
-            module.kernel = materialized_attention
+            module.attention_fn = materialized_attention
     with FlopCounterMode(display=False) as counter:
         backbone(images)
     assert 2 * macs == counter.get_total_flops()

@@ -13,7 +13,7 @@ def test_a_map_is_one_row_of_the_attention_matrix(network):
     maps = fovea_maps(model, images, stage=1, x=43, y=17)
     for name, weights in maps.items():
         fovea, seen = getattr(model.stages[1].blocks[0].bfsa, name), []
-        fovea.kernel = lambda *args, seen=seen, kernel=fovea.kernel: (
+        fovea.attention_fn = lambda *args, seen=seen, kernel=fovea.attention_fn: (
             seen.extend(args) or kernel(*args)
         )
         model(images)

@@ -23,8 +23,8 @@ SUFFIXES = (*yolo.YAML, '.data')
 
 
 @dataclass
-class Declaration:
-    """What such a file says."""
+class DataConfig:
+    """A parsed data.yaml or obj.data."""
 
     file: str
     places: dict[str, list[str]]  # for each split: folders, lists or images, as they are stated
@@ -45,7 +45,7 @@ class Declaration:
         return sum(bool(self.find(p, index)) for places in self.places.values() for p in places)
 
 
-def read(source: Source, declaration: Declaration) -> Dataset:
+def read(source: Source, declaration: DataConfig) -> Dataset:
     """Read the declared images of each split, with the label files where YOLO looks for them."""
     index, file, root = source.index, declaration.file, declaration.bases[0]
     splits, absent = {}, {}
@@ -81,7 +81,7 @@ def read(source: Source, declaration: Declaration) -> Dataset:
     return replace(data, absent=absent)
 
 
-def choose(source: Source, files: Sequence[str]) -> Declaration | None:
+def choose(source: Source, files: Sequence[str]) -> DataConfig | None:
     """Return the declaration among these files that is the dataset's own, if there is one."""
     found = [each for file in files if (each := declaration_in(source, file))]
     found = [each for each in found if each.count_found(source.index)] or found
@@ -95,7 +95,7 @@ def choose(source: Source, files: Sequence[str]) -> Declaration | None:
     return found[0] if found else None
 
 
-def declaration_in(source: Source, file: str) -> Declaration | None:
+def declaration_in(source: Source, file: str) -> DataConfig | None:
     """Read a file that was found in the folder, or return None if it declares no dataset.
 
     A fault in the dataset's own file is an error. Another file may hold the settings of a training
@@ -116,21 +116,21 @@ def declaration_in(source: Source, file: str) -> Declaration | None:
     return None
 
 
-def read_declaration(source: Source, file: str) -> Declaration:
+def read_declaration(source: Source, file: str) -> DataConfig:
     parse = _parse_ultralytics if suffix_of(file) in yolo.YAML else _parse_darknet
     return parse(file, source.index)
 
 
-def list_as_declaration(source: Source, file: str) -> Declaration | None:
+def list_as_declaration(source: Source, file: str) -> DataConfig | None:
     """Return a list such as val.txt as a dataset of one split, if its images have YOLO labels."""
     bases = _working_folders(file)
     images, unknown = _listed_images(source, file, bases)
     if unknown or not any(_label_file_of(image, source.index) for image in images):
         return None
-    return Declaration(file, {split_called(stem_of(file)) or WHOLE: [file]}, bases)
+    return DataConfig(file, {split_called(stem_of(file)) or WHOLE: [file]}, bases)
 
 
-def _parse_ultralytics(file: str, index: FileIndex) -> Declaration:
+def _parse_ultralytics(file: str, index: FileIndex) -> DataConfig:
     content, places = yolo.read_data_yaml(file), {}
     for key, value in content.items():
         if not isinstance(value, dict) and (split := _split_under(key, value)):
@@ -146,13 +146,13 @@ def _parse_ultralytics(file: str, index: FileIndex) -> Declaration:
     optional = ('val', 'test') if 'roboflow' in content else ('test',)
     classes = yolo.classes_in_yaml(file, content)
     candidates = [
-        Declaration(file, places, [root], classes, optional)
+        DataConfig(file, places, [root], classes, optional)
         for root in [*filter(os.path.isdir, roots), os.path.dirname(file)]
     ]
     return max(candidates, key=lambda declaration: declaration.count_found(index))
 
 
-def _parse_darknet(file: str, index: FileIndex) -> Declaration:
+def _parse_darknet(file: str, index: FileIndex) -> DataConfig:
     rows = (row.partition('=') for row in read_rows(file))
     content = {key.strip().lower(): value.strip() for key, _, value in rows if value.strip()}
     places = {
@@ -160,7 +160,7 @@ def _parse_darknet(file: str, index: FileIndex) -> Declaration:
     }
     bases = _working_folders(file)
     names = index.resolve(content['names'], *bases) if 'names' in content else None
-    return Declaration(file, places, bases, yolo.read_classes(names) if names else None)
+    return DataConfig(file, places, bases, yolo.read_classes(names) if names else None)
 
 
 def _working_folders(file: str) -> list[str]:
@@ -179,7 +179,7 @@ def _names_a_split(path: str) -> bool:
     return any(map(split_in, parts_of(path)[-2:]))
 
 
-def _images_at(source: Source, declaration: Declaration, place: str) -> list[str] | None:
+def _images_at(source: Source, declaration: DataConfig, place: str) -> list[str] | None:
     """Return the images of a declared folder, list or image, or None if it does not exist."""
     found = declaration.find(place, source.index)
     if found and suffix_of(found) in EXTENSIONS:
@@ -242,7 +242,7 @@ def _label_files_by_name(source: Source, declared_by: str) -> dict[str, str]:
     return {image: file for file, image in match_images(source, 'yolo', files).image_of.items()}
 
 
-def _note_unused_files(source: Source, declaration: Declaration, used: set[str]) -> None:
+def _note_unused_files(source: Source, declaration: DataConfig, used: set[str]) -> None:
     """Record the label files that no split uses, and the lists that name other classes."""
     folders, declared = set(map(os.path.dirname, used)), declaration.classes
     stems, disagreeing = set(map(stem_of, with_suffix(source.seen, *EXTENSIONS))), []

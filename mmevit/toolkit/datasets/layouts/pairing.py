@@ -142,16 +142,16 @@ def _by_name(files: Sequence[str], images: Sequence[str], stated: StatedImage) -
             names_by_folder[os.path.dirname(file)][file] = name
     ending_in, starting_with = defaultdict(list), defaultdict(list)  # by place and stem
     for image in images:
-        place, stem = _place_of(os.path.dirname(image)), stem_of(image)
-        for cut in range(len(place) + 1):
-            ending_in[place[cut:], stem].append(image)
-            starting_with[place[:cut], stem].append(image)
+        key, stem = _folder_key(os.path.dirname(image)), stem_of(image)
+        for cut in range(len(key) + 1):
+            ending_in[key[cut:], stem].append(image)
+            starting_with[key[:cut], stem].append(image)
 
     claims = defaultdict(list)
     for folder, names in names_by_folder.items():
-        # The mirror is the longest ending of the folder's place that has one of its images.
-        place, own = _place_of(folder), set(map(stem_of, names.values()))
-        endings = (place[cut:] for cut in range(len(place)))
+        # Find the image folder by the longest common suffix of keys: labels/day1 has images/day1.
+        key, own = _folder_key(folder), set(map(stem_of, names.values()))
+        endings = (key[cut:] for cut in range(len(key)))
         mirror = next((end for end in endings if any((end, s) in ending_in for s in own)), ())
         for file, name in names.items():
             beside = ending_in.get((mirror, stem_of(name)))
@@ -173,8 +173,8 @@ def _image_name(file: str, stems: Container[str], stated_image: StatedImage) -> 
 
 
 @lru_cache(4096)
-def _place_of(folder: str) -> tuple[str, ...]:
-    """Return the words that identify a folder: day1/labels and images/day1 are one place."""
+def _folder_key(folder: str) -> tuple[str, ...]:
+    """Return the words that identify a folder: day1/labels and images/day1 have one key."""
     words = re.findall(r'[^\W_]+', fold(folder))
     return tuple(split_called(word) or word for word in words if not CONTENT_WORD.fullmatch(word))
 

@@ -24,9 +24,9 @@ def read_pairs(
     source: Source, layout: Layout, splits: Mapping[str, list[Pair]], folder: str
 ) -> Dataset:
     """Have the format parse every pair. The images' names start from `folder` if all lie in it."""
-    format = FORMATS[layout.format]
+    parser = FORMATS[layout.format]  # a module, such as formats/yolo.py
     pairs = sorted({pair for own in splits.values() for pair in own}, key=_order)
-    files, classes = format.read(source, pairs)
+    parsed, classes = parser.read(source, pairs)
 
     images = [pair.image for pair in pairs if pair.image]
     if not all(is_within(image, folder) for image in images):
@@ -37,13 +37,13 @@ def read_pairs(
             names.append(name_from(folder, image))
         else:
             stem = without_suffix(without_suffix(os.path.basename(label_file)))  # as of a.jpg.xml
-            names.append(stem + suffix_of(format.stated_image(label_file)))
-    whole = Split(_as_annotations(source.name, names, files, classes), folder if images else '')
+            names.append(stem + suffix_of(parser.stated_image(label_file)))
+    whole = Split(_as_annotations(source.name, names, parsed, classes), folder if images else '')
 
     keys = {pair: key for key, pair in enumerate(pairs, start=1)}
     subsets = {name: whole.subset([keys[pair] for pair in own]) for name, own in splits.items()}
     label_files: dict[str, list[str]] = defaultdict(list)
-    for pair, file, path in zip(pairs, files, whole.paths(), strict=True):
+    for pair, file, path in zip(pairs, parsed, whole.paths(), strict=True):
         label_files[path] += filter(None, [pair.label_file, *file.other_files])
     remarks = Remark.counted(whole.labels.notes)
     return Dataset(source.name, layout, subsets, whole, dict(label_files), remarks)
