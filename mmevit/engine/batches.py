@@ -17,7 +17,7 @@ def epoch_batches(
 ) -> Generator:
     """Return an epoch's batches from batch `start` on.
 
-    With `duplicate_single_image`, a batch of one image gets a second, differently augmented copy of it.
+    With `duplicate_single_image`, a batch of one image gets a second augmented copy of it.
     """
     seed_cpu('order', seed, epoch)
     # Asking for one batch too many lets mmdet's sampler empty its buckets for the next epoch.
