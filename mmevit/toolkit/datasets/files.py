@@ -120,5 +120,5 @@ def read_rows(path: str) -> list[str]:
     return [row for row in map(str.strip, read_text(path).splitlines()) if row]
 
 
-def digest(path: str) -> bytes:
+def digest(path: str | os.PathLike) -> bytes:
     return hashlib.blake2b(Path(path).read_bytes(), digest_size=16).digest()

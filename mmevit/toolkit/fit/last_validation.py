@@ -46,5 +46,7 @@ def _are_same(first: list[Record], second: list[Record]) -> bool:
     """False for no detections, which prove nothing."""
     if not first or len(first) != len(second):
         return False
-    values = (sorted([each['score'], *each['bbox']] for each in side) for side in (first, second))
-    return np.allclose(*values)
+    ours, theirs = (
+        sorted([each['score'], *each['bbox']] for each in side) for side in (first, second)
+    )
+    return np.allclose(ours, theirs)

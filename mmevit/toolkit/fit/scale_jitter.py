@@ -53,7 +53,8 @@ def canvas_size(size: tuple[int, int]) -> tuple[int, int]:
 
 def _random_offset(length: int, canvas: int, start: float, end: float) -> int:
     """An image's offset along one axis that shows as much as possible of `start` to `end`."""
-    low, high = np.clip(sorted((-start, canvas - end)), *sorted((0, canvas - length)))
+    lowest, highest = sorted((0, canvas - length))
+    low, high = np.clip(sorted((-start, canvas - end)), lowest, highest)
     return round(np.random.uniform(low, high))
 
 
