@@ -60,7 +60,7 @@ def made_once(tmp_path_factory):
     """
     root = tmp_path_factory.getbasetemp()
     if cache := os.environ.get('MMEVIT_TEST_CACHE'):
-        sources = [ROOT / 'tests/helpers.py', *sorted(ROOT.glob('mmevit/models/*.py'))]
+        sources = [ROOT / 'tests/helpers.py', *sorted(ROOT.glob('mmevit/models/**/*.py'))]
         key = hashlib.sha256(b''.join(path.read_bytes() for path in sources)).hexdigest()[:12]
         root = ROOT / cache / f'{torch.__version__}-{key}'
     elif 'PYTEST_XDIST_WORKER' in os.environ:

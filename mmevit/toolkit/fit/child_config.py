@@ -82,11 +82,13 @@ def _schedule_entries(base: Config, recipe: Recipe, splits: Mapping[str, Split])
     assert recipe.epochs and recipe.batch_size
     steps = recipe.epochs * math.ceil(len(splits['train'].labels.images) / recipe.batch_size)
     warm_up, *others = base.param_scheduler
-    warm_up_steps = min(max(int(steps * base.warm_up_fraction), 2), warm_up.end)
+    warm_up_steps = min(max(int(steps * base.warm_up_fraction), 1), warm_up.end)
+    # Starting one increment above zero wastes no step, which matters in a very short run.
+    warm_up = dict(warm_up, end=warm_up_steps, start_factor=round(1 / warm_up_steps, 4))
     val_interval = validation_interval(recipe.epochs, splits)
     return dict(
         train_cfg=dict(max_epochs=recipe.epochs, val_interval=val_interval),
-        param_scheduler=[dict(warm_up, end=warm_up_steps), *others],
+        param_scheduler=[warm_up, *others],
         auto_scale_lr=dict(base_batch_size=recipe.batch_size),
         randomness=dict(seed=recipe.seed),
     )
