@@ -9,6 +9,8 @@ from typing import Any
 from ...coco.annotations import Annotations
 from ...coco.records import read_coco
 from ..datasets.files import real_paths
+from ..datasets.hashes import TrainingImages
+from ..datasets.similarity import group_similar
 from ..datasets.split import Split
 from .job import Job, described, other_data, other_options
 
@@ -49,6 +51,22 @@ def stored_splits(folder: Path, declared: Mapping[str, Split]) -> dict[str, Spli
             raise other_data(folder, name)
     paths = [path for split in declared.values() for path in split.paths()]
     return {name: _located(folder, name, labels, paths) for name, labels in stored.items()}
+
+
+def check_no_new_images(
+    folder: Path,
+    stored: Mapping[str, Split],
+    declared: Mapping[str, Split],
+    trained_on: TrainingImages,
+) -> None:
+    """Refuse images that the folder lacks, unless 0.2 may have left them out as look-alikes."""
+    own = set(real_paths(path for split in stored.values() for path in split.paths()))
+    names = {path: name for name, split in declared.items() for path in real_paths(split.paths())}
+    groups, known = group_similar(list(names), trained_on)
+    known |= {group for path, group in zip(names, groups, strict=True) if path in own}
+    for name, group in zip(names.values(), groups, strict=True):
+        if group not in known:
+            raise other_data(folder, name)
 
 
 def check_same_splits(

@@ -23,6 +23,7 @@ from ...engine.work_dir import LOCK_PATIENCE
 from ...utils.console import inform
 from ...utils.errors import InputError, Interrupted, TrainingStopped
 from ...utils.files import FilePath
+from ..datasets.hashes import TrainingImages
 from ..datasets.reading import read_dataset
 from ..datasets.split import Split
 from ..datasets.split_names import WHOLE
@@ -31,7 +32,7 @@ from ..distill.teacher import check_transformers
 from ..train.commands import train
 from .folder import FitFolder
 from .job import AnotherJob, Identity, Job, deciding_options
-from .older_jobs import check_options, check_same_splits, stored_splits
+from .older_jobs import check_no_new_images, check_options, check_same_splits, stored_splits
 from .options import FitOptions
 from .plan import Machine, describe, machine_for, plan
 from .results import FitResult, conclude, show_earlier_score
@@ -57,7 +58,7 @@ def run_fit(
     summary = dataset.summary()
     inform(f'{summary}\n')
     declared = raw_dataset.standard_splits(split)
-    request = _Request(deciding_options(options), dataset.splits, declared)
+    request = _Request(deciding_options(options), dataset.splits, declared, start.trained_on)
     claim = _lock_output_folder(root, out, request)
     # `splits` is `dataset.splits`, unless an earlier release began this run.
     with claim as (folder, job, splits), running_on(machine.device), _explaining_memory():
@@ -111,6 +112,7 @@ class _Request:
     given: dict[str, Any]  # the options
     splits: dict[str, Split]
     declared: dict[str, Split]  # as the dataset has them
+    trained_on: TrainingImages  # of the starting weights
 
     @cached_property
     def identity(self) -> Identity:
@@ -163,6 +165,7 @@ def _read_run_state(folder: FitFolder, request: _Request, is_named: bool) -> _Ru
         identity.check_options(job.identity, folder.path)
         if job.has_older_splits and identity.splits != job.identity.splits:
             splits = stored_splits(folder.path, request.declared)
+            check_no_new_images(folder.path, splits, request.declared, request.trained_on)
             identity = Identity.of(request.given, splits)
         identity.check_splits(job.identity, folder.path)
     else:

@@ -1,5 +1,6 @@
 """An exported detector against the PyTorch model, from images to objects."""
 
+import json
 import re
 import shutil
 import sys
@@ -15,6 +16,7 @@ from PIL import Image
 
 import mmevit
 from mmevit import InputError
+from mmevit.checkpoints.weights import read_weights
 from mmevit.cli import main
 from mmevit.toolkit.export import detector as image_form
 from mmevit.toolkit.export import int8
@@ -90,6 +92,23 @@ def test_it_finds_what_pytorch_finds_at_any_size(cli, exported, trained, shapes,
     said = cli('benchmark', '--files', *files, '--pictures', shapes / 'val2017', '--repeats', 1)
     assert re.search(r'\.pth +\d+ +1\.00x\n.*\.onnx +\d+ +[\d.]+x', said)
     assert 'built in' in cli('test', exported(detector), shapes, '--size', 64, 64, status=1)
+
+
+def test_it_records_only_the_digests_of_the_training_images():
+    model = mmevit.load(ROOT / 'tests/fixtures/format3_fit/model.pth')
+    metadata = image_form._metadata(model)
+    digests = model.trained_on.metadata()['training_images']['digests']
+    assert digests and metadata['training_images'] == dict(digests=digests, perceptual_hashes='')
+    assert 'trained_on' not in metadata
+
+
+@pytest.mark.integration
+def test_a_file_with_the_record_of_release_0_2_opens(exported):
+    saved = ROOT / 'tests/fixtures/format3_fit/model.pth'
+    file = onnx.load(exported('retinanet'))
+    (entry,) = (each for each in file.metadata_props if each.key == 'training_images')
+    entry.key, entry.value = 'trained_on', json.dumps(read_weights(str(saved)).record['trained_on'])
+    assert OnnxDetector(file.SerializeToString(), 'old').trained_on == mmevit.load(saved).trained_on
 
 
 @pytest.mark.integration

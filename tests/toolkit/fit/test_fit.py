@@ -222,7 +222,7 @@ def test_a_stopped_folder_of_0_2_keeps_its_splits_and_its_recipe(cli):
     job, labels = json.loads(Path('out/job.json').read_text()), Path('out/labels/val.json')
     Path('out/job.json').write_text(json.dumps(job | dict(finished={})))
     before = labels.read_text()
-    examples.write_image('d/images/skipped.png')  # today's splits differ from the folder's
+    shutil.copy('d/images/2.bmp', 'd/images/skipped.bmp')  # today's splits then differ
     examples.write('d/labels/skipped.txt', '0 .5 .5 .5 .5')
     start = ROOT / 'tests/fixtures/format2_published.pth'
     command = ['fit', 'd', '--out', 'out', '--pretrained', start, '--epochs', 1]
@@ -232,6 +232,9 @@ def test_a_stopped_folder_of_0_2_keeps_its_splits_and_its_recipe(cli):
         'Resize',
         'RandomFlip',
     ]
+    examples.write_image('d/images/skipped.bmp')  # 0.2 would have used such a new image
+    assert 'other labels or images' in cli(*command, status=1)
+    os.remove('d/images/skipped.bmp'), os.remove('d/labels/skipped.txt')
     examples.write('d/labels/0.txt', '0 .5 .5 .4 .4')
     assert 'other labels or images' in cli(*command, status=1)
     four_images()
