@@ -11,6 +11,7 @@ from ...coco.images import Size
 from ...coco.values import Id
 from ...utils.console import warn
 from ...utils.errors import InputError
+from .scale_jitter import PAD_DIVISOR, canvas_size
 
 MAX_SIZE = (1333, 800)
 MIN_SIDE = 192  # the input's longer side, when time is short
@@ -48,8 +49,12 @@ def candidate_sizes(labels: Annotations) -> list[Size]:
     long, short = typical_size(labels)
     shrink = max(LARGE_OBJECT / small_object_side(labels, (long, short)), MODEST_SIDE / long)
     largest, least = round(long * min(shrink, 1)), min_size(labels)
-    sides = [*range(MIN_SIDE, largest, 32), largest]
-    sizes = [(side, max(round(short * side / long), 1)) for side in sides]
+    squarest = max(sides[1] / sides[0] for sides in _image_sides(labels).values())
+    sizes = []
+    for side in (*range(MIN_SIDE, largest, PAD_DIVISOR), largest):
+        # Images that are squarer than most may use the padding, which costs time in any case.
+        _, padded = canvas_size((side, max(round(short * side / long), 1)))
+        sizes.append((side, min(padded, max(round(side * squarest), 1))))
     return [size for size in sizes if size >= least] or [least]
 
 

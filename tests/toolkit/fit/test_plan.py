@@ -87,6 +87,13 @@ def test_a_few_small_objects_count_if_they_are_a_class(category_id, size):
     assert planned(mixed, time=1e4).size == size
 
 
+def test_square_images_among_wide_ones_use_the_padding():
+    wide = labels(50, height=360, side=300)
+    assert planned(wide, time=1e4).size == (256, 144)
+    wide.images[0]['height'] = 640
+    assert planned(wide, time=1e4).size == (256, 160)
+
+
 def test_what_is_given_stays():
     options = dict(size=(900, 700), epochs=7, light=False, batch_size=3, flip=True)
     given = Recipe('mask_rcnn', weights='w.pth', **options)
