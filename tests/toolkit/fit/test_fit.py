@@ -102,10 +102,10 @@ def squares():
 def test_a_detector_learns_through_fit(cli, detector, kind):
     squares()
     before = sorted(Path('d').rglob('*'))
-    planned(cli, '--from-scratch', '--epochs', 20, '--detector', detector)
+    planned(cli, '--from-scratch', '--epochs', 30, '--detector', detector)
     config = Path('out/config.py')  # a rerun takes it as it is edited
     config.write_text(config.read_text() + MINIATURE + MINI_HEADS[detector])
-    options = dict(light=True, size=(64, 64), epochs=20, from_scratch=True, detector=detector)
+    options = dict(light=True, size=(64, 64), epochs=30, from_scratch=True, detector=detector)
     fitted = mmevit.fit('d', 'out', **options)
     assert fitted.scores['test'][f'{kind}_mAP_50'] > 0.9, fitted.scores
     found = mmevit.load(fitted.checkpoint)(image := next(Path('d/images/test').iterdir()))
