@@ -26,11 +26,11 @@ def _feature_extractor(variant: Variant) -> Config:
     backbone = dict(type=variant.network, arch=variant.arch)
     preprocessor = dict(mean=list(MEAN), std=list(STD), to_rgb=True)
     model = dict(type='ImageClassifier', backbone=backbone, data_preprocessor=preprocessor)
-    pipeline = [
+    pipeline = [  # with scopes, as an mmdet project's default scope would not find them
         dict(type='LoadImageFromFile'),
-        dict(type='ResizeEdge', scale=256, edge='short'),
+        dict(type='mmpretrain.ResizeEdge', scale=256, edge='short'),
         dict(type='CenterCrop', crop_size=224),
-        dict(type='PackInputs'),
+        dict(type='mmpretrain.PackInputs'),
     ]
     dataset = dict(type='CustomDataset', pipeline=pipeline)
     return Config(dict(model=model, test_dataloader=dict(dataset=dataset)))

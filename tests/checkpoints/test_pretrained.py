@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 import torch
 import torch.nn.functional as F
+from mmengine.registry import DefaultScope
 
 import mmevit
 from mmevit import EViT, EViT2024, InputError
@@ -54,7 +55,8 @@ def test_the_file_is_small_and_says_how_it_was_made(name, most_bytes):
 
 def test_mmpretrain_extracts_features_and_reports_no_mismatch(tiny, capsys):
     bgr = np.random.default_rng(0).integers(0, 256, (256, 300, 3), np.uint8)
-    (maps,) = mmpretrain.FeatureExtractor('evit-tiny', pretrained=True, device='cpu')(bgr)
+    with DefaultScope.overwrite_default_scope('mmdet'):  # as in an mmdet project
+        (maps,) = mmpretrain.FeatureExtractor('evit-tiny', pretrained=True, device='cpu')(bgr)
     assert 'do not match' not in capsys.readouterr().out
     crop = (bgr[16:240, 38:262, ::-1] - zoo.MEAN) / zoo.STD
     expected = tiny(torch.from_numpy(crop).float().permute(2, 0, 1)[None])
