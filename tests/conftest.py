@@ -9,6 +9,8 @@ from pathlib import Path
 import pytest
 import torch
 from filelock import FileLock
+from mmengine.logging import MMLogger
+from mmengine.registry import DefaultScope
 
 import mmevit
 from mmevit.checkpoints.files import load_from_local
@@ -37,6 +39,9 @@ def isolated(tmp_path, monkeypatch):
     torch.manual_seed(0)
     gc.collect()
     gc.freeze()  # every dataset calls the collector, which would scan all of torch each time
+    # A stock runner or inferencer leaves its logger and its scope behind for the next test.
+    for kind in (MMLogger, DefaultScope):
+        monkeypatch.setattr(kind, '_instance_dict', kind._instance_dict.copy())
 
 
 @pytest.fixture(scope='session')

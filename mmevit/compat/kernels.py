@@ -3,7 +3,7 @@
 from contextlib import AbstractContextManager, nullcontext
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 
 def softmax_backward(grad: Tensor, output: Tensor) -> Tensor:
@@ -19,6 +19,12 @@ def norms(tensors: list[Tensor]) -> Tensor:
 def onednn_linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     """`F.linear` through oneDNN, where torch would call MKL. It has no gradient."""
     return torch.ops.mkldnn._linear_pointwise(x, weight, bias, 'none', [], '')
+
+
+def is_counting_flops(module: nn.Module) -> bool:
+    """Whether mmengine's or fvcore's FLOP counter, which traces for one size, has hooked it."""
+    hooks = module._forward_pre_hooks.values()
+    return any(type(hook).__name__ == 'ScopePushHook' for hook in hooks)
 
 
 def is_intercepted() -> bool:

@@ -4,6 +4,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from ..compat.kernels import is_counting_flops
 from .kernels import Linear, attention, is_compiling
 from .key_pooling import pooled, pooled_for_any_size
 
@@ -47,7 +48,8 @@ class FoveaAttention(nn.Module):
     def attend(self, x: Tensor) -> Tensor:
         """Return the concatenated heads, before the output projection."""
         reduced = self.reduce(x)
-        if self.max_keys and (is_compiling() or torch.jit.is_tracing()):
+        is_traced = torch.jit.is_tracing() and not is_counting_flops(self)
+        if self.max_keys and (is_compiling() or is_traced):
             return self._attend_at_any_size(x, *pooled_for_any_size(reduced, self.max_keys))
         if self.max_keys:
             reduced = pooled(reduced, self.max_keys)

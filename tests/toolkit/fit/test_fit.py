@@ -600,7 +600,7 @@ def test_a_published_model_keeps_its_results_and_gains_a_threshold(cli, trained,
     assert np.array_equal(kept.masks, found.masks[:3])
 
     cli('publish', 'm.pth', '--out', 'strict.pth', '--score-thr', 0.99)
-    assert 'the threshold 0.99' in cli('predict', 'strict.pth', image)
+    assert 'the threshold is 0.99' in cli('predict', 'strict.pth', image)
     assert 'm.pth' in cli('publish', 'm.pth', '--out', 'm.pth', status=1)
 
 
