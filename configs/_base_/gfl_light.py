@@ -1,4 +1,4 @@
-# The pretrained detector: EViT-Tiny, a narrow FPN, and GFL's anchor-free head.
+# The pretrained detector: EViT-Tiny, a light FPN, and GFL's anchor-free head.
 model = dict(
     type='GFL',
     data_preprocessor=dict(
