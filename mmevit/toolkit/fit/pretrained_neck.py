@@ -32,6 +32,7 @@ class EViTPretrainedNeck:
                     )
         own = neck.state_dict()
         if all(
-            value is not None and value.shape == own[key].shape for key, value in weights.items()
+            value is not None and key in own and value.shape == own[key].shape
+            for key, value in weights.items()
         ):
             neck.load_state_dict(own | weights)
