@@ -1,5 +1,7 @@
 """Start the FPN of another detector from that of the pretrained detector."""
 
+from typing import Any
+
 from mmdet.models.necks import FPN
 
 from ...checkpoints.weights import read_weights
@@ -23,16 +25,12 @@ class EViTPretrainedNeck:
         state = read_weights(self.checkpoint).state
         levels = {key.split('.')[2] for key in state if key.startswith('neck.lateral_convs.')}
         shift = len(neck.lateral_convs) - len(levels)
-        weights = {}
-        for name in ('lateral_convs', 'fpn_convs'):
-            for level, layer in enumerate(getattr(neck, name)[shift:]):
-                for key in layer.state_dict():
-                    weights[f'{name}.{level + shift}.{key}'] = state.get(
-                        f'neck.{name}.{level}.{key}'
-                    )
         own = neck.state_dict()
-        if all(
-            value is not None and key in own and value.shape == own[key].shape
-            for key, value in weights.items()
-        ):
-            neck.load_state_dict(own | weights)
+        loaded: dict[str, Any] = {}
+        for key, value in own.items():
+            name, level, rest = key.split('.', 2)
+            if int(level) >= shift:
+                loaded[key] = state.get(f'neck.{name}.{int(level) - shift}.{rest}')
+                if loaded[key] is None or loaded[key].shape != value.shape:
+                    return
+        neck.load_state_dict(own | loaded)
