@@ -10,6 +10,7 @@ from contextlib import contextmanager, suppress
 from typing import Any
 
 from mmengine.logging import MMLogger
+from mmengine.registry import DefaultScope
 from mmengine.utils import ManagerMixin
 from mmengine.visualization import Visualizer
 
@@ -36,6 +37,19 @@ def separate_singletons() -> Iterator[None]:
             for handler in (handler for logger in loggers for handler in logger.handlers):
                 with suppress(OSError):  # a full disk, which has been reported
                     handler.close()
+
+
+@contextmanager
+def in_scope(name: str) -> Iterator[None]:
+    """Set the default scope. mmengine's own context would leave the caller a copy of theirs."""
+    before = dict(DefaultScope._instance_dict)
+    DefaultScope._instance_dict.clear()
+    DefaultScope.get_instance('mmevit', scope_name=name)
+    try:
+        yield
+    finally:
+        DefaultScope._instance_dict.clear()
+        DefaultScope._instance_dict.update(before)
 
 
 def _kinds(base: Any) -> list[Any]:

@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, nullcontext
 from enum import Enum
 from typing import Any
 
@@ -12,6 +12,7 @@ from mmengine.model import BaseModel
 from mmengine.registry import MODELS, DefaultScope
 
 from ..compat.log_noise import without_mmdets_own_deprecations
+from ..compat.singletons import in_scope
 from .locations import datasets
 
 
@@ -86,7 +87,7 @@ def _in_scope_of(cfg: Config) -> AbstractContextManager:
     """Switch the default scope, which is global, only if it is not the config's already."""
     current = DefaultScope.get_current_instance()
     is_right = current is not None and current.scope_name == scope_of(cfg)
-    return DefaultScope.overwrite_default_scope(None if is_right else scope_of(cfg))
+    return nullcontext() if is_right else in_scope(scope_of(cfg))
 
 
 def scope_of(cfg: Mapping[str, Any]) -> str:

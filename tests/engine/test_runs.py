@@ -28,7 +28,7 @@ def test_runs_in_one_process_keep_to_themselves(shapes, trained, class_folders, 
     monkeypatch.setattr('mmengine.runner.runner.time', clock)  # all in one second
     monkeypatch.setattr(MMLogger, '_instance_dict', MMLogger._instance_dict.copy())
     own_logger = MMLogger.get_instance('the program')
-    scope = DefaultScope.get_current_instance()
+    scope = DefaultScope.get_instance('the program', scope_name='mmdet')
     first = mmevit.train(detector, data_root=shapes, work_dir='run')
     second = mmevit.train(classifier_config(), data_root=class_folders, work_dir='other')
     third = mmevit.train(detector, data_root=shapes, work_dir='run', resume=True)
