@@ -9,12 +9,12 @@ from pathlib import Path
 import pytest
 import torch
 from filelock import FileLock
-from mmengine.logging import MMLogger
-from mmengine.registry import DefaultScope
+from mmengine.utils import ManagerMixin
 
 import mmevit
 from mmevit.checkpoints.files import load_from_local
 from mmevit.cli import main
+from mmevit.compat import singletons
 from mmevit.toolkit.datasets import shapes as shapes_module
 from tests.helpers import LESSONS, ROOT, mini_config, remember_formatted_configs
 
@@ -39,8 +39,8 @@ def isolated(tmp_path, monkeypatch):
     torch.manual_seed(0)
     gc.collect()
     gc.freeze()  # every dataset calls the collector, which would scan all of torch each time
-    # A stock runner or inferencer leaves its logger and its scope behind for the next test.
-    for kind in (MMLogger, DefaultScope):
+    # A stock runner or inferencer leaves its logger, scope and visualizer behind for the next test.
+    for kind in singletons._kinds(ManagerMixin):
         monkeypatch.setattr(kind, '_instance_dict', kind._instance_dict.copy())
 
 

@@ -42,14 +42,13 @@ def separate_singletons() -> Iterator[None]:
 @contextmanager
 def in_scope(name: str) -> Iterator[None]:
     """Set the default scope. mmengine's own context would leave the caller a copy of theirs."""
-    before = dict(DefaultScope._instance_dict)
-    DefaultScope._instance_dict.clear()
-    DefaultScope.get_instance('mmevit', scope_name=name)
+    before = set(DefaultScope._instance_dict)
+    DefaultScope.get_instance(f'mmevit-{len(before)}', scope_name=name)  # the newest is current
     try:
         yield
     finally:
-        DefaultScope._instance_dict.clear()
-        DefaultScope._instance_dict.update(before)
+        for key in DefaultScope._instance_dict.keys() - before:
+            del DefaultScope._instance_dict[key]
 
 
 def _kinds(base: Any) -> list[Any]:

@@ -6,6 +6,7 @@ import multiprocessing
 import re
 import signal
 import time
+from collections import OrderedDict
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from types import SimpleNamespace
@@ -27,6 +28,7 @@ def test_runs_in_one_process_keep_to_themselves(shapes, trained, class_folders, 
     clock = SimpleNamespace(time=lambda: 1e9, strftime=time.strftime, localtime=time.localtime)
     monkeypatch.setattr('mmengine.runner.runner.time', clock)  # all in one second
     monkeypatch.setattr(MMLogger, '_instance_dict', MMLogger._instance_dict.copy())
+    monkeypatch.setattr(Visualizer, '_instance_dict', OrderedDict())
     own_logger = MMLogger.get_instance('the program')
     scope = DefaultScope.get_instance('the program', scope_name='mmdet')
     first = mmevit.train(detector, data_root=shapes, work_dir='run')
