@@ -49,7 +49,7 @@ def test_mask_rcnn_overfits_eight_coco_images(cli, shared, tmp_path):
     data = ['--train', 'eight.json', '--val', 'eight.json', '--images', root / 'train2017']
     recipe = ['--detector', 'mask_rcnn', '--light', '--size', 320, 256, '--epochs', 100]
     cli('new-config', *data, *recipe, '--out', 'light.py')
-    (tmp_path / 'small.py').write_text("""
+    small = """
 _base_ = 'light.py'
 widths = [16, 32, 64, 96]
 arch = dict(_delete_=True, stem_widths=[12] * 3, widths=widths, depths=[1] * 4, expansion=2)
@@ -66,13 +66,17 @@ model = dict(
 load, resize, labels, pack = _base_.val_dataloader.dataset.pipeline
 train_dataloader = dict(
     batch_size=1, num_workers=0, persistent_workers=False,
-    dataset=dict(pipeline=[load, labels, resize, pack]),
+    dataset=dict(ann_file=EIGHT, pipeline=[load, labels, resize, pack]),
 )
+# new-config has held one image out, but overfitting is scored on the training images.
+val_dataloader = dict(dataset=dict(ann_file=EIGHT))
+val_evaluator = dict(ann_file=EIGHT)
 train_cfg = dict(max_epochs=100, val_interval=50)
 optim_wrapper = dict(optimizer=dict(lr=1e-3))
 default_hooks = dict(checkpoint=dict(interval=50))
 randomness = dict(seed=0)
-""")
+"""
+    (tmp_path / 'small.py').write_text(small.replace('EIGHT', repr(str(tmp_path / 'eight.json'))))
     out = cli('train', 'small.py')
     box, mask = (
         float(re.findall(rf'{kind}_mAP_50: ([\d.]+)', out)[-1]) for kind in ('bbox', 'segm')

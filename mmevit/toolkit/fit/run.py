@@ -71,6 +71,7 @@ def run_fit(
             inform(
                 f'An earlier mmevit began this run, so it keeps its splits in {folder.path}/labels.'
             )
+            summary = replace(raw_dataset, splits=splits).summary()  # for the report
         if not folder.config.exists():
             folder.write_labels_and_config(job, splits)
         elif job.identity:
