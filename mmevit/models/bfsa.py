@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from .attention import FoveaAttention
 from .kernels import Linear
 from .kernels.bands import in_row_chunks
-from .layers import DWConv, to_nchw, to_nhwc
+from .layers import ResidualDWConv, to_nchw, to_nhwc
 
 CONNECTIONS = ('bifovea', 'parallel', 'cascade')
 
@@ -20,7 +20,7 @@ class LIA(nn.Module):
     def __init__(self, dim: int, hidden_dim: int) -> None:
         super().__init__()
         self.fc1 = Linear(dim, hidden_dim)
-        self.dwconv = DWConv(hidden_dim)
+        self.dwconv = ResidualDWConv(hidden_dim)
         self.fc2 = Linear(hidden_dim, dim)
 
     def forward(self, x: Tensor) -> Tensor:
@@ -29,7 +29,7 @@ class LIA(nn.Module):
 
     def _forward(self, x: Tensor) -> Tensor:
         h = F.gelu(self.fc1(x))
-        return self.fc2(F.gelu(h + self.dwconv(h)))  # Eq. 7
+        return self.fc2(F.gelu(self.dwconv(h)))  # Eq. 7; dwconv adds h itself
 
 
 class BFSA(nn.Module):

@@ -3,7 +3,7 @@
 from torch import Tensor, nn
 from torchvision.ops import StochasticDepth
 
-from .layers import DWConv
+from .layers import ResidualDWConv
 
 
 class BEVBlock(nn.Module):
@@ -13,7 +13,7 @@ class BEVBlock(nn.Module):
         self, dim: int, bfsa: nn.Module, cffn: nn.Module, drop_path_rate: float, eps: float
     ) -> None:
         super().__init__()
-        self.cpe = DWConv(dim)
+        self.cpe = ResidualDWConv(dim)
         self.norm1 = nn.LayerNorm(dim, eps)
         self.bfsa = bfsa
         self.norm2 = nn.LayerNorm(dim, eps)
@@ -25,6 +25,6 @@ class BEVBlock(nn.Module):
                 nn.init.zeros_(layer.bias)
 
     def forward(self, x: Tensor) -> Tensor:
-        x = x + self.cpe(x)  # Eq. 1
+        x = self.cpe(x)  # Eq. 1, which adds x itself
         x = x + self.drop_path(self.bfsa(self.norm1(x)))  # Eq. 2
         return x + self.drop_path(self.cffn(self.norm2(x)))  # Eq. 3

@@ -5,7 +5,7 @@ from collections import OrderedDict
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from .kernels import Linear, convolve
+from .kernels import Linear, add_convolution, convolve
 
 
 def to_nchw(x: Tensor) -> Tensor:
@@ -27,6 +27,13 @@ class DWConv(Conv):
 
     def __init__(self, dim: int, stride: int = 1) -> None:
         super().__init__(dim, dim, 3, stride, padding=1, groups=dim)
+
+
+class ResidualDWConv(DWConv):
+    """x + DWConv(x), as in Eq. 1 and Eq. 7."""
+
+    def forward(self, x: Tensor) -> Tensor:
+        return to_nhwc(add_convolution(self, to_nchw(x)))
 
 
 class PatchConv(Conv):

@@ -5,6 +5,7 @@ import pickle
 
 import pytest
 import torch
+import torch.nn.functional as F
 from mmdet.models.task_modules import MaxIoUAssigner
 from mmengine.structures import InstanceData
 
@@ -13,6 +14,7 @@ from mmevit.engine import assigner
 from mmevit.models import kernels
 from mmevit.models.kernels import cpu_attention
 from mmevit.models.kernels.cpu_linear import OneDNNLinear
+from mmevit.models.layers import ResidualDWConv
 
 pytestmark = pytest.mark.compiled  # they call torch's private kernels
 
@@ -51,6 +53,49 @@ def test_padding_the_keys_or_storing_the_weights_changes_nothing(function, keys)
     torch.testing.assert_close(
         gradients(function, inputs, weights), gradients(plain_attention, inputs, weights)
     )
+
+
+@pytest.mark.parametrize(
+    ('batch', 'heads', 'queries', 'threads', 'groups'),
+    [(1, 1, 24, 2, 2), (2, 2, 24, 16, 4), (1, 1, 20, 16, 4), (1, 1, 23, 2, 1), (2, 1, 24, 2, 1)],
+)
+def test_idle_threads_get_groups_of_queries(monkeypatch, batch, heads, queries, threads, groups):
+    fused, shapes = F.scaled_dot_product_attention, []
+    monkeypatch.setattr(kernels, 'cpu_prefers_onednn', lambda: False)
+    monkeypatch.setattr(torch, 'get_num_threads', lambda: threads)
+    monkeypatch.setattr(
+        F, 'scaled_dot_product_attention', lambda *qkv: shapes.append(qkv[0].shape) or fused(*qkv)
+    )
+    inputs = [torch.randn(batch, n, heads, 8).transpose(1, 2) for n in (queries, 7, 7)]
+    weights = torch.randn(batch, heads, queries, 8)
+    torch.testing.assert_close(
+        gradients(kernels.attention, inputs, weights), gradients(plain_attention, inputs, weights)
+    )
+    assert [shape[2] for shape in shapes] == [queries // groups]
+
+
+@pytest.mark.parametrize('size', [(1, 1), (1, 6), (7, 5)])
+def test_a_residual_convolution_is_the_sum(size):
+    conv, x, weights = ResidualDWConv(4), torch.randn(2, *size, 4), torch.randn(2, *size, 4)
+
+    def merged(x, weight, bias):
+        return torch.func.functional_call(conv, dict(weight=weight, bias=bias), x)
+
+    def summed(x, weight, bias):
+        return x + F.conv2d(x.movedim(3, 1), weight, bias, padding=1, groups=4).movedim(1, 3)
+
+    inputs = [x, conv.weight.detach(), conv.bias.detach()]
+    torch.testing.assert_close(
+        gradients(merged, inputs, weights), gradients(summed, inputs, weights)
+    )
+
+
+def test_autocast_does_not_round_the_residual():
+    conv, x = ResidualDWConv(4), torch.randn(1, 3, 3, 4)
+    torch.nn.init.zeros_(conv.weight)
+    torch.nn.init.zeros_(conv.bias)
+    with torch.autocast('cpu'):
+        assert torch.equal(conv(x), x)
 
 
 def test_in_bf16_tiles_round_no_worse_than_the_written_equation(monkeypatch):

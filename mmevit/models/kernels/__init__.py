@@ -11,7 +11,13 @@ from ...compat.autocast import cpu_autocast_is_on
 from ...compat.kernels import is_intercepted, without_cudnn_attention
 from ...compat.narrow_maps import is_narrow_in_bf16
 from ...utils.machine import cpu_has_amx, cpu_has_bf16, cpu_prefers_onednn
-from .cpu_attention import LARGE_HEAD, padded_attention, plain_attention, tiled_attention
+from .cpu_attention import (
+    LARGE_HEAD,
+    padded_attention,
+    plain_attention,
+    split_attention,
+    tiled_attention,
+)
 from .cpu_linear import LARGE_PRODUCT, OneDNNLinear
 
 FEW_KEYS = 640  # up to here, storing the attention weights is faster than computing them twice
@@ -40,6 +46,8 @@ def attention(q: Tensor, k: Tensor, v: Tensor) -> Tensor:
             return padded_attention(q, k, v) if cpu_has_amx() else tiled_attention(q, k, v)
         if _is_fp32_for_onednn(q) and q.shape[2] * k.shape[2] >= LARGE_HEAD:
             return tiled_attention(q, k, v)
+        if q.requires_grad:
+            return split_attention(q, k, v, torch.get_num_threads())
     with without_cudnn_attention() if _is_on_a_gpu(q) else nullcontext():
         return F.scaled_dot_product_attention(q, k, v)
 
@@ -53,6 +61,18 @@ def convolve(conv: nn.Conv2d, x: Tensor) -> Tensor:
         with torch.autocast('cpu', enabled=False):
             return nn.Conv2d.forward(conv, x.to(conv.weight.dtype))
     return nn.Conv2d.forward(conv, x)
+
+
+def add_convolution(conv: nn.Conv2d, x: Tensor) -> Tensor:
+    """Return x + conv(x) for a depthwise 3x3 convolution of (B, C, H, W).
+
+    On a CPU that is one convolution, with 1 added to the center of each kernel. In half precision
+    that sum would round small weights away.
+    """
+    if is_tuned_for_cpu(x) and x.dtype == torch.float32 and not cpu_autocast_is_on():
+        identity = F.pad(x.new_ones(1, 1), (1, 1, 1, 1))
+        return F.conv2d(x, conv.weight + identity, conv.bias, padding=1, groups=conv.groups)
+    return x + convolve(conv, x)
 
 
 def is_tuned_for_cpu(x: Tensor) -> bool:

@@ -3,6 +3,7 @@
 torch's fused CPU kernel multiplies through MKL, which is slow in bf16, and on AMD in fp32 too.
 """
 
+import math
 from collections.abc import Iterator
 from typing import Any
 
@@ -33,6 +34,20 @@ def padded_attention(q: Tensor, k: Tensor, v: Tensor) -> Tensor:
     k, v = F.pad(k, (0, 0, 0, extra)), F.pad(v, (0, 0, 0, extra))
     is_key = torch.arange(count + extra) < count
     return F.scaled_dot_product_attention(q, k, v, is_key[None])
+
+
+def split_attention(q: Tensor, k: Tensor, v: Tensor, threads: int) -> Tensor:
+    """Call torch's fused kernel with each head's queries split into groups, one for each thread.
+
+    Its backward pass gives a thread a whole head, and the first stage has only one head.
+    """
+    batch, heads, count, _ = q.shape
+    groups = math.gcd(count, max(threads // max(batch * heads, 1), 1))
+    if groups == 1:
+        return F.scaled_dot_product_attention(q, k, v)
+    queries = q.flatten(0, 1).unflatten(1, (groups, -1))
+    keys, values = (x.flatten(0, 1)[:, None].expand(-1, groups, -1, -1) for x in (k, v))
+    return F.scaled_dot_product_attention(queries, keys, values).reshape(q.shape)
 
 
 def tiled_attention(q: Tensor, k: Tensor, v: Tensor) -> Tensor:
