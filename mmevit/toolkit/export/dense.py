@@ -58,7 +58,8 @@ class TracedDenseDetector:
         self.detector, batch = detector, TRACED_SHAPE[0] if is_batched else 1
         axes = {axis: name for axis, name in IMAGE_AXES.items() if axis or is_batched}
         images = random_images((batch, *TRACED_SHAPE[1:]), detector.backbone.in_channels)
-        sizes = (torch.full((batch, 2), 256.0), {0: 'batch'} if is_batched else {})
+        # The exporter finds that this axis is the images' batch, and warns if it is named again.
+        sizes = (torch.full((batch, 2), 256.0), {0: torch.export.Dim.DYNAMIC} if is_batched else {})
         self.network = trace(DenseBoxes(detector), dict(images=(images, axes), sizes=sizes))
         self.mask_branch = MaskBranch(detector) if hasattr(detector, 'mask_head') else None
 
