@@ -3,12 +3,12 @@
 import cProfile
 import os
 import pstats
-import time
 
 import numpy as np
 import pytest
 from PIL import Image
 
+from mmevit.toolkit.datasets.formats import png_masks
 from mmevit.toolkit.datasets.reading import read_dataset
 from tests.toolkit.datasets.examples import ROW, write, write_image
 
@@ -42,16 +42,20 @@ def test_ten_times_the_images_take_ten_times_the_calls(fewest, is_declared):
     assert calls[1] < 11 * calls[0]
 
 
-@pytest.mark.slow  # it is timed
-def test_a_mask_costs_no_pass_for_each_object():
-    seconds = []
+def test_a_mask_costs_no_pass_for_each_object(monkeypatch):
+    class Counted(np.ndarray):
+        def __array_ufunc__(self, ufunc, method, *inputs, **options):
+            pixels_read[-1] += self.size
+            return getattr(ufunc, method)(*map(np.asarray, inputs), **options)
+
+    pixels_read, decode = [], png_masks._pixels
+    monkeypatch.setattr(png_masks, '_pixels', lambda image: decode(image).view(Counted))
     for side in (1, 32):
         ids = np.arange(1, side**2 + 1, dtype=np.uint16).reshape(side, side)
         mask = np.kron(ids, np.pad(np.ones((512 // side,) * 2, np.uint16), 256 // side))
         mask[0, 0] = 5000  # so that neither is a binary mask
         write_image(f'{side}/images/a.png', mask.shape), os.mkdir(f'{side}/masks')
         Image.fromarray(mask).save(f'{side}/masks/a.png')
-        start = time.process_time()
+        pixels_read.append(0)
         assert len(read_dataset(str(side)).split().labels.annotations) == side**2 + 1
-        seconds.append(time.process_time() - start)
-    assert seconds[1] < 10 * seconds[0]
+    assert 0 < pixels_read[1] < 2 * pixels_read[0]
