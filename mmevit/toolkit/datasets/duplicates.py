@@ -20,6 +20,7 @@ DIMENSIONS = 10  # of the search tree, which is slow in many more
 NEIGHBORS = 32
 THUMBNAIL_TOLERANCE = 12  # gray levels
 MISMATCHES = 2  # after which an image's search ends. Under a fixed camera, all images are near.
+NAMESAKES = 2  # the originals with an image's Roboflow name that it is compared with
 
 
 def find_duplicates(paths: Sequence[str], originals: Sequence[str]) -> set[str]:
@@ -37,16 +38,24 @@ def find_duplicates(paths: Sequence[str], originals: Sequence[str]) -> set[str]:
 
     # The search starts from the smaller side, as it reads a few images for each of those.
     is_reversed = len(candidates) < len(references)
-    queries, others = (candidates, references) if is_reversed else (references, candidates)
-    for pair in _same_images(list(queries.values()), list(others.values()), hashes):
-        found.add(hashes[pair[0] if is_reversed else pair[1]].digest)
+    sides = (candidates, references) if is_reversed else (references, candidates)
+    queries, others = (list(side.values()) for side in sides)
+    neighbors = NEIGHBORS
+    while pairs := list(_same_images(queries, others, hashes, neighbors)):
+        found |= {hashes[pair[0] if is_reversed else pair[1]].digest for pair in pairs}
+        if is_reversed:
+            break
+        # An original may have more duplicates than the search has looked at.
+        queries = list(dict.fromkeys(original for original, _ in pairs))
+        others = [path for path in others if hashes[path].digest not in found]
+        neighbors *= 2
 
     by_upload = defaultdict(list)
     for path in originals:
         by_upload[roboflow_upload(path)].append(path)
     for path in paths:
         if (name := roboflow_upload(path)) and hashes[path].digest not in found:
-            namesakes = by_upload[name][:MISMATCHES]  # more share only a name such as image.jpg
+            namesakes = by_upload[name][:NAMESAKES]  # more share only a name such as image.jpg
             if any(is_augmented_variant(path, original) for original in namesakes):
                 found.add(hashes[path].digest)
     return {path for path in paths if hashes[path].digest in found}
@@ -75,7 +84,7 @@ def roboflow_upload(path: str) -> str | None:
 
 
 def _same_images(
-    queries: list[str], others: list[str], hashes: dict[str, ImageHashes]
+    queries: list[str], others: list[str], hashes: dict[str, ImageHashes], neighbors: int
 ) -> Iterator[tuple[str, str]]:
     """Compare each query with the others that have the nearest thumbnails."""
     queries, others = ([p for p in side if hashes[p].thumbnail] for side in (queries, others))
@@ -85,7 +94,7 @@ def _same_images(
     # The principal components are the directions in which these very images differ.
     centered = thumbnails - thumbnails.mean(0)
     components = np.linalg.eigh(centered.T @ centered)[1][:, -DIMENSIONS:]
-    tree, ranks = KDTree(thumbnails @ components), np.arange(min(NEIGHBORS, len(others))) + 1
+    tree, ranks = KDTree(thumbnails @ components), np.arange(min(neighbors, len(others))) + 1
 
     for query in progress(queries, 'Finding duplicates'):
         views = np.stack([np.flip(_thumbnail(hashes[query]), axes).ravel() for axes in FLIPS])

@@ -151,3 +151,13 @@ def test_under_a_fixed_camera_each_image_is_compared_with_two_others_at_most():
     with mock.patch.object(duplicates, 'is_same_image', wraps=duplicates.is_same_image) as compare:
         assert not find_duplicates(paths[20:], paths[:20])
     assert 20 <= compare.call_count <= 2 * 20
+
+
+def test_an_image_that_was_saved_again_many_times_is_found_every_time():
+    image = scene(0, (96, 72))
+    again = [
+        add(f'{width}.png', image.resize((width, width * 3 // 4))) for width in range(96, 400, 4)
+    ]
+    others = [add(f'other{seed}.png', scene(seed)) for seed in range(1, 4)]
+    assert len(again) > 2 * duplicates.NEIGHBORS
+    assert find_duplicates(again + others, [add('original.png', image)]) == set(again)
