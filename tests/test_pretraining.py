@@ -84,6 +84,12 @@ def test_the_ready_detector_finds_people(cli, shared):
     assert 'Saved 1 images' in cli('predict', 'evit-tiny-coco', image)
 
 
+def test_predict_says_that_it_is_only_a_starting_point(shapes, trained, cli):
+    for model, lines in (('evit-tiny-coco', 1), ('mmevit::evit-tiny-coco', 1), (trained()[1], 0)):
+        output = cli('predict', model, shapes / 'val2017/val_0001.jpg')
+        assert output.count('is a starting point for `mmevit fit`') == lines
+
+
 def test_evit_tiny_is_that_detector_s_backbone():
     backbone, detector = (read_weights(name).state for name in ('evit-tiny', 'evit-tiny-coco'))
     assert {key.partition('.')[0] for key in detector.keys() - backbone} == {'neck', 'bbox_head'}

@@ -65,7 +65,8 @@ def test(
     """Evaluate a model on a dataset (MODEL DATA), or as mmdet's test.py does (CONFIG CHECKPOINT).
 
     Args:
-        config: MODEL is a detector's .pth or .onnx file, or evit-tiny-coco. CONFIG is a config.
+        config: MODEL is a detector's .pth or .onnx file, or evit-tiny-coco, the starting point
+            for fine-tuning (COCO AP 8.7). CONFIG is a config.
         checkpoint: DATA is a labelled dataset in any format. CHECKPOINT is a .pth file.
         images: The folder of the images, if it is not found, or in place of the config's.
         split: The split of the dataset to evaluate on. By default val, without the images that

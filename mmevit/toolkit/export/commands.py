@@ -32,7 +32,8 @@ def export(
 
     Args:
         config: A config file. Leave it out to use the one stored in the checkpoint.
-        checkpoint: A checkpoint file, or evit-tiny-coco.
+        checkpoint: A checkpoint file, or evit-tiny-coco, which is only a starting point for
+            fine-tuning (COCO AP 8.7).
         out: The ONNX file to write.
         backbone: Export only the backbone, of any model.
         cfg_options: Config entries to override.

@@ -40,7 +40,7 @@ def predict(
 
     Args:
         checkpoint: A checkpoint of a detector, a classifier or a segmenter, a detector's ONNX
-            file, or evit-tiny-coco.
+            file, or evit-tiny-coco, which is only a starting point for fine-tuning (AP 8.7).
         inputs: An image, a video, or a folder of them.
         out: The output folder. By default a new one: work_dirs/predict, then predict-2, and so on.
         config: A config to use in place of the one stored in the checkpoint.
@@ -63,6 +63,7 @@ def predict(
         max_dets: The most detections to report for an image. By default the model's own limit.
         size: The longer and the shorter side to resize images to. By default as in training.
     """
+    from ...checkpoints.pretrained import is_a_name
     from .detector import Detector
     from .load import load
     from .predicting import LABEL_FORMATS, PredictJob, images_and_videos, labelled_split
@@ -85,6 +86,11 @@ def predict(
     model.image_options = model.image_options.updated(image_options)
     if as_labels and not isinstance(model, Detector):
         raise InputError(f'--format {format} needs a detector, and {checkpoint} is not one.')
+    if is_a_name(os.fspath(checkpoint)):  # the detector, as a backbone does not load
+        warn(
+            'evit-tiny-coco is a starting point for `mmevit fit`. Its COCO AP is only 8.7, and it '
+            'may call a cat a person.'
+        )
     # The default is chosen last, as another run may have taken a name while the model loaded.
     out = Path(out) if out else unused_path('work_dirs/predict')
     guard = OutputGuard('predict', inputs=[checkpoint, annotations, config])

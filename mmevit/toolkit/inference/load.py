@@ -47,7 +47,7 @@ def load(
 
     Args:
         checkpoint: A file that `fit` or `train` wrote, or its URL; an exported detector; or
-            'evit-tiny-coco', the pretrained detector.
+            'evit-tiny-coco', which is only a starting point for fine-tuning (COCO AP 8.7).
         device: A device such as 'cpu' or 'cuda:1'. By default a GPU if there is one.
         config: A config to use in place of the stored one, for a model with custom parts.
 
