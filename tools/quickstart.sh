@@ -12,4 +12,4 @@ folders=(--data-root "$out/data" --work-dir "$out")
 "$python" -m mmevit demo --out "$out" --data-only
 "$python" tools/train.py "$config" "${folders[@]}" --resume --no-validate
 "$python" tools/test.py "$config" "$out/epoch_4.pth" "${folders[@]}"
-"$python" -m mmevit predict "$out/epoch_4.pth" "$out/data/val2017" --out "$out/pictures"
+"$python" -m mmevit predict "$out/epoch_4.pth" "$out/data/val2017" --out "$out/predictions"

@@ -61,7 +61,9 @@ def run(result: 'Run', options: Options) -> None:
 
     if not is_main_process():
         return
-    for warning in result.warnings:  # by now they have scrolled off the screen
+    if result.warnings:  # by now they have scrolled off the screen
+        print('\nThe warnings of this run were:')
+    for warning in result.warnings:
         show_warning(warning)
     print_metrics(result.metrics)
     print(f'\nLog         {result.log}')

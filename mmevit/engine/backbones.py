@@ -28,6 +28,7 @@ class Backbone(NamedTuple):
 class StartingWeights(NamedTuple):
     description: str
     file: str | None = None
+    is_resumed: bool = False
 
 
 RANDOM = StartingWeights('random')
@@ -67,8 +68,8 @@ def prepare_weights(runner: Any, resumed: str | None, load_from: str | None) -> 
         for each in [backbone] if is_timm else _evits(model):
             each.is_init = True  # its pretrained file is not needed, and may be gone
         if resumed:
-            return StartingWeights(f'resumed from {resumed}')
-        return StartingWeights(f'all from {load_from}', load_from)
+            return StartingWeights(f'resumed from {resumed}', is_resumed=True)
+        return StartingWeights(f'the model from {load_from}', load_from)
     if is_timm and backbone.pretrained:
         return StartingWeights(f'the backbone from timm/{backbone.model_name}')
     if not isinstance(backbone, EViTBase):

@@ -139,6 +139,8 @@ def _differences_from_the_paper(runner: Any, weights: StartingWeights) -> str | 
         )
     if weights == RANDOM:
         start = "starts from random weights, not the paper's ImageNet weights"
+    elif weights.is_resumed:
+        start = "resumes a run that did not start from the paper's ImageNet weights"
     elif weights.file and is_a_name(weights.file):
         start = "starts from mmevit's short pretraining, not the paper's ImageNet weights"
     else:

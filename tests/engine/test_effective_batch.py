@@ -81,7 +81,8 @@ def test_the_schedule_counts_steps_and_a_resume_is_exact(cli, shapes):
     # Five batches make three steps, of a warm-up that rises in six from 0.1 to 1.
     assert steps_and_lr('whole/epoch_1.pth') == (3, pytest.approx(1e-4 * 0.55 * 0.1))
     stopped(cli, *config(shapes, AS_COCO + fault('Signal', at=7)), '--no-validate')
-    cli('train', *config(shapes, AS_COCO), '--no-validate', '--resume')
+    said = cli('train', *config(shapes, AS_COCO), '--no-validate', '--resume')
+    assert 'Table 3, but resumes a run' in said
     assert_same_run('run/epoch_2.pth', 'whole/epoch_2.pth')
 
 

@@ -60,7 +60,7 @@ def fit(
         detector: The detector. By default the pretrained GFL or that of `pretrained`, and
             RetinaNet if only the backbone is pretrained.
         pretrained: A model to fine-tune, or weights for the backbone. By default evit-tiny-coco,
-            which comes with mmevit.
+            the starting point that comes with mmevit (COCO AP 8.7).
         from_scratch: Start from randomly initialized weights.
         distill: Distill the backbone on the training images first.
         device: The device, such as cpu or cuda:1. By default a GPU if there is one.
@@ -138,7 +138,8 @@ def new_config(
         variant: The EViT variant. By default that of `pretrained`, or tiny.
         detector: The detector. By default the pretrained GFL or that of `pretrained`, and
             RetinaNet if only the backbone is pretrained.
-        pretrained: A model to fine-tune, or weights for the backbone. By default evit-tiny-coco.
+        pretrained: A model to fine-tune, or weights for the backbone. By default evit-tiny-coco,
+            the starting point that comes with mmevit (COCO AP 8.7).
         from_scratch: Start from randomly initialized weights.
         force: Replace the files that an earlier call wrote, unless they have been edited.
         exif: Apply or ignore the images' EXIF orientation. By default as the labels need.

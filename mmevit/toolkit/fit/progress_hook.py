@@ -56,6 +56,6 @@ class EViTProgressHook(Hook):
         pace = (time.monotonic() - self.started) / max(done - self.first_iter, 1)
         left = timedelta(seconds=round(pace * (runner.max_iters - done)))
         score = runner.message_hub.get_info('best_score')
-        best = '' if score is None else f'  best AP {percent(score)}'
+        best = '' if score is None else f'  best box AP {percent(score)}'
         loss = fmean(self.losses) if self.losses else float('nan')
         return f'Epoch {epoch}/{runner.max_epochs}  loss {loss:.3f}{best}  {left} left'

@@ -441,7 +441,7 @@ def test_it_fine_tunes_any_detector_by_its_stored_config(cli, trained, shapes):
     assert Path('out/previous-2/train/epoch_9.pth').exists()
     logs = next(Path('out/train').glob('*/*.log')).read_text()
     best = max(map(float, re.findall(r'coco/bbox_mAP: ([\d.]+)', logs)))
-    assert re.search(rf'Epoch 2/2 .* best AP {100 * best:.1f} ', said)
+    assert re.search(rf'Epoch 2/2 .* best box AP {100 * best:.1f} ', said)
 
     second = Path('out/model.pth').read_bytes()
     with open('out/config.py', 'a') as config:
