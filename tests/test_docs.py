@@ -17,6 +17,7 @@ from mmevit.compat.singletons import separate_singletons
 from mmevit.config.building import build_model
 from mmevit.config.loading import load_config
 from mmevit.config.names import config_names
+from mmevit.models.variants import VARIANTS
 from tests.helpers import ROOT, mini_config
 
 README = ROOT / 'README.md'
@@ -143,11 +144,14 @@ def test_python_runs(page, supply, monkeypatch):
 
 def test_the_backbone_prints_what_the_manual_shows(capsys):
     page = ROOT / 'docs/downstream.md'
-    exec(blocks(page, 'python')[0], {})
-    assert capsys.readouterr().out.endswith(blocks(page, 'text')[0])
+    code, output = re.search(
+        r'```python\n(import torch.*?)```\s+```text\n(.*?)```', page.read_text(), re.DOTALL
+    ).groups()
+    exec(code, {})
+    assert capsys.readouterr().out.endswith(output)
 
 
-def test_the_python_of_the_readme_runs(trained, shapes, capsys):
+def test_the_python_of_the_readme_runs(trained, shapes):
     """On stand-ins for what the commands above it make."""
     assert ['fit', 'BCCD_Dataset'] in commands(README)
     shutil.copytree(shapes, 'BCCD_Dataset')
@@ -160,7 +164,11 @@ def test_the_python_of_the_readme_runs(trained, shapes, capsys):
     for code in blocks(README, 'python'):
         exec(code, {})  # .ci/check_wheel trains the one that is a config
     assert os.path.exists('found.jpg')
-    assert '[48, 96, 192, 384]' in capsys.readouterr().out
+
+
+def test_the_widths_in_the_manual_are_the_backbone_s():
+    text = (ROOT / 'docs/downstream.md').read_text()
+    assert all(str(list(arch.widths)) in text for arch in VARIANTS['EViT'].values())
 
 
 def test_the_api_page_lists_every_command_and_public_name():
