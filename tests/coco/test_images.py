@@ -29,9 +29,8 @@ def test_pixels_are_those_of_mmcv(suffix, mode):
 
 def test_gif():
     Image.fromarray(PIXELS).save('a.gif')
-    assert np.array_equal(
-        ImageReader().read('a.gif')[..., ::-1], Image.open('a.gif').convert('RGB')
-    )
+    with Image.open('a.gif') as gif:
+        assert np.array_equal(ImageReader().read('a.gif')[..., ::-1], gif.convert('RGB'))
 
 
 @pytest.mark.parametrize('orientation', range(1, 9))

@@ -30,5 +30,6 @@ def test_a_stage_with_no_foveae():
 def test_command(cli, trained, shapes):
     command = ['attention', trained()[1], shapes / 'val2017/val_0001.jpg', '--out', 'a.png']
     cli(*command, '--point', 127, 127, '--stage', 1)
-    assert Image.open('a.png').width > 500
+    with Image.open('a.png') as figure:
+        assert figure.width > 500
     assert 'which is 128x128' in cli(*command, '--point', 128, 0, status=1)

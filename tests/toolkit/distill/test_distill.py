@@ -58,7 +58,8 @@ def test_dinov2_teaches_a_backbone_that_starts_a_detector(shapes):
     assert losses[-1] < 0.9 * losses[0]
     assert run.metrics['held_out/similarity'] > 0.3
     images = len(read_dataset(labels).for_training().splits['train'].paths()) - 1  # held out
-    assert Image.open(run.work_dir / 'features.png').width > 300
+    with Image.open(run.work_dir / 'features.png') as preview:
+        assert preview.width > 300
     assert not run.warnings
 
     file = load_from_local('w.pth')
