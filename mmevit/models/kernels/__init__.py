@@ -69,7 +69,7 @@ def add_convolution(conv: nn.Conv2d, x: Tensor) -> Tensor:
     On a CPU that is one convolution, with 1 added to the center of each kernel. In half precision
     that sum would round small weights away.
     """
-    if is_tuned_for_cpu(x) and x.dtype == torch.float32 and not cpu_autocast_is_on():
+    if is_tuned_for_cpu(x) and _runs_in_fp32(x):
         identity = F.pad(x.new_ones(1, 1), (1, 1, 1, 1))
         return F.conv2d(x, conv.weight + identity, conv.bias, padding=1, groups=conv.groups)
     return x + convolve(conv, x)
@@ -90,7 +90,11 @@ def _onednn_forward(layer: nn.Linear, x: Tensor) -> Tensor:
 
 
 def _is_fp32_for_onednn(x: Tensor) -> bool:
-    return x.dtype == torch.float32 and cpu_prefers_onednn() and not cpu_autocast_is_on()
+    return cpu_prefers_onednn() and _runs_in_fp32(x)
+
+
+def _runs_in_fp32(x: Tensor) -> bool:
+    return x.dtype == torch.float32 and not cpu_autocast_is_on()
 
 
 def _is_on_a_gpu(x: Tensor) -> bool:
